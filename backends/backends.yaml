@@ -1,0 +1,93 @@
+# The built-in backends. `modules` tells whether one is installed, `packages` how to get it.
+backends:
+  torch:
+    adapter: conformance.backends.torch_adapter:TorchAdapter
+    modules: [torch]
+    packages: [torch]
+  torch-no-onednn:
+    extends: torch
+    options: {onednn: false}
+    # Here PyTorch hands the forward pass to NNPACK, which uses Winograd and FFT.
+    fast_algorithms: {op: conv, rank: [1, 2], dtype: float32, batch: {min: 16}, dilation: 1}
+  torch-grad-ops:
+    extends: torch
+    adapter: conformance.backends.torch_adapter:TorchGradOpsAdapter
+  torch-compile:
+    extends: torch
+    adapter: conformance.backends.torch_adapter:TorchCompileAdapter
+  torch-cuda:
+    extends: torch
+    options: {device: cuda, tf32: false}
+    fast_algorithms: {dtype: [float32, float16]}
+
+  tensorflow:
+    adapter: conformance.backends.tensorflow_adapter:TensorFlowAdapter
+    # The switch's default depends on the processor, so it is always set.
+    env: {TF_ENABLE_ONEDNN_OPTS: "0"}
+    modules: [tensorflow]
+    packages:
+      - tensorflow-cpu; platform_machine in "x86_64 AMD64"
+      - tensorflow; platform_machine not in "x86_64 AMD64"
+  tensorflow-onednn:
+    extends: tensorflow
+    env: {TF_ENABLE_ONEDNN_OPTS: "1"}
+  tensorflow-xla:
+    extends: tensorflow
+    adapter: conformance.backends.tensorflow_adapter:TensorFlowXlaAdapter
+  tensorflow-raw-ops:
+    extends: tensorflow
+    adapter: conformance.backends.tensorflow_adapter:TensorFlowRawOpsAdapter
+
+  jax:
+    adapter: conformance.backends.jax_adapter:JaxAdapter
+    modules: [jax, jaxlib]
+    packages: [jax]
+  jax-cuda:
+    extends: jax
+    options: {device: cuda}
+    # "highest" turns TF32 off.
+    env: {JAX_DEFAULT_MATMUL_PRECISION: highest, XLA_PYTHON_CLIENT_PREALLOCATE: "false"}
+    fast_algorithms: {dtype: [float32, float16]}
+    packages: ["jax[cuda12]"]
+
+  keras-tensorflow:
+    adapter: conformance.backends.keras_adapter:KerasAdapter
+    env: {KERAS_BACKEND: tensorflow, TF_ENABLE_ONEDNN_OPTS: "0"}
+    modules: [keras, tensorflow]
+    packages:
+      - keras
+      - tensorflow-cpu; platform_machine in "x86_64 AMD64"
+      - tensorflow; platform_machine not in "x86_64 AMD64"
+  keras-jax:
+    adapter: conformance.backends.keras_adapter:KerasAdapter
+    env: {KERAS_BACKEND: jax}
+    modules: [keras, jax, jaxlib]
+    packages: [keras, jax]
+  keras-torch:
+    adapter: conformance.backends.keras_adapter:KerasAdapter
+    env: {KERAS_BACKEND: torch, KERAS_TORCH_DEVICE: cpu}
+    modules: [keras, torch]
+    packages: [keras, torch]
+
+  tvm:
+    adapter: conformance.backends.tvm_adapter:TvmAdapter
+    modules: [tvm]
+    packages: [apache-tvm, ml_dtypes]
+  mlx:
+    adapter: conformance.backends.mlx_adapter:MlxAdapter
+    modules: [mlx]
+    packages:
+      - mlx[cpu]; sys_platform == "linux"
+      - mlx; sys_platform != "linux"
+  paddle:
+    adapter: conformance.backends.paddle_adapter:PaddleAdapter
+    modules: [paddle]
+    packages: [paddlepaddle]
+  tinygrad:
+    adapter: conformance.backends.tinygrad_adapter:TinygradAdapter
+    modules: [tinygrad]
+    packages: [tinygrad]
+  onnxruntime:
+    adapter: conformance.backends.onnxruntime_adapter:OnnxRuntimeAdapter
+    modules: [onnx, onnxruntime]
+    packages: [onnx, onnxruntime]

@@ -1,0 +1,94 @@
+"""A framework call as a value: it can be run, named in a result, and written into a script."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any, Mapping, NamedTuple
+
+from conformance import Conv, Unsupported
+from conformance.geometry import padding_equals
+from conformance.layouts import Layouts
+
+
+class Name(str):
+    """A tensor, or something in the framework's namespace, among a call's arguments."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+X, W, B, DY = map(Name, ["x", "w", "b", "dy"])
+
+
+class Call:
+    def __init__(self, function: str, *args: Any, **kwargs: Any) -> None:
+        self.function, self.args, self.kwargs = Name(function), args, kwargs
+
+    def run(self, **names: Any) -> Any:
+        def value(item: Any) -> Any:
+            if isinstance(item, Name):
+                root, _, rest = item.partition(".")
+                return attrgetter(rest)(names[root]) if rest else names[root]
+            return item.run(**names) if isinstance(item, Call) else item
+
+        kwargs = {key: value(item) for key, item in self.kwargs.items()}
+        return value(self.function)(*map(value, self.args), **kwargs)
+
+    def __repr__(self) -> str:
+        words = [*map(repr, self.args), *(f"{key}={item!r}" for key, item in self.kwargs.items())]
+        return f"{self.function}({', '.join(words)})"
+
+
+class Description(NamedTuple):
+    """What `describe` returns. `script` names the template that `repro` fills with the calls."""
+
+    script: str
+    layouts: Layouts
+    calls: Mapping[str, Call]
+    facts: Mapping[str, Any] = {}
+    note: str = ""
+
+    def __str__(self) -> str:
+        calls = "; ".join(repr(call) for name, call in self.calls.items() if name != "bias")
+        return f"{calls} on {self.layouts}{self.note}"
+
+    def recipe(self) -> dict[str, Any]:
+        return {
+            "script": self.script,
+            "layout": self.layouts.data,
+            "kernel_layout": self.layouts.kernel,
+            "calls": {name: repr(call) for name, call in self.calls.items()},
+            "facts": dict(self.facts),
+        }
+
+
+def require_zero_padding(conv: Conv, api: str) -> None:
+    if conv.padding_mode != "zeros":
+        raise Unsupported(f"{api} pads with zeros only")
+
+
+def require_contiguous(conv: Conv, api: str) -> None:
+    if set(conv.memory.values()) != {"contiguous"}:
+        raise Unsupported(f"{api} has no strided views")
+
+
+def padding_name(conv: Conv, *names: str) -> str | None:
+    """The case's own name for its padding if it is one of these, else one that comes to the same."""
+    if conv.padding_name in names:
+        return conv.padding_name
+    if any(conv.output_padding):
+        names = tuple(name for name in names if name == "valid")
+    return next((name for name in names if padding_equals(conv, name)), None)
+
+
+def symmetric_padding(conv: Conv, api: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Padding and output padding, for an API that takes one amount per axis.
+
+    A transposed convolution that crops less at the end is the same as one with more output padding.
+    """
+    amounts = tuple(before for before, _ in conv.padding)
+    extra = tuple(e + before - after for (before, after), e in zip(conv.padding, conv.output_padding))
+    for (before, after), more, stride in zip(conv.padding, extra, conv.stride):
+        if before != after and not (conv.transposed and 0 <= more < stride):
+            raise Unsupported(f"{api} cannot pad the two ends of an axis differently")
+    return amounts, extra

@@ -1,0 +1,152 @@
+"""JAX: jax.lax's convolutions under jit."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import jaxlib
+import numpy as np
+
+from conformance import Conv, Unsupported
+from conformance.geometry import spans
+from conformance.layouts import Layouts, reorder
+
+from .autodiff import OPERANDS, AutodiffAdapter, Function, require_dtype
+from .calls import B, Call, Name, W, X, require_contiguous, require_zero_padding
+
+if TYPE_CHECKING:
+    from conformance.adapter import Array
+
+# Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
+_SHAPES_KEPT = 25
+
+
+class JaxAdapter(AutodiffAdapter):
+    """Options: `device` (default cpu) and `compilation_cache` (default true)."""
+
+    script = "jax"
+    namespace = {"lax": jax.lax, "jnp": jnp}
+    refusals: tuple[str, ...] = (  # type: ignore[misc]
+        r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
+    )
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        platform = self.options.get("device", "cpu")
+        try:
+            self.device = jax.devices(platform)[0]
+        except (RuntimeError, AssertionError):
+            raise Unsupported(f"jax {jax.__version__} finds no {platform} device on this machine") from None
+        self._conv: Conv | None = None
+        self._compiled: dict[str, Any] = {}
+        self._shapes = 0
+        if self.options.get("compilation_cache", True) and "CONV_CONFORMANCE_CACHE" in os.environ:
+            _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
+
+    def versions(self) -> dict[str, str]:
+        return {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
+
+    def layouts(self, conv: Conv) -> Layouts:
+        regrouped = conv.transposed and conv.groups != 1
+        native = regrouped or "M" in conv.kernel_layout
+        return Layouts.of(conv, kernel="native" if native else None)
+
+    def call(self, conv: Conv) -> Call:
+        require_zero_padding(conv, "jax.lax")
+        layouts = self.layouts(conv)
+        if conv.transposed:
+            return _transposed(conv, layouts)
+        named = conv.padding_name in ("valid", "same", "same_lower")
+        return Call(
+            "lax.conv_general_dilated",
+            X,
+            W,
+            window_strides=conv.stride,
+            padding=str(conv.padding_name).upper() if named else conv.padding,
+            rhs_dilation=conv.dilation,
+            dimension_numbers=(layouts.data, layouts.kernel, layouts.data),
+            feature_group_count=conv.groups,
+        )
+
+    def bias_call(self, conv: Conv) -> Call | None:
+        shape = self.layouts(conv).shape("output", (1, -1, *[1] * conv.rank))
+        return Call("jnp.add", Name("y"), Call("jnp.reshape", B, shape))
+
+    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+        require_contiguous(conv, "JAX")
+        jax.config.update("jax_enable_x64", conv.dtype == "float64")
+        return jax.device_put(np.ascontiguousarray(array).astype(jnp.dtype(conv.dtype)), self.device)
+
+    def array(self, conv: Conv, tensor: Any) -> Array:
+        require_dtype(conv, tensor.dtype.name)
+        return np.asarray(tensor, np.float32 if conv.dtype == "bfloat16" else None)
+
+    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Any:
+        if conv != self._conv:
+            self._conv, self._compiled, self._shapes = conv, {}, self._shapes + 1
+            if self._shapes % _SHAPES_KEPT == 0:
+                jax.clear_caches()
+        if name not in self._compiled:
+            self._compiled[name] = jax.jit(function)
+        return self._compiled[name](*tensors)
+
+    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
+        return jax.vjp(lambda *given: list(function(*given)), *primals)[1](list(cotangents))
+
+    def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        return jax.jvp(function, primals, tangents)[1][0]
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        tensors, layouts = self.tensors(conv, OPERANDS, [x, w, b]), self.layouts(conv)
+        with self.refusing():
+            shape = jax.eval_shape(lambda *operands: self.convolve(conv, *operands), *tensors).shape
+        return reorder(shape, layouts.data, layouts.canonical("output"))
+
+
+def _transposed(conv: Conv, layouts: Layouts) -> Call:
+    # JAX pads the dilated input where others crop the output.
+    axes = zip(spans(conv), conv.padding, conv.output_padding)
+    padding = tuple((k - 1 - before, k - 1 - after + extra) for k, (before, after), extra in axes)
+    if conv.groups == 1:
+        # With transpose_kernel, I and O are those of the convolution that this one transposes.
+        letters = layouts.kernel.translate(str.maketrans("IO", "OI"))
+        return Call(
+            "lax.conv_transpose",
+            X,
+            W,
+            strides=conv.stride,
+            padding=padding,
+            rhs_dilation=conv.dilation,
+            dimension_numbers=(layouts.data, letters, layouts.data),
+            transpose_kernel=True,
+        )
+    if conv.groups < 1 or conv.in_channels % conv.groups or conv.out_channels % conv.groups:
+        raise Unsupported("a grouped transposed kernel cannot be formed for jax.lax from these sizes")
+    # conv_transpose has no groups; JAX documents lhs_dilation as the general form of it.
+    inputs = conv.in_channels // conv.groups
+    grouped = Call("jnp.reshape", W, (conv.groups, inputs, -1, *conv.kernel))
+    kernel = Call("jnp.reshape", Call("jnp.swapaxes", grouped, 0, 1), (inputs, -1, *conv.kernel))
+    return Call(
+        "lax.conv_general_dilated",
+        X,
+        Call("jnp.flip", kernel, tuple(range(2, 2 + conv.rank))),
+        window_strides=(1,) * conv.rank,
+        padding=padding,
+        lhs_dilation=conv.stride,
+        rhs_dilation=conv.dilation,
+        dimension_numbers=(layouts.data, layouts.kernel, layouts.data),
+        feature_group_count=conv.groups,
+    )
+
+
+def _keep_compilations(cache: str) -> None:
+    """JAX's persistent cache, with a folder for each release, set of flags and processor."""
+    flags = sorted(item for item in os.environ.items() if item[0].startswith(("XLA_", "JAX_")))
+    identity = repr((jaxlib.__version__, flags, os.environ.get("CONV_CONFORMANCE_CPU")))
+    name = f"{jax.__version__}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    jax.config.update("jax_compilation_cache_dir", os.path.join(cache, "jax", name))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,91 @@
+"""MLX: mlx.core's convolutions under its vjp and jvp."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+import mlx.core as mx
+import numpy as np
+
+from conformance import Conv, Unsupported
+from conformance.layouts import Layouts, permutation
+from conformance.worker.views import strided
+
+from .autodiff import AutodiffAdapter, Function, require_dtype
+from .calls import B, Call, Name, W, X, require_zero_padding, symmetric_padding
+
+if TYPE_CHECKING:
+    from conformance.adapter import Array
+
+
+class MlxAdapter(AutodiffAdapter):
+    """Option: `device` (default cpu)."""
+
+    script = "mlx"
+    namespace = {"mx": mx}
+    refusals = (r"ValueError: (\[Primitive::jvp\] Not implemented for Convolution)",)
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        mx.set_default_device(getattr(mx, self.options.get("device", "cpu")))
+
+    def versions(self) -> dict[str, str]:
+        return {"mlx": mx.__version__}
+
+    def layouts(self, conv: Conv) -> Layouts:
+        return Layouts.of(conv, kernel="O*I")._replace(data=f"N{'DHW'[-conv.rank :]}C")
+
+    def call(self, conv: Conv) -> Call:
+        require_zero_padding(conv, "MLX")
+        if conv.layout == "channels_first":
+            raise Unsupported("MLX convolves channels last only")
+
+        def axes(values: tuple[int, ...]) -> Any:
+            return values[0] if conv.rank == 1 else values
+
+        common = {"stride": axes(conv.stride), "dilation": axes(conv.dilation), "groups": conv.groups}
+        if conv.transposed:
+            amounts, extra = symmetric_padding(conv, "MLX")
+            more = {"output_padding": axes(extra)} if any(extra) else {}
+            function = f"mx.conv_transpose{conv.rank}d"
+            return Call(function, X, _regrouped(conv), padding=axes(amounts), **common, **more)
+        before, after = zip(*conv.padding)
+        if before == after:
+            return Call(f"mx.conv{conv.rank}d", X, W, padding=axes(before), **common)
+        common["kernel_dilation"] = common.pop("dilation")
+        return Call("mx.conv_general", X, W, padding=(list(before), list(after)), **common)
+
+    def bias_call(self, conv: Conv) -> Call:
+        return Call("mx.add", Name("y"), B)
+
+    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+        def convert(storage: Array) -> Any:
+            return mx.array(storage, dtype=getattr(mx, conv.dtype))
+
+        view, layouts = conv.memory.get(role, "contiguous"), self.layouts(conv)
+        if view == "contiguous":
+            return convert(np.ascontiguousarray(array))
+        tensor = strided(view, layouts.restore(role, array), convert, mx.swapaxes, mx.broadcast_to)
+        return mx.transpose(tensor, permutation(layouts.canonical(role), layouts.letters(role)))
+
+    def array(self, conv: Conv, tensor: Any) -> Array:
+        require_dtype(conv, str(tensor.dtype))
+        mx.eval(tensor)
+        return np.array(tensor.astype(mx.float32) if conv.dtype == "bfloat16" else tensor)
+
+    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
+        return mx.vjp(function, list(primals), list(cotangents))[1]
+
+    def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        return mx.jvp(function, list(primals), list(tangents))[1][0]
+
+
+def _regrouped(conv: Conv) -> Call | Name:
+    """MLX keeps a grouped transposed kernel as (O, *kernel, I/groups)."""
+    if conv.groups == 1:
+        return W
+    if conv.groups < 1 or conv.in_channels % conv.groups or conv.out_channels % conv.groups:
+        raise Unsupported("a grouped transposed kernel cannot be formed for MLX from these sizes")
+    inputs = conv.in_channels // conv.groups
+    split = Call("mx.reshape", W, (-1, *conv.kernel, conv.groups, inputs))
+    return Call("mx.reshape", Call("mx.moveaxis", split, -2, 0), (-1, *conv.kernel, inputs))

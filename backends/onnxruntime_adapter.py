@@ -1,0 +1,82 @@
+"""ONNX Runtime: a one-node model. It has no gradients, so this adapter is forward only."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Sequence
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from conformance import Conv, Unsupported
+from conformance.layouts import Layouts
+
+from .autodiff import FrameworkAdapter
+from .calls import Call, Name, require_contiguous, require_zero_padding
+
+if TYPE_CHECKING:
+    from conformance.adapter import Array
+
+_AUTO_PAD = {"valid": "VALID", "same": "SAME_UPPER", "same_lower": "SAME_LOWER"}
+_OPSET = 22
+
+
+class OnnxRuntimeAdapter(FrameworkAdapter):
+    """Option: `provider` (default CPUExecutionProvider)."""
+
+    script = "onnxruntime"
+    refusals = (r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",)
+
+    def versions(self) -> dict[str, str]:
+        return {"onnxruntime": onnxruntime.__version__, "onnx": onnx.__version__}
+
+    def layouts(self, conv: Conv) -> Layouts:
+        return Layouts.of(conv, kernel="native")
+
+    def call(self, conv: Conv) -> Call:
+        require_zero_padding(conv, "ONNX's Conv")
+        require_contiguous(conv, "ONNX")
+        if conv.layout == "channels_last":
+            raise Unsupported("ONNX convolves channels first only")
+        attributes: dict[str, Any] = {
+            "strides": list(conv.stride),
+            "dilations": list(conv.dilation),
+            "group": conv.groups,
+        }
+        if conv.padding_name in _AUTO_PAD:
+            attributes["auto_pad"] = _AUTO_PAD[conv.padding_name]
+        elif min(map(min, conv.padding)) < 0:
+            raise Unsupported("ONNX's pads cannot be negative")
+        else:
+            attributes["pads"] = [amounts[end] for end in (0, 1) for amounts in conv.padding]
+        if any(conv.output_padding):
+            attributes["output_padding"] = list(conv.output_padding)
+        op = "ConvTranspose" if conv.transposed else "Conv"
+        return Call("onnx.helper.make_node", op, Name("names"), ["y"], **attributes)
+
+    def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
+        """The weights are initializers, as in an exported model, so that they are prepacked."""
+        weights = [onnx.numpy_helper.from_array(a, name) for name, a in (("w", w), ("b", b)) if a is not None]
+        node = self.call(conv).run(onnx=onnx, names=["x", *(weight.name for weight in weights)])
+        element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+        given, result = (onnx.helper.make_tensor_value_info(n, element, s) for n, s in (("x", x.shape), ("y", None)))
+        graph = onnx.helper.make_graph([node], "conv", [given], [result], weights)
+        return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", _OPSET)])
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        providers = [self.options.get("provider", "CPUExecutionProvider")]
+        session = onnxruntime.InferenceSession(self.model(conv, x, w, b).SerializeToString(), providers=providers)
+        return session.run(None, {"x": x})[0]
+
+    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+        if conv.dtype == "bfloat16":
+            raise Unsupported("InferenceSession.run takes no bfloat16 arrays")
+        return np.ascontiguousarray(array)
+
+    def array(self, conv: Conv, tensor: Any) -> Array:
+        return np.asarray(tensor)
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        inferred = onnx.shape_inference.infer_shapes(self.model(conv, x, w, b))
+        sizes = inferred.graph.output[0].type.tensor_type.shape.dim
+        return [size.dim_value if size.HasField("dim_value") else -1 for size in sizes] or None

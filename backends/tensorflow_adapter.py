@@ -1,0 +1,197 @@
+"""TensorFlow: tf.nn under a gradient tape, the same under XLA, and the raw ops."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from conformance import Conv, Unsupported
+from conformance.layouts import Layouts, reorder
+
+from .autodiff import OPERANDS, AutodiffAdapter, Function, require_dtype
+from .calls import (
+    DY,
+    B,
+    Call,
+    Description,
+    Name,
+    W,
+    X,
+    padding_name,
+    require_contiguous,
+    require_zero_padding,
+)
+
+if TYPE_CHECKING:
+    from conformance.adapter import Array
+
+
+class TensorFlowAdapter(AutodiffAdapter):
+    """Option: `device` (default cpu). oneDNN is switched by TF_ENABLE_ONEDNN_OPTS."""
+
+    script = "tensorflow"
+    namespace = {"tf": tf}
+    refusals: tuple[str, ...] = (  # type: ignore[misc]
+        r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
+    )
+
+    def versions(self) -> dict[str, str]:
+        return {"tensorflow": tf.__version__}
+
+    def layouts(self, conv: Conv) -> Layouts:
+        kernel = "*OI" if conv.transposed else "*IM" if _depthwise_op(conv) else "*IO"
+        return Layouts.of(conv, "channels_last", kernel)
+
+    def call(self, conv: Conv) -> Call:
+        common = self.arguments(conv)
+        if conv.transposed:
+            shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+            return Call(f"tf.nn.conv{conv.rank}d_transpose", X, W, list(shape), **common)
+        if _depthwise_op(conv):
+            return Call("tf.nn.depthwise_conv2d", X, W, **{**common, "dilations": list(conv.dilation)})
+        if conv.rank == 1:
+            common["stride"] = common.pop("strides")
+        return Call(f"tf.nn.conv{conv.rank}d", X, W, **common)
+
+    def arguments(self, conv: Conv) -> dict[str, Any]:
+        require_zero_padding(conv, "TensorFlow")
+        if conv.transposed and conv.groups != 1:
+            raise Unsupported("TensorFlow has no grouped transposed convolution")
+        layouts = self.layouts(conv)
+        padding: Any = padding_name(conv, "valid", "same")
+        if conv.rank == 2 and not (padding and conv.padding_name):
+            # Cropping less than nothing at the end is what a larger output shape says.
+            least = 0 if conv.transposed and conv.padding_name else -(2**62)
+            amounts = [[before, max(after, least)] for before, after in conv.padding]
+            padding = list(layouts.shape("input", [[0, 0], [0, 0], *amounts]))  # type: ignore[list-item]
+        if padding is None:
+            raise Unsupported("TensorFlow has explicit padding in 2-D only")
+        if min(map(min, conv.padding)) < 0 and not conv.padding_name:
+            raise Unsupported("TensorFlow's explicit padding cannot be negative")
+        return {
+            "strides": list(layouts.shape("input", (1, 1, *conv.stride))),
+            "padding": padding.upper() if isinstance(padding, str) else padding,
+            "data_format": layouts.data,
+            "dilations": list(layouts.shape("input", (1, 1, *conv.dilation))),
+        }
+
+    def bias_call(self, conv: Conv) -> Call | None:
+        data_format = "NHWC" if self.layouts(conv).channels_last else "NCHW"
+        return Call("tf.nn.bias_add", Name("y"), B, data_format=data_format)
+
+    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+        require_contiguous(conv, "TensorFlow")
+        if role == "kernel" and not conv.transposed and "M" not in self.layouts(conv).kernel:
+            groups, rest = divmod(conv.in_channels, array.shape[-2])
+            if groups != conv.groups and not rest:
+                raise Unsupported("TensorFlow infers the groups from the shapes")
+        return tf.constant(np.ascontiguousarray(array).astype(tf.as_dtype(conv.dtype).as_numpy_dtype))
+
+    def array(self, conv: Conv, tensor: Any) -> Array:
+        require_dtype(conv, tensor.dtype.name)
+        array: Array = tensor.numpy()
+        return array.astype(np.float32) if conv.dtype == "bfloat16" else array
+
+    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Sequence[Any]:
+        with tf.device(self.options.get("device", "cpu")):
+            return function(*tensors)
+
+    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch(primals)
+            outputs = function(*primals)
+        return tape.gradient(list(outputs), primals, list(cotangents), unconnected_gradients="zero")
+
+    def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
+            y = function(*primals)[0]
+        return accumulator.jvp(y, unconnected_gradients="zero")
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        if self.custom:
+            return None
+        traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
+        with self.refusing():
+            shape = traced.get_concrete_function(*self.tensors(conv, OPERANDS, [x, w, b])).output_shapes
+        if shape.rank != conv.rank + 2:
+            return None if shape.rank is None else shape.as_list()
+        layouts = self.layouts(conv)
+        return reorder(shape.as_list(), layouts.data, layouts.canonical("output"))
+
+
+def _depthwise_op(conv: Conv) -> bool:
+    return conv.depthwise and conv.rank == 2 and conv.out_channels % conv.in_channels == 0
+
+
+class TensorFlowXlaAdapter(TensorFlowAdapter):
+    """With `jit_compile=True`, a function that XLA cannot compile raises; it never falls back."""
+
+    _conv: Conv | None = None
+
+    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Sequence[Any]:
+        def traced(*tensors: Any) -> Sequence[Any]:
+            if tf.executing_eagerly():
+                raise RuntimeError("tf.function ran eagerly, so nothing compiled was checked")
+            return function(*tensors)
+
+        if conv != self._conv:
+            self._conv, self._compiled = conv, {}
+        # With and without a bias are two traces of one function.
+        compiled = self._compiled.setdefault(name, tf.function(traced, jit_compile=True, autograph=False))
+        return super().execute(conv, name, compiled, tensors)
+
+    def describe(self, conv: Conv) -> Description | str:
+        described = super().describe(conv)
+        if isinstance(described, str):
+            return described
+        return described._replace(facts={"compile": True}, note=", under XLA")
+
+
+class TensorFlowRawOpsAdapter(TensorFlowAdapter):
+    """The forward and backprop ops called directly. Second order uses their registered gradients."""
+
+    def calls(self, conv: Conv) -> dict[str, Call]:
+        if conv.rank == 1:
+            raise Unsupported("TensorFlow has no raw 1-D convolution")
+        common, layouts = self.arguments(conv), self.layouts(conv)
+        if not isinstance(common["padding"], str):
+            common["explicit_paddings"] = [n for amounts in common["padding"] for n in amounts]
+            common["padding"] = "EXPLICIT"
+        depthwise = "M" in layouts.kernel
+        op = "tf.raw_ops." + ("DepthwiseConv2dNative" if depthwise else f"Conv{conv.rank}D")
+        version = "V2" if conv.rank == 3 else ""
+        # A transposed convolution is the input gradient of a plain one from its output's shape.
+        wide, narrow = (DY, X) if conv.transposed else (X, DY)
+        sizes = (conv.out_channels, *conv.output) if conv.transposed else (conv.in_channels, *conv.input)
+        wide_shape = list(layouts.shape("input", (conv.batch, *sizes)))
+        plain = Call(op, input=wide, filter=W, **common)
+        spread = Call(
+            f"{op}BackpropInput{version}", input_sizes=wide_shape, filter=W, out_backprop=narrow, **common
+        )
+        data_format = "NHWC" if layouts.channels_last else "NCHW"
+        return {
+            "forward": spread if conv.transposed else plain,
+            "bias": Call("tf.raw_ops.BiasAdd", value=Name("y"), bias=B, data_format=data_format),
+            "input": plain if conv.transposed else spread,
+            "kernel": Call(
+                f"{op}BackpropFilter{version}",
+                input=wide,
+                filter_sizes=Call("tf.shape", W),
+                out_backprop=narrow,
+                **common,
+            ),
+            "bias gradient": Call("tf.raw_ops.BiasAddGrad", out_backprop=DY, data_format=data_format),
+        }
+
+    def call(self, conv: Conv) -> Call:
+        return self.calls(conv)["forward"]
+
+    def bias_call(self, conv: Conv) -> Call:
+        return self.calls(conv)["bias"]
+
+    def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
+        calls = self.calls(conv)
+        calls["bias"] = calls["bias gradient"]
+        return [calls[role].run(tf=tf, x=x, w=w, dy=dy) for role in conv.wrt]

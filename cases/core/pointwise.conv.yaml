@@ -1,0 +1,53 @@
+cases:
+  - name: pointwise
+    description: A 1x1 kernel becomes a matrix product, which forgets stride, padding or groups.
+    kernel: 1
+    input: [7, 10]
+    expand: pairwise
+    matrix:
+      with_geometry:
+        - {}
+        - {stride: 2}
+        - {stride: [1, 3]}
+        - {padding: [1, 2]}
+        - {stride: 2, padding: 1}
+        - {dilation: 2}
+      with_channels:
+        - {in_channels: 3, out_channels: 5}
+        - {in_channels: 16, out_channels: 24}
+        - {in_channels: 33, out_channels: 17}
+        - {in_channels: 16, out_channels: 32, groups: 2}
+      op: [conv, conv_transpose]
+      layout: [channels_first, channels_last]
+      batch: [1, 3]
+      bias: [false, true]
+      dtype: [float32, float64]
+
+  - name: pointwise-1d-3d
+    description: The matrix-product path chosen by looking at two of the axes only.
+    batch: 2
+    in_channels: 16
+    out_channels: 9
+    expand: pairwise
+    matrix:
+      with:
+        - {input: [11], kernel: 1}
+        - {input: [3, 5, 4], kernel: 1}
+        - {input: [4, 5, 3], kernel: [3, 1, 1]}
+        - {input: [5, 3, 4], kernel: 1, padding: [1, 0, 0]}
+      stride: [1, 2]
+      op: [conv, conv_transpose]
+      layout: [channels_first, channels_last]
+
+  - name: half-pointwise
+    description: A kernel of 1 on one axis only must not take the 1x1 path.
+    batch: 2
+    in_channels: 16
+    out_channels: 8
+    input: [9, 10]
+    padding: same
+    expand: pairwise
+    matrix:
+      kernel: [[1, 7], [3, 1]]
+      stride: [1, 2]
+      layout: [channels_first, channels_last]

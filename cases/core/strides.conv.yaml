@@ -1,0 +1,77 @@
+cases:
+  - name: stride-and-dilation-1d
+    description: Each residue of the stride is a sub-problem in dx; dilation changes which exist.
+    batch: 2
+    in_channels: 3
+    out_channels: 4
+    expand: pairwise
+    matrix:
+      stride: [1, 2, 3, 4]
+      dilation: [1, 2, 3]
+      kernel: [2, 3, 4]
+      input: [[16], [17]]
+      padding: [valid, same, 2]
+      op: [conv, conv_transpose]
+      layout: [channels_first, channels_last]
+
+  - name: stride-and-dilation-2d
+    description: One axis's stride or dilation used for the other, or one of the two dropped.
+    batch: 2
+    in_channels: 4
+    out_channels: 6
+    expand: pairwise
+    matrix:
+      stride: [1, 2, [1, 2], [3, 1], [2, 3]]
+      dilation: [1, 2, [1, 3], [2, 1]]
+      kernel: [[3, 2], [2, 4], 3]
+      input: [[11, 12], [12, 15]]
+      padding: [valid, same, [1, 2]]
+      op: [conv, conv_transpose]
+      groups: [1, 2]
+      layout: [channels_first, channels_last]
+      bias: [false, true]
+
+  - name: stride-and-dilation-3d
+    description: The depth axis handled by an outer loop that forgets its stride or dilation.
+    batch: 2
+    in_channels: 2
+    out_channels: 4
+    input: [8, 7, 9]
+    kernel: [3, 2, 2]
+    expand: pairwise
+    matrix:
+      stride: [1, [2, 1, 1], [1, 2, 3], [3, 2, 2]]
+      dilation: [1, [2, 1, 1], [1, 3, 2]]
+      padding: [valid, same, [2, 0, 1]]
+      op: [conv, conv_transpose]
+      groups: [1, 2]
+      layout: [channels_first, channels_last]
+
+  - name: unreached-rows
+    description: Input that no window reaches must get a zero gradient, not leftover memory.
+    batch: 2
+    expand: pairwise
+    matrix:
+      with_geometry:
+        - {input: [14], kernel: 2, stride: 5}
+        - {input: [8, 10], kernel: 3, stride: 2}
+        - {input: [11, 13], kernel: 2, stride: [3, 4]}
+        - {input: [12, 9], kernel: 5, stride: 3, padding: 1}
+        - {input: [4, 5], kernel: [2, 3], stride: [7, 6]}
+        - {input: [6, 7, 5], kernel: [2, 1, 2], stride: [3, 4, 2]}
+      with_channels: [{in_channels: 3, out_channels: 2}, {in_channels: 17, out_channels: 16}]
+      layout: [channels_first, channels_last]
+      dtype: [float32, float64]
+
+  - name: wide-dilation
+    description: Taps that lie wholly in the padding, as in atrous pyramids and WaveNet.
+    batch: 2
+    in_channels: 8
+    out_channels: 16
+    kernel: 3
+    matrix:
+      with:
+        - {input: [20], dilation: 16, padding: causal}
+        - {input: [5, 7], dilation: 6, padding: 6}
+        - {input: [9, 4], dilation: [4, 8], padding: same}
+      layout: [channels_first, channels_last]

@@ -1,0 +1,120 @@
+"""What an adapter is given and what it must provide. Runs in workers, on Python 3.8 and later."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Tuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+    Gradients = Tuple[Optional[Array], Optional[Array], Optional[Array]]
+
+
+class Unsupported(Exception):
+    """The API cannot express the case, or the framework refused it as not implemented."""
+
+
+@dataclass(frozen=True)
+class Conv:
+    """One fully resolved convolution. Per-axis values are tuples."""
+
+    transposed: bool
+    batch: int
+    in_channels: int
+    out_channels: int
+    groups: int
+    input: tuple[int, ...]
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    output_padding: tuple[int, ...]
+    output: tuple[int, ...]
+    padding: tuple[tuple[int, int], ...]
+    padding_name: str | None
+    padding_mode: str
+    layout: str
+    kernel_layout: str
+    memory: Mapping[str, str] = field(hash=False)
+    dtype: str
+    wrt: tuple[str, ...]
+
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes."""
+        return len(self.input)
+
+    @property
+    def depthwise(self) -> bool:
+        """Whether there are several input channels and each is a group of its own."""
+        return self.groups == self.in_channels > 1
+
+
+class Adapter:
+    """Calls one framework. `forward` is required; a check whose method is missing is left out.
+
+    Arrays are NumPy, in canonical order: x `(N, C, *spatial)`, w `(O, I/groups, *kernel)`, or
+    `(I, O/groups, *kernel)` when transposed, and b `(O,)` or None. They come, and must go back, in
+    the case's dtype; bfloat16 travels as float32.
+    """
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        self.options = dict(options or {})
+
+    def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
+        """Return the output y."""
+        raise NotImplementedError
+
+    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
+        """Return (dx, dw, db), with None for those that are not in `conv.wrt`."""
+        raise NotImplementedError
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        """Return the shape of y by the framework's static inference, or None if it has none."""
+        raise NotImplementedError
+
+    def forward_mode(
+        self,
+        conv: Conv,
+        x: Array,
+        w: Array,
+        b: Array | None,
+        vx: Array | None,
+        vw: Array | None,
+        vb: Array | None,
+    ) -> Array:
+        """Return the derivative of y along (vx, vw, vb), which are None outside `conv.wrt`."""
+        raise NotImplementedError
+
+    def second_order(
+        self,
+        conv: Conv,
+        x: Array,
+        w: Array,
+        b: Array | None,
+        dy: Array,
+        vx: Array | None,
+        vw: Array | None,
+        vb: Array | None,
+    ) -> Gradients:
+        """Differentiate `<dx,vx> + <dw,vw> + <db,vb>` by x, w and dy. None stands for zeros."""
+        raise NotImplementedError
+
+    def expected_gradients(
+        self, conv: Conv, dx: Array | None, dw: Array | None, db: Array | None
+    ) -> Gradients:
+        """State a custom rule: turn the true gradients into those that `backward` should give."""
+        raise NotImplementedError
+
+    def describe(self, conv: Conv) -> object:
+        """Return something whose `str` names the call and the layouts that the case gets."""
+        return f"{type(self).__name__}.forward"
+
+    def versions(self) -> Mapping[str, str]:
+        """Return the version of each package under test, by its name on the package index."""
+        return {}
+
+    def threads(self) -> int | None:
+        """Return how many threads the framework computes with, if it tells."""
+        return None

@@ -1,0 +1,1 @@
+"""From what a backend returned to verdicts, diagnoses and messages."""

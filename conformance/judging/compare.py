@@ -1,0 +1,126 @@
+"""Holds one returned array against the exact one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from conformance.layouts import Layouts
+from conformance.oracle.definition import Array
+from conformance.oracle.dtypes import carrier
+from conformance.oracle.truth import ROLES, Truth
+from conformance.report.records import CheckRecord, Picture
+from conformance.spec.case import Case
+
+_PICTURE_SIDE = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One result on one draw. Arrays are canonical; what is shown is in the case's layouts."""
+
+    case: Case
+    name: str
+    truth: Truth
+    expected: Array
+    actual: Array | None
+    bound: Array | float
+
+    @cached_property
+    def flaw(self) -> tuple[str, str] | None:
+        """What makes the values incomparable, as a kind and a sentence."""
+        actual, dtype = self.actual, carrier(self.case.conv.dtype)
+        if actual is None:
+            return "missing", "returned None"
+        if self.name == "output" and self.case.empty and not actual.size:
+            return None
+        if actual.shape != self.expected.shape:
+            got, wanted = (self.written_shape(array.shape) for array in (actual, self.expected))
+            return "shape", f"has the shape {got}, expected {wanted}"
+        if actual.dtype.name != dtype:
+            return "dtype", f"has the dtype {actual.dtype.name}, expected {dtype}"
+        return None
+
+    @cached_property
+    def worst(self) -> tuple[float, float]:
+        """The largest error, and the largest share of its bound that an error takes."""
+        if self.flaw or not self.expected.size:
+            return 0.0, 0.0
+        with np.errstate(all="ignore"):
+            error = np.abs(self.actual - self.expected)
+            largest = float(error.max())
+            share = float((error / (self.bound + np.float64(5e-324))).max()) if largest else 0.0
+        return largest, share
+
+    @property
+    def passed(self) -> bool:
+        # Written so that NaN fails.
+        return not self.flaw and self.worst[1] <= 1
+
+    @cached_property
+    def wrong(self) -> Array:
+        with np.errstate(all="ignore"):
+            wrong: Array = ~(np.abs(self.actual - self.expected) <= self.bound)
+        return wrong
+
+    @property
+    def layouts(self) -> Layouts:
+        return Layouts.of(self.case.conv)
+
+    def written(self, array: Array) -> Array:
+        return self.layouts.arrange(ROLES[self.name], array)
+
+    def written_shape(self, shape: tuple[int, ...]) -> list[int]:
+        role = ROLES[self.name]
+        fits = len(shape) == self.expected.ndim and "M" not in self.layouts.letters(role)
+        return list(self.layouts.shape(role, shape) if fits else shape)
+
+    def record(self) -> CheckRecord:
+        error, share = (float(f"{n:.3g}") if np.isfinite(n) else None for n in self.worst)
+        if self.passed:
+            return CheckRecord(verdict="pass", max_error=error, share_of_bound=share)
+        part = self.name.partition(".")[2]
+        prefix, data = f"by {part}: " if part else "", self.truth.draw.kind
+        if self.flaw:
+            return CheckRecord(verdict="fail", kind=self.flaw[0], detail=prefix + self.flaw[1], data=data)
+        assert self.actual is not None
+        wrong, actual = self.written(self.wrong), self.written(self.actual)
+        expected, count = self.written(self.expected), int(wrong.sum())
+        at = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        digits = 17 if self.case.conv.dtype == "float64" else 9
+        return CheckRecord(
+            verdict="fail",
+            kind="values",
+            detail=f"{prefix}{count} of {wrong.size} elements; at [{','.join(map(str, at))}] "
+            f"got {float(actual[at]):.{digits}g}, expected {float(expected[at]):.{digits}g}",
+            data=data,
+            wrong=count,
+            elements=wrong.size,
+            max_error=error,
+            share_of_bound=share,
+            picture=_picture(self.layouts.letters(ROLES[self.name]), at, expected, actual, wrong),
+        )
+
+
+def _picture(letters: str, at: tuple[int, ...], expected: Array, actual: Array, wrong: Array) -> Picture:
+    """A small plane through the first wrong element, along spatial axes where there are any."""
+    ranked = sorted(range(wrong.ndim), key=lambda a: (wrong.shape[a] > 1, letters[a] in "DHW", a))
+    index: list[int | slice] = list(at)
+    labels = [f"{letter}={position}" for letter, position in zip(letters, at, strict=True)]
+    for axis in ranked[-2:]:
+        start = max(min(at[axis] - 2, wrong.shape[axis] - _PICTURE_SIDE), 0)
+        stop = min(start + _PICTURE_SIDE, wrong.shape[axis])
+        index[axis], labels[axis] = slice(start, stop), f"{letters[axis]}={start}:{stop}"
+
+    def plane(array: Array) -> list[list[str]]:
+        rows = np.atleast_2d(array[tuple(index)]).tolist()
+        return [[f"{value:.4g}" for value in row] for row in rows]
+
+    with np.errstate(all="ignore"):
+        difference = np.where(wrong, actual - expected, 0)
+    return Picture(
+        where=" ".join(labels),
+        expected=plane(expected),
+        actual=plane(actual),
+        difference=plane(difference),
+    )

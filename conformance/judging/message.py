@@ -1,0 +1,70 @@
+"""A result as the short report that a person reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from conformance.judging.verdicts import BAD
+from conformance.layouts import spatial_letters
+from conformance.report.records import ResultRecord
+
+_DATA = {"integers": "integer"}
+
+
+def case_line(keys: Mapping[str, Any]) -> str:
+    """Resolved keys in one line, as `conv 2, 3→4, 5×6, kernel 2×3, stride 2, valid, ...`."""
+
+    def axes(key: str) -> str:
+        return "×".join(map(str, keys[key] if len(set(keys[key])) > 1 else keys[key][:1]))
+
+    parts = [
+        f"{keys['op']} {keys['batch']}",
+        f"{keys['in_channels']}→{keys['out_channels']}",
+        "×".join(map(str, keys["input"])),
+        "kernel " + "×".join(map(str, keys["kernel"])),
+    ]
+    for key, plain in ("stride", "1"), ("dilation", "1"), ("output_padding", "0"):
+        parts += [f"{key.replace('_', ' ')} {axes(key)}"] * (axes(key) != plain)
+    parts += [f"groups {keys['groups']}"] * (keys["groups"] != 1)
+    padding = keys["padding"]
+    if not isinstance(padding, str):
+        padding = "padding " + "×".join(str(a) if a == b else f"({a},{b})" for a, b in padding)
+    parts += [padding] + [keys["padding_mode"]] * (keys["padding_mode"] != "zeros")
+    parts += ["bias"] * keys["bias"]
+    spatial = spatial_letters(len(keys["input"]))
+    letters = {"channels_first": f"NC{spatial}", "channels_last": f"N{spatial}C"}
+    layouts = letters.get(keys["layout"], "native"), keys["kernel_layout"]
+    parts += ["/".join(layouts)] * (layouts != ("native", "native"))
+    parts += [f"{view} {role}" for role, view in keys["memory"].items() if view != "contiguous"]
+    return ", ".join([*parts, keys["dtype"]])
+
+
+def check_lines(result: ResultRecord) -> list[str]:
+    width = max(map(len, result.checks), default=0) + 2
+    lines, previous = [], None
+    for name, check in result.checks.items():
+        if name == "shape" and check.verdict == "pass":
+            continue
+        detail = "(as above)" if check.detail and check.detail == previous else check.detail
+        previous = check.detail
+        first, *rest = detail.splitlines() or [""]
+        known = " (known issue)" if check.known else ""
+        lines.append(f"{name:<{width}}{check.verdict}{known}  {first}".rstrip())
+        lines += [" " * width + line for line in [*rest, *filter(None, [check.diagnosis])]]
+    return lines
+
+
+def failure_message(result: ResultRecord) -> str:
+    kinds = dict.fromkeys(c.data for c in result.checks.values() if c.verdict in BAD and c.data)
+    data = " and ".join(_DATA.get(kind, kind) for kind in kinds)
+    lines = [
+        f"{result.file}:{result.line}  {result.name}  on {result.backend}",
+        case_line(result.case) + (f", {data} data" if data else ""),
+        "",
+        *check_lines(result),
+        "",
+    ]
+    if result.intermittent:
+        lines.append("intermittent: it did not recur alone in a fresh worker")
+    if result.custom_rule:
+        lines.append("the expected gradients follow the adapter's expected_gradients rule")
+    return "\n".join([*lines, f"call: {result.call}", f"repeat: {result.repeat}"])

@@ -1,0 +1,36 @@
+"""The floating-point formats."""
+
+import ml_dtypes
+import numpy as np
+
+from conformance.oracle.definition import Array
+
+NUMPY_TYPES: dict[str, type] = {
+    "float64": np.float64,
+    "float32": np.float32,
+    "float16": np.float16,
+    "bfloat16": ml_dtypes.bfloat16,
+}
+SIGNIFICAND_BITS = {"float64": 53, "float32": 24, "tf32": 11, "float16": 11, "bfloat16": 8}
+
+
+def roundoff(name: str) -> float:
+    return 2.0 ** -SIGNIFICAND_BITS[name]
+
+
+def largest(name: str) -> float:
+    return float(ml_dtypes.finfo(NUMPY_TYPES[name]).max)
+
+
+def smallest_normal(name: str) -> float:
+    return float(ml_dtypes.finfo(NUMPY_TYPES[name]).tiny)
+
+
+def carrier(name: str) -> str:
+    """The NumPy dtype in which arrays of this dtype reach an adapter and come back."""
+    return "float32" if name == "bfloat16" else name
+
+
+def rounded(array: Array, name: str) -> Array:
+    with np.errstate(over="ignore"):
+        return array.astype(NUMPY_TYPES[name]).astype(np.float64)

@@ -1,0 +1,123 @@
+"""The pytest plugin's entry point.
+
+It is loaded in every project that has this package installed, so it imports nothing of the rest
+until a case file is met.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from conformance.plugin.collection import Collection
+
+SUFFIXES = (".conv.yaml", ".conv.yml")
+RUN_ID = pytest.StashKey[str]()
+_COLLECTION = "conv-conformance-collection"
+_RECORDER = "conv-conformance-recorder"
+
+
+def _shard(text: str) -> str:
+    match = re.fullmatch(r"([1-9][0-9]{0,3})/([1-9][0-9]{0,3})", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 1/4")
+    return text
+
+
+def seconds(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0")
+    return float(text)
+
+
+# `conv-conformance run` offers each of these as --NAME, and pytest as --conv-NAME.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "backend": {
+        "action": "append",
+        "metavar": "B",
+        "help": "a backend's name or file.py:Class; may be repeated (default: those of torch, "
+        "tensorflow, tensorflow-onednn and jax that are installed)",
+    },
+    "report": {"metavar": "DIR", "help": "where results.jsonl goes (default: reports/latest)"},
+    "full": {"action": "store_true", "help": "also run the cases tagged slow"},
+    "timeout": {
+        "type": seconds,
+        "metavar": "S",
+        "help": "seconds that one call of an adapter may take (default: 60)",
+    },
+    "config": {
+        "metavar": "F",
+        "help": "backends and known issues (default: conformance.yaml in the root directory)",
+    },
+    "shard": {"type": _shard, "metavar": "I/N", "help": "run the I-th of N parts, from 1"},
+    "oracle": {
+        "choices": ["auto", "full"],
+        "help": "full takes a difference for every element, whatever it costs",
+    },
+    "no-known-issues": {"action": "store_true", "help": "count known issues as failures"},
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("conv-conformance", "convolution gradient conformance")
+    for name, settings in OPTIONS.items():
+        group.addoption(f"--conv-{name}", **settings)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[RUN_ID] = getattr(config, "workerinput", {}).get("conv_run") or uuid.uuid4().hex
+    config.pluginmanager.register(_Distribution(config))
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith(SUFFIXES):
+        return None
+    manager = parent.config.pluginmanager
+    if not manager.has_plugin(_COLLECTION):
+        from conformance.plugin.collection import Collection
+
+        manager.register(Collection(parent.config), _COLLECTION)
+    collection: Collection = manager.getplugin(_COLLECTION)
+    return collection.file(file_path, parent)
+
+
+def start_recording(config: pytest.Config) -> Any:
+    """Only the controller writes results and sets the exit status."""
+    if not config.pluginmanager.has_plugin(_RECORDER):
+        from conformance.plugin.recorder import Recorder
+
+        config.pluginmanager.register(Recorder(config), _RECORDER)
+    return config.pluginmanager.getplugin(_RECORDER)
+
+
+class _Distribution:
+    """Under xdist the controller collects nothing, and learns of case files from its workers."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["conv_run"] = self._config.stash[RUN_ID]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        if any(node_id.partition("::")[0].endswith(SUFFIXES) for node_id in ids):
+            start_recording(self._config).announce()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if counts := getattr(node, "workeroutput", {}).get("conv_collected"):
+            start_recording(self._config).collected = counts
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        controller = not hasattr(self._config, "workerinput")
+        if controller and report.failed and report.nodeid.endswith(SUFFIXES):
+            start_recording(self._config).reject_input()

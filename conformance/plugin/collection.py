@@ -1,0 +1,189 @@
+"""Case files as pytest collectors, and each case on each backend as an item."""
+
+import shutil
+from collections import Counter
+from collections.abc import Generator, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.errors import InputError
+from conformance.judging.message import failure_message
+from conformance.oracle.adjoint import Unconfirmed
+from conformance.plugin import start_recording
+from conformance.plugin.setup import Setup, read_setup, repeat_command, scratch_folder, stable_name
+from conformance.report.records import BackendRecord, ResultRecord
+from conformance.running.environments import CannotStart
+from conformance.running.runner import Runner, unstartable
+from conformance.spec.case import Case
+from conformance.spec.config import Backend
+from conformance.spec.loader import load, plain_name
+
+
+class Collection:
+    """Lives in each process that collects and runs items."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.counts: Counter[str] = Counter()
+        self.setup_failed = False
+        self._runners: dict[str, Runner] = {}
+        self._broken: dict[str, BackendRecord] = {}
+
+    @cached_property
+    def setup(self) -> Setup:
+        return read_setup(self.config)
+
+    def file(self, path: Path, parent: pytest.Collector) -> "CaseFile":
+        name = stable_name(path, self.config.rootpath)
+        return CaseFile.from_parent(parent, path=path, nodeid=name, collection=self)
+
+    def run(self, case: Case, backend: Backend, records: list[Any]) -> ResultRecord | None:
+        """Returns None if the backend cannot start. What is to be written goes into `records`."""
+        if backend.name in self._broken:
+            return None
+        self._close(but=backend.name)
+        try:
+            if backend.name not in self._runners:
+                self._runners[backend.name] = Runner(backend, self.setup.issues, self.setup.settings)
+                records.append(self._runners[backend.name].record)
+            result = self._runners[backend.name].run(case)
+        except CannotStart as error:
+            self._broken[backend.name] = unstartable(backend, error)
+            records.append(self._broken[backend.name])
+            raise InputError(f"the backend {backend.name} cannot start: {error}") from None
+        records.append(result)
+        return result
+
+    def _close(self, but: str | None = None) -> None:
+        for name, runner in self._runners.items():
+            if name != but:
+                runner.close()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        dropped = {item for item in items if isinstance(item, CaseItem) and not self._keeps(item)}
+        if dropped:
+            self.config.hook.pytest_deselected(items=list(dropped))
+            items[:] = [item for item in items if item not in dropped]
+        yield
+        # One backend after another, so that only one worker is alive at a time.
+        order = {name: n for n, name in enumerate(self.config.option.conv_backend or [])}
+        for item in items:
+            if isinstance(item, CaseItem):
+                order.setdefault(item.backend.name, len(order))
+        items.sort(key=lambda item: order[item.backend.name] if isinstance(item, CaseItem) else -1)
+
+    def _keeps(self, item: "CaseItem") -> bool:
+        scope = item.backend.scope
+        inside = not scope or scope.holds(item.case)
+        self.counts[f"{'in' if inside else 'out of'} scope:{item.backend.name}"] += 1
+        index, shards = map(int, (self.config.option.conv_shard or "1/1").split("/"))
+        return inside and (shards == 1 or int(item.case.id, 16) % shards == index - 1)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # pytest also makes collectors for a named file's neighbours, and never opens them.
+        if not self.counts["files"]:
+            return
+        if hasattr(self.config, "workeroutput"):
+            self.config.workeroutput["conv_collected"] = dict(self.counts)
+            return
+        recorder = start_recording(self.config)
+        recorder.collected = dict(self.counts)
+        if any(isinstance(item, CaseItem) for item in session.items):
+            recorder.announce()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, CaseItem) and call.when == "call":
+            item.describe(report)
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._close()
+
+    def pytest_unconfigure(self) -> None:
+        # Local xdist workers share the folder, and the controller removes it after the last.
+        gateways = getattr(self.config.option, "tx", None) or []
+        if not hasattr(self.config, "workerinput") or any("popen" not in tx for tx in gateways):
+            shutil.rmtree(scratch_folder(self.config), ignore_errors=True)
+
+
+class CaseFile(pytest.File):
+    def __init__(self, *, collection: Collection, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.collection = collection
+
+    def collect(self) -> Iterator["CaseItem"]:
+        collection = self.collection
+        if collection.setup_failed:
+            return
+        collection.setup_failed = True
+        backends = collection.setup.backends
+        collection.setup_failed = False
+        loaded = load(self.path, self.nodeid, self.config.option.conv_full)
+        collection.counts.update(files=1, dropped=loaded.dropped, slow=loaded.slow)
+        for case in loaded.cases:
+            for backend in backends:
+                variant = "-".join(filter(None, [case.variant, backend.name]))
+                name = f"{plain_name(case.origin.name)}[{variant}]"
+                yield CaseItem.from_parent(self, name=name, case=case, backend=backend)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+        if isinstance(excinfo.value, InputError):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo)
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Case, backend: Backend, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.case, self.backend = case, backend
+        self.extra_keyword_matches.update(case.origin.tags)
+        self._records: list[Any] = []
+        self._result: ResultRecord | None = None
+
+    def runtest(self) -> None:
+        assert isinstance(self.parent, CaseFile)
+        self._result = self.parent.collection.run(self.case, self.backend, self._records)
+        if self._result:
+            slow = "slow" in self.case.origin.tags
+            self._result.repeat = repeat_command(self.config, self.path, self.name, self.backend.name, slow)
+
+    def describe(self, report: pytest.TestReport) -> None:
+        """Turn the result into pytest's outcome, and hand it over as one JSON string."""
+        result, place = self._result, (str(self.path), self.case.origin.line)
+        report.conv_records = "".join(record.json_line() for record in self._records)  # type: ignore[attr-defined]
+        self._records, self._result = [], None
+        if result is None:
+            if report.passed:
+                report.outcome, report.longrepr = "skipped", (*place, "the backend cannot start")
+            return
+        if result.known_issue:
+            report.outcome, report.wasxfail = "skipped", result.known_issue
+            report.longrepr = failure_message(result)
+        elif result.unexpected:
+            report.outcome, report.longrepr = "failed", failure_message(result)
+        elif result.verdict == "unsupported":
+            reason = result.reason or "the adapter has none of this case's checks"
+            report.outcome, report.longrepr = "skipped", (*place, f"unsupported: {reason}")
+        if getattr(self.config.option, "xmlpath", None):
+            facts = {"id": result.id, "verdict": result.verdict, "diagnosis": result.diagnosis}
+            self.user_properties += [(key, value) for key, value in facts.items() if value]
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, InputError | Unconfirmed):
+            return str(excinfo.value)
+        if isinstance(excinfo.value, MemoryError):
+            return "the oracle ran out of memory on this case; the backend is not at fault"
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.case.origin.line - 1, self.name

@@ -1,0 +1,64 @@
+"""What pytest's options come to for one run."""
+
+import os
+import shlex
+import tempfile
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+import pytest
+
+from conformance.plugin import RUN_ID
+from conformance.running.runner import DEFAULT_TIMEOUT, Settings
+from conformance.running.selection import choose_backends
+from conformance.spec.config import Backend, KnownIssue, load_config
+
+BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()
+
+
+@dataclass(frozen=True)
+class Setup:
+    backends: list[Backend]
+    left_out: dict[str, str]
+    issues: tuple[KnownIssue, ...]
+    settings: Settings
+
+
+def read_setup(config: pytest.Config) -> Setup:
+    option = config.option
+    loaded = load_config(option.conv_config and Path(option.conv_config), config.rootpath)
+    backends, left_out = choose_backends(loaded, option.conv_backend or [])
+    settings = Settings(
+        timeout=option.conv_timeout or DEFAULT_TIMEOUT,
+        oracle_full=option.conv_oracle == "full",
+        oracle_cache=scratch_folder(config) if len(backends) > 1 else None,
+    )
+    return Setup(backends, left_out, () if option.conv_no_known_issues else loaded.known_issues, settings)
+
+
+def scratch_folder(config: pytest.Config) -> Path:
+    return Path(tempfile.gettempdir(), f"conv-conformance-{config.stash[RUN_ID]}")
+
+
+def stable_name(path: Path, root: Path) -> str:
+    """A file's name in node ids and results: the same wherever the package is installed."""
+    if path.resolve().is_relative_to(BUNDLED):
+        name = Path("cases", path.resolve().relative_to(BUNDLED))
+        if root / name == path or not (root / name).exists():
+            return name.as_posix()
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def repeat_command(config: pytest.Config, path: Path, item: str, backend: str, slow: bool) -> str:
+    option, here = config.option, config.invocation_params.dir
+    file = path.relative_to(here) if path.is_relative_to(here) else path
+    start = os.curdir + os.sep if str(file).startswith(("-", "@")) else ""
+    words = ["pytest", f"{start}{file}::{item}"]
+    # Only in the = form is a path never taken for a test path, which would move pytest's root.
+    words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
+    words += ["--conv-full"] * slow + ["--conv-no-known-issues"] * option.conv_no_known_issues
+    for name in "config", "timeout", "oracle":
+        if value := getattr(option, f"conv_{name}"):
+            words.append(f"--conv-{name}={value}")
+    return shlex.join(words)

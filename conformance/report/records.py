@@ -1,0 +1,121 @@
+"""The lines of results.jsonl. Fields may be added; none is removed or changes its meaning."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from conformance.judging.verdicts import BAD, Verdict
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    def json_line(self) -> str:
+        return self.model_dump_json() + "\n"
+
+
+class Picture(_Record):
+    where: str
+    expected: list[list[str]]
+    actual: list[list[str]]
+    difference: list[list[str]]
+
+
+def _omitted(value: object) -> bool:
+    return value is None or value == "" or value is False
+
+
+def _sparse(default: Any) -> Any:
+    return Field(default, exclude_if=_omitted)
+
+
+class CheckRecord(_Record):
+    verdict: Verdict
+    # A word for the sort of failure, by which failures are grouped and shrunk.
+    kind: str = _sparse("")
+    detail: str = _sparse("")
+    diagnosis: str | None = _sparse(None)
+    known: bool = _sparse(False)
+    data: str = _sparse("")
+    wrong: int | None = _sparse(None)
+    elements: int | None = _sparse(None)
+    max_error: float | None = _sparse(None)
+    share_of_bound: float | None = _sparse(None)
+    picture: Picture | None = _sparse(None)
+
+
+class RunRecord(_Record):
+    type: Literal["run"] = "run"
+    format: Literal[1] = 1
+    id: str = ""
+    time: str = ""
+    shard: Annotated[str, Field(pattern=r"^[1-9][0-9]{0,3}/[1-9][0-9]{0,3}$")] | None = None
+    version: str = ""
+    os: str = ""
+    cpu: str = ""
+    cpu_flags: list[str] = []
+
+
+class BackendRecord(_Record):
+    type: Literal["backend"] = "backend"
+    name: str
+    versions: dict[str, str] = {}
+    device: str = ""
+    threads: int | None = None
+    env: dict[str, str] = {}
+    # The checks whose optional method the adapter lacks.
+    left_out: list[str] = []
+    # Why it could not start, if it could not.
+    error: str | None = None
+
+    @property
+    def forward_only(self) -> bool:
+        return "grad_input" in self.left_out
+
+    @property
+    def packages(self) -> str:
+        """The versions under test, without Python's and NumPy's if there are others."""
+        own = {k: v for k, v in self.versions.items() if k not in ("python", "numpy")}
+        return ", ".join(f"{name} {version}" for name, version in (own or self.versions).items())
+
+
+class ResultRecord(_Record):
+    type: Literal["result"] = "result"
+    id: str
+    file: str = ""
+    line: int = 1
+    name: str
+    backend: str
+    case: dict[str, Any]
+    verdict: Verdict
+    checks: dict[str, CheckRecord]
+    intermittent: bool = False
+    diagnosis: str | None = None
+    known_issue: str | None = None
+    # Known issues that cover this case: true where it shows the fault, false where it does not.
+    covered_by: dict[str, bool] = {}
+    description: str = ""
+    source: str = ""
+    call: str = ""
+    oracle: str = ""
+    custom_rule: bool = False
+    repeat: str = ""
+
+    @property
+    def unexpected(self) -> bool:
+        return self.verdict in BAD and not self.known_issue
+
+    @property
+    def reason(self) -> str:
+        """The first line of what decided the verdict."""
+        deciding = (check for check in self.checks.values() if check.verdict == self.verdict)
+        return next((check.detail.partition("\n")[0] for check in deciding if check.detail), "")
+
+
+class EndRecord(_Record):
+    type: Literal["end"] = "end"
+    counts: dict[str, int] = {}
+
+
+Record = RunRecord | BackendRecord | ResultRecord | EndRecord
+RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])

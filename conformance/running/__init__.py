@@ -1,0 +1,1 @@
+"""The host side of a backend: its environment, its worker, and the cases run on it."""

@@ -1,0 +1,111 @@
+"""Finds, or builds with uv, the interpreter in which a backend runs."""
+
+import hashlib
+import importlib.util
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.requirements import Requirement
+from uv import find_uv_bin
+
+from conformance.errors import InputError
+from conformance.running.machine import cache_folder
+from conformance.spec.config import PYTHON_VERSION, Backend
+
+
+class CannotStart(InputError):
+    """A backend's interpreter, packages or adapter are not to be had."""
+
+
+def own_environment(backend: Backend) -> bool:
+    return bool(backend.requires or backend.python)
+
+
+def missing(backend: Backend) -> str | None:
+    """What to do about a framework that this interpreter lacks. Nothing is imported."""
+    if own_environment(backend) or all(map(importlib.util.find_spec, backend.modules)):
+        return None
+    wanted = [Requirement(package) for package in backend.packages]
+    names = [str(r).partition(";")[0] for r in wanted if not r.marker or r.marker.evaluate()]
+    return f"not installed; get it with: {shlex.join(['pip', 'install', *names])}"
+
+
+def interpreter(backend: Backend) -> str:
+    if advice := missing(backend):
+        raise CannotStart(advice)
+    if not own_environment(backend):
+        return sys.executable
+    if backend.requires or PYTHON_VERSION.fullmatch(backend.python or ""):
+        return str(_environment(backend))
+    if found := shutil.which(backend.python or ""):
+        return found
+    raise CannotStart(f"python={backend.python}: there is no such interpreter")
+
+
+def resolve(backend: Backend, requirements: Sequence[str], *flags: str) -> list[str]:
+    """The exact releases that these requirements come to on the backend's index today."""
+    command = ["pip", "compile", "-", "--no-header", "--no-annotate", "--no-strip-extras", *flags]
+    command += ["--python", backend.python or sys.executable, *_index_flags(backend)]
+    return _uv(command, "\n".join(requirements)).splitlines()
+
+
+def _environment(backend: Backend) -> Path:
+    wanted = [*(backend.requires or backend.packages), "numpy"]
+    if not all(map(_pinned, wanted[:-1])):
+        wanted = resolve(backend, wanted, "--refresh")
+    python = backend.python or sys.executable
+    identity = repr((sorted(wanted), python, _index_flags(backend)))
+    folder = cache_folder() / "environments" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    executable = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    # Written last, so that a build that was killed is never taken for a whole one.
+    marker = folder / "requirements.txt"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if marker.exists() and executable.exists():
+                return executable
+            print(f"installing {' '.join(backend.requires)} for {backend.name}", file=sys.stderr)
+            try:
+                shutil.rmtree(folder, ignore_errors=True)
+                _uv(["venv", "--no-project", "--python", python, str(folder)])
+                install = ["pip", "install", "--python", str(executable), *_index_flags(backend)]
+                _uv([*install, "--", *wanted])
+                marker.write_text("\n".join(wanted), encoding="utf-8")
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+    except OSError as error:
+        raise CannotStart(f"cannot build an environment in {folder.parent}: {error}") from None
+    return executable
+
+
+def _pinned(requirement: str) -> bool:
+    specifiers = Requirement(requirement).specifier
+    return any(s.operator in ("==", "===") and "*" not in s.version for s in specifiers)
+
+
+def _index_flags(backend: Backend) -> list[str]:
+    return [f"--index={backend.index}"] * bool(backend.index) + ["--prerelease=allow"] * backend.prerelease
+
+
+def _uv(arguments: list[str], given: str = "") -> str:
+    # pyenv's shims hide the versions that are not active, so uv is shown their own folders.
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    path = [os.environ.get("PATH", ""), *map(str, sorted(pyenv.glob("versions/*/bin")))]
+    done = subprocess.run(
+        [find_uv_bin(), "--quiet", "--color=never", *arguments],
+        input=given,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env={**os.environ, "PATH": os.pathsep.join(path)},
+    )
+    if done.returncode:
+        raise CannotStart(f"could not be installed: {done.stderr.strip()[-1500:]}")
+    return done.stdout

@@ -1,0 +1,42 @@
+"""The machine, as far as it decides which kernels run."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+_VECTOR = re.compile(r"(sse4|avx|amx|fma|f16c|asimd|neon|sve|sme2?$|bf16|i8mm|vsx|altivec)")
+
+
+@dataclass(frozen=True)
+class Machine:
+    os: str
+    cpu: str
+    flags: frozenset[str]
+
+    @property
+    def vector_extensions(self) -> list[str]:
+        return sorted(filter(_VECTOR.match, self.flags))
+
+
+@cache
+def this_machine() -> Machine:
+    """Only Linux tells the processor's flags."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    facts = {key.strip(): value.strip() for key, _, value in (n.partition(":") for n in lines)}
+    return Machine(
+        os=f"{platform.system()} {platform.machine()}",
+        cpu=facts.get("model name") or platform.processor() or platform.machine(),
+        flags=frozenset((facts.get("flags") or facts.get("Features", "")).split()),
+    )
+
+
+def cache_folder() -> Path:
+    """Where environments and compiled kernels are kept between runs."""
+    chosen = os.environ.get("CONV_CONFORMANCE_CACHE")
+    return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("conv-conformance")

@@ -1,0 +1,1 @@
+"""From case files and configuration to resolved cases and backends."""

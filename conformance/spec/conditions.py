@@ -1,0 +1,134 @@
+"""Conditions on what a case is, as in a backend's `scope` and a known issue's `when`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from conformance.geometry import formula_output, spans
+from conformance.spec import model, spelling
+from conformance.spec.case import Case
+from conformance.spec.source import Problem, line_of
+from conformance.spec.validation import unknown
+
+Test = Callable[[Any], bool]
+
+
+def _field(name: str) -> Callable[[Case], Any]:
+    return lambda case: getattr(case.conv, name)
+
+
+# A tuple stands for several values, such as one per axis.
+_NUMBERS: dict[str, Callable[[Case], Any]] = {
+    **{name: _field(name) for name in ("rank", "batch", "in_channels", "out_channels", "groups")},
+    **{name: _field(name) for name in ("input", "kernel", "stride", "dilation", "output_padding")},
+    "padding": lambda case: sum(case.conv.padding, ()),
+    "output": lambda case: formula_output(case.conv),
+    "span": lambda case: spans(case.conv),
+    "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
+    "out_channels_per_group": lambda case: case.conv.out_channels // max(case.conv.groups, 1),
+}
+_WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
+    "op": (lambda c: "conv_transpose" if c.conv.transposed else "conv", ("conv", "conv_transpose")),
+    "dtype": (_field("dtype"), get_args(model.Dtype)),
+    "layout": (_field("layout"), ("native", "channels_first", "channels_last")),
+    "kernel_layout": (_field("kernel_layout"), None),
+    "padding_mode": (_field("padding_mode"), ("zeros", "reflect", "replicate", "circular")),
+    "bias": (lambda case: case.bias, (True, False)),
+    "depthwise": (_field("depthwise"), (True, False)),
+    "memory": (lambda case: tuple(case.conv.memory.values()), get_args(model.Memory)),
+    "wrt": (_field("wrt"), get_args(model.Operand)),
+    "data": (lambda case: case.data, (*get_args(model.DataKind), "literal")),
+    "cotangent": (lambda case: case.cotangent, ("random", "ones", "literal")),
+    "expect": (
+        lambda case: case.expect or "none",
+        ("rejected", "rejected_or_correct", "accepted", "none"),
+    ),
+}
+_OPERATORS = ("min", "max", "any", "not")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Holds where every test of some alternative does."""
+
+    alternatives: tuple[tuple[Test, ...], ...] = ((),)
+
+    def holds(self, case: Case) -> bool:
+        return any(all(test(case) for test in tests) for tests in self.alternatives)
+
+
+def read_condition(given: dict[str, Any] | list[dict[str, Any]]) -> Condition:
+    alternatives = []
+    for written in given if isinstance(given, list) else [given]:
+        tests = []
+        for key, wanted in written.items():
+            try:
+                tests.append(_test(spelling.key(key), wanted))
+            except Problem as problem:
+                raise Problem(str(problem), line=line_of(written, key)) from None
+        alternatives.append(tuple(tests))
+    return Condition(tuple(alternatives))
+
+
+def _test(key: str, wanted: Any) -> Test:
+    """A test of a case."""
+    if key not in _NUMBERS and key not in _WORDS:
+        raise Problem(unknown("key", key, [*_NUMBERS, *_WORDS]))
+    if isinstance(wanted, dict) and list(wanted) == ["not"]:
+        opposite = _test(key, wanted["not"])
+        return lambda case: not opposite(case)
+    if isinstance(wanted, dict) and key == "memory" and "any" not in wanted:
+        return _memory_test(wanted)
+    if special := _special(key, spelling.value(key, wanted)):
+        return special
+    some = isinstance(wanted, dict) and list(wanted) == ["any"]
+    fits = _value_test(key, wanted["any"] if some else wanted)
+    read = _NUMBERS.get(key) or _WORDS[key][0]
+
+    def test(case: Case) -> bool:
+        values = read(case)
+        return (any if some else all)(map(fits, values if isinstance(values, tuple) else [values]))
+
+    return test
+
+
+def _memory_test(wanted: dict[str, Any]) -> Test:
+    roles = ("input", "kernel", "cotangent")
+    for role in wanted.keys() - roles:
+        raise Problem(unknown("key under memory", role, roles))
+    tests = {role: _value_test("memory", views) for role, views in wanted.items()}
+    return lambda case: all(fits(case.conv.memory[role]) for role, fits in tests.items())
+
+
+def _special(key: str, wanted: Any) -> Test | None:
+    """Words where the key is otherwise numbers, and whole per-axis lists."""
+    options = wanted if isinstance(wanted, list) else [wanted]
+    if key == "groups" and wanted == "depthwise":
+        return _field("depthwise")
+    if key == "padding" and options and all(o in get_args(model.PaddingName) for o in options):
+        return lambda case: case.conv.padding_name in options
+    if key in _NUMBERS and options and all(isinstance(option, list) for option in options):
+        return lambda case: _NUMBERS[key](case) in map(tuple, options)
+    return None
+
+
+def _value_test(key: str, wanted: Any) -> Test:
+    """A test of one value."""
+    if isinstance(wanted, list) and wanted:
+        tests = [_value_test(key, option) for option in wanted]
+        return lambda value: any(test(value) for test in tests)
+    if key in _WORDS and isinstance(wanted, str | bool):
+        word, allowed = spelling.value(key, wanted), _WORDS[key][1]
+        if key == "layout" and str(word).isupper():
+            word = "channels_last" if word.endswith("C") else "channels_first"
+        if allowed and word not in allowed:
+            raise Problem(unknown(key, str(wanted), map(str, allowed)))
+        return lambda value: bool(value == word)
+    if key in _NUMBERS:
+        bounds = wanted if isinstance(wanted, dict) else {"min": wanted, "max": wanted}
+        if bounds and all(k in ("min", "max") and type(v) is int for k, v in bounds.items()):
+            return lambda value: bool(bounds.get("min", value) <= value <= bounds.get("max", value))
+    raise Problem(
+        f"{key}={wanted!r}: expected a value, a list of alternatives, or a mapping with "
+        f"{', '.join(_OPERATORS)}"
+    )

@@ -1,0 +1,94 @@
+"""Values that a case spells out, in its file or in an .npz beside it."""
+
+import math
+import reprlib
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from conformance.oracle.definition import Array
+from conformance.spec.case import OPERANDS
+from conformance.spec.source import Problem
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def flat_values(given: Any, shape: tuple[int, ...], key: str, part: str = "") -> Array:
+    """A number, a flat list or a list nested like `shape`, as a flat array."""
+    label = f"{key}: {part}" if part else key
+    try:
+        array = np.array(given)
+    except ValueError:
+        raise Problem(f"{label} has rows of different lengths", key) from None
+    if array.dtype.kind not in "fiu":
+        raise Problem(f"{label}={reprlib.repr(given)} must hold finite numbers only", key)
+    if not array.ndim:
+        array = np.full(shape, array)
+    _check_shape(array.shape, shape, key, label)
+    return _finite(array, key, label)
+
+
+def read_npz(name: str, folder: Path, shapes: Shapes) -> dict[str, Array]:
+    """Each array's header is held against the case before any of its data is read."""
+    arrays, label = {}, f"data={name}"
+    try:
+        path = (folder / name).resolve()
+        if not path.is_relative_to(folder.resolve()):
+            raise Problem(f"{label} lies outside the case file's folder", "data")
+        if not path.is_file():
+            raise Problem(f"{label}: there is no such file beside the case file", "data")
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.namelist():
+                role = member.removesuffix(".npy")
+                if role not in OPERANDS:
+                    text = f"{label} holds {role[:50]!r}; its keys may be input, kernel and bias"
+                    raise Problem(text, "data")
+                with archive.open(member) as file:
+                    old = npy.read_magic(file) == (1, 0)
+                    header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+                    shape, _, dtype = header(file)
+                    if dtype.kind not in "fiu":
+                        what = "pickled objects" if dtype.hasobject else dtype
+                        raise Problem(f"{label}: {role} holds {what}, not numbers", "data")
+                    _check_shape(shape, shapes[role], "data", f"{label}: {role}")
+                    file.seek(0)
+                    array = npy.read_array(file, allow_pickle=False)
+                arrays[role] = _finite(array, "data", f"{label}: {role}")
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        SyntaxError,
+        TokenError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise Problem(f"{label} is not a readable .npz file: {error}", "data") from None
+    if not arrays:
+        raise Problem(f"{label} holds no arrays", "data")
+    return arrays
+
+
+def _check_shape(given: tuple[int, ...], shape: tuple[int, ...], key: str, label: str) -> None:
+    def squeezed(sizes: tuple[int, ...]) -> list[int]:
+        return [size for size in sizes if size != 1]
+
+    if given != (math.prod(shape),) and squeezed(given) != squeezed(shape):
+        raise Problem(
+            f"{label} has the shape {list(given)}; in the case's layout it needs {list(shape)}, "
+            f"or {math.prod(shape)} values in a flat list",
+            key,
+        )
+
+
+def _finite(array: Array, key: str, label: str) -> Array:
+    flat = array.astype(np.float64).ravel()
+    if not np.isfinite(flat).all():
+        raise Problem(f"{label} holds NaN or an infinity, which has no derivative", key)
+    return flat

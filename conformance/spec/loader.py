@@ -1,0 +1,120 @@
+"""From a case file to its cases."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from conformance.errors import InputError
+from conformance.spec import limits, spelling
+from conformance.spec.case import Case, Origin
+from conformance.spec.matrix import Matrix, read_matrix
+from conformance.spec.model import File, Heading, Keys
+from conformance.spec.resolve import resolve
+from conformance.spec.sizes import Contradiction
+from conformance.spec.source import Located, Problem, line_of, read_yaml
+from conformance.spec.validation import unknown, validate
+
+_TEXT_KEYS = ("name", "description", "source", "tags", "reported")
+_ALL_KEYS = [*Heading.model_fields, *Keys.model_fields]
+
+
+@dataclass
+class Loaded:
+    cases: list[Case] = field(default_factory=list)
+    # Combinations of a product matrix that have no meaning.
+    dropped: int = 0
+    # Entries tagged slow that were not expanded.
+    slow: int = 0
+
+
+def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
+    """`shown` is the file's name in messages and results."""
+    shown = shown or str(path)
+    document = read_yaml(path, _TEXT_KEYS, shown)
+    loaded, entry = Loaded(), document
+    try:
+        if not isinstance(document, dict) or "name" in document:
+            raise Problem("a case file starts with cases: and lists its cases under it")
+        entries = validate(File, document, "a case file").cases
+        plans, lines, total = [], dict[str, int](), 0
+        for entry in entries:
+            if not isinstance(entry, Located):
+                raise Problem("each case must be a mapping", line=line_of(document, "cases"))
+            entry = spelling.keys(entry)
+            origin, matrix = _plan(entry, shown)
+            if (name := plain_name(origin.name)) in lines:
+                raise Problem(f"name={origin.name} is already used on line {lines[name]}", "name")
+            if (total := total + matrix.size) > limits.CASES_PER_FILE:
+                raise Problem(f"the file is over the limit of {limits.CASES_PER_FILE:,} cases")
+            lines[name] = origin.line
+            plans.append((entry, origin, matrix))
+        for entry, origin, matrix in plans:
+            if full or "slow" not in origin.tags:
+                _expand(entry, origin, matrix, path.parent, loaded)
+            else:
+                loaded.slow += 1
+    except Problem as problem:
+        line = problem.line or line_of(entry, problem.key) or 1
+        raise InputError(f"{shown}:{line}: {problem}") from None
+    return loaded
+
+
+def plain_name(name: str) -> str:
+    """A name without the characters that have a meaning in pytest's node ids."""
+    return name.replace("::", "..").replace("[", "(").replace("]", ")")
+
+
+def _plan(entry: Located, shown: str) -> tuple[Origin, Matrix]:
+    for key in entry:
+        if key not in _ALL_KEYS:
+            raise Problem(unknown("key", key, _ALL_KEYS), key)
+    heading = validate(Heading, _part(entry, Heading), "a case")
+    validate(Keys, _part(entry, Keys), "a case")
+    versions = heading.reported.versions if heading.reported else []
+    if isinstance(versions, dict):
+        versions = [f"{package}=={version}" for package, version in versions.items()]
+    elif isinstance(versions, str):
+        versions = re.split(r"[,\s]+(?=[A-Za-z])", versions)
+    tags = re.split(r"[,\s]+", heading.tags) if isinstance(heading.tags, str) else heading.tags
+    origin = Origin(
+        name=heading.name,
+        file=shown,
+        line=entry.line,
+        description=heading.description.strip(),
+        source=heading.source,
+        tags=tuple(tag.lower() for tag in tags if tag),
+        reported_backend=heading.reported.backend if heading.reported else None,
+        reported_versions=tuple(versions),
+    )
+    return origin, read_matrix(heading, entry)
+
+
+def _part(entry: Located, model: type[Heading | Keys]) -> dict[str, Any]:
+    fields = model.model_fields
+    return {key: value for key, value in entry.items() if key in fields}
+
+
+def _expand(entry: Located, origin: Origin, matrix: Matrix, folder: Path, loaded: Loaded) -> None:
+    base = _part(entry, Keys)
+    cases: dict[str, Case] = {}
+    first: list[Contradiction] = []
+
+    def accept(keys: dict[str, Any], label: str) -> bool:
+        try:
+            cases[label] = resolve(base | keys, folder, origin, label)
+        except Contradiction as contradiction:
+            if not matrix.axes:
+                raise
+            first[:] = first or [contradiction]
+            loaded.dropped += not matrix.pairwise
+            return False
+        except Problem as problem:
+            raise Problem(f"with {label}: {problem}" if label else str(problem), problem.key) from None
+        return True
+
+    rows = matrix.rows(accept)
+    if not rows:
+        cause = first[0] if first else "exclude removes them all"
+        raise Problem(f"no combination of the matrix is left: {cause}", "matrix")
+    loaded.cases += [cases[matrix.combination(row)[1]] for row in rows]

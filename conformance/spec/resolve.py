@@ -1,0 +1,109 @@
+"""From one set of keys to one case."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance.layouts import Layouts
+from conformance.oracle.definition import Array
+from conformance.oracle.given import check_given_values
+from conformance.oracle.truth import ROLES
+from conformance.spec.case import DEFAULT_CHECKS, OPERANDS, Case, Origin, applicable
+from conformance.spec.literals import flat_values, read_npz
+from conformance.spec.model import Keys
+from conformance.spec.sizes import Contradiction, resolve_sizes
+from conformance.spec.source import Problem
+from conformance.spec.validation import validate
+
+_NOWHERE = Origin()
+
+
+def resolve(
+    given: dict[str, Any], folder: Path = Path(), origin: Origin = _NOWHERE, variant: str = ""
+) -> Case:
+    """Keys must be in our spelling. An .npz is looked for in `folder`."""
+    keys = validate(Keys, given, "a case")
+    wrt, checks = _requests(keys)
+    sizes = resolve_sizes(keys, wrt)
+    literal_data = isinstance(keys.data, dict) or str(keys.data).endswith(".npz")
+    case = Case(
+        conv=sizes.conv,
+        kernel_shape=sizes.kernel_shape,
+        bias_size=sizes.bias_size,
+        data=("literal",) if literal_data else _in_order(keys.data, "integers real ramp ones"),
+        cotangent=keys.cotangent if isinstance(keys.cotangent, str) else "literal",
+        seed=keys.seed,
+        repeat=keys.repeat,
+        checks=checks,
+        expect=keys.expect if isinstance(keys.expect, str) else None,
+        npz=keys.data if literal_data and isinstance(keys.data, str) else None,
+        origin=origin,
+        variant=variant,
+    )
+    if sizes.nonsense and case.expect != "rejected":
+        text = f"{sizes.nonsense}. To check that frameworks refuse it, add expect: rejected"
+        raise Contradiction(text, sizes.nonsense.key)
+    if case.expect == "rejected" and not (sizes.nonsense or case.empty):
+        raise Contradiction(
+            "expect=rejected, but this request has a meaning, so a framework may well compute it. "
+            "Use expect: rejected_or_correct",
+            "expect",
+        )
+    if literals := _literals(keys, case, folder):
+        case = replace(case, literals=literals)
+    check_given_values(case)
+    return case
+
+
+def _in_order(chosen: Any, order: str) -> tuple[str, ...]:
+    chosen = [chosen] if isinstance(chosen, str) else chosen
+    return tuple(word for word in order.split() if word in chosen)
+
+
+def _requests(keys: Keys) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The gradients that are asked for, and the checks."""
+    if keys.bias is False and keys.bias_shape:
+        raise Contradiction("bias=false disagrees with bias_shape", "bias")
+    operands = " ".join(OPERANDS if keys.bias or keys.bias_shape else OPERANDS[:2])
+    wrt = _in_order(OPERANDS if keys.wrt is None else keys.wrt, operands)
+    if keys.wrt and not wrt:
+        raise Contradiction("wrt=[bias] needs bias: true", "wrt")
+    if keys.expect == "rejected":
+        return wrt, ("output",)
+    asked = (keys.checks,) if isinstance(keys.checks, str) else keys.checks or DEFAULT_CHECKS
+    checks = applicable(tuple(asked), wrt)
+    if not checks:
+        text = f"checks={list(asked)} has nothing to compare when the gradients are {list(wrt)}"
+        raise Contradiction(text, "checks")
+    return wrt, checks
+
+
+def _literals(keys: Keys, case: Case, folder: Path) -> dict[str, Array]:
+    literals: dict[str, Array] = {}
+    if "literal" not in (*case.data, case.cotangent) and not isinstance(keys.expect, dict):
+        return literals
+    layouts = Layouts.of(case.conv)
+    shapes = {role: layouts.shape(role, case.shape(role)) for role in (*OPERANDS, "output")}
+    if case.npz:
+        shapes["bias"] = (case.bias_size or case.conv.out_channels,)
+        literals |= read_npz(case.npz, folder, shapes)
+    if not case.bias and "bias" in (keys.data if isinstance(keys.data, dict) else literals):
+        raise Contradiction("data gives a bias, so the case needs bias: true", "data")
+    if isinstance(keys.data, dict):
+        literals |= {r: flat_values(v, shapes[r], "data", r) for r, v in keys.data.items()}
+    if case.cotangent == "literal":
+        literals["cotangent"] = flat_values(keys.cotangent, shapes["output"], "cotangent")
+    for check, values in keys.expect.items() if isinstance(keys.expect, dict) else ():
+        if check not in case.checks:
+            text = f"expect gives {check}, which is not among the checks {list(case.checks)}"
+            raise Contradiction(text, "expect")
+        if check != "shape":
+            literals[check] = flat_values(values, shapes[ROLES[check]], "expect", check)
+        elif values == list(shapes["output"]):
+            literals[check] = np.array(values, np.float64)
+        else:
+            text = f"the report's numbers are wrong: the shape is {list(shapes['output'])}"
+            raise Problem(f"{text}, not {values}", "expect")
+    return literals

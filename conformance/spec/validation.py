@@ -1,0 +1,46 @@
+"""Runs a pydantic model and turns its first complaint into one plain sentence."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from conformance.spec.source import Problem, line_of
+
+
+class Model(BaseModel):
+    """Each field's description completes the sentence "expected ..."."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+M = TypeVar("M", bound=Model)
+
+
+def validate(model: type[M], given: Any, what: str) -> M:
+    if not isinstance(given, dict):
+        raise Problem(f"{what} must be a mapping of keys to values, not {reprlib.repr(given)}")
+    fields = model.model_fields
+    for key in given:
+        if key not in fields:
+            raise Problem(unknown("key", key, fields), key, line_of(given, key))
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+    key = str(first["loc"][0]) if first["loc"] else ""
+    if key not in fields:
+        raise Problem(first["msg"], line=line_of(given))
+    if key not in given:
+        raise Problem(f"{what} needs the key {key}", line=line_of(given))
+    text = f"{key}={reprlib.repr(given[key])}: expected {fields[key].description}"
+    raise Problem(text, key, line_of(given, key))
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    for nearest in difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.5):
+        return f"unknown {what} {name[:100]!r}; did you mean {nearest!r}?"
+    return f"unknown {what} {name[:100]!r}; choose from {', '.join(known)}"

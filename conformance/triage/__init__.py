@@ -1,0 +1,1 @@
+"""From a bug report to a diagnosis, a minimal script and the release at fault."""

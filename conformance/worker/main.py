@@ -1,0 +1,94 @@
+"""A worker's entry point. Run as a script, so that any interpreter can load this package."""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the host's pipes out of reach of anything that prints or reads."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _die_with_host() -> None:
+    """A hung kernel never sees its input close."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        threading.Thread(target=_watch, args=[os.getppid()], daemon=True).start()
+
+
+def _watch(host: int) -> None:
+    while os.getppid() == host:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _import_file(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _start(request: dict[str, Any]) -> Any:
+    from conformance import Adapter
+
+    sys.path.extend(request["path"])
+    source, _, name = request["adapter"].rpartition(":")
+    if source.endswith(".py"):
+        sys.path.append(os.path.dirname(source))
+        module = _import_file("conformance_user_adapter", Path(source))
+    else:
+        module = importlib.import_module(source)
+    adapter = getattr(module, name, None)
+    if not (isinstance(adapter, type) and issubclass(adapter, Adapter)):
+        raise TypeError(f"{source} has no subclass of conformance.Adapter named {name}")
+    return adapter(request["options"])
+
+
+def main() -> None:
+    requests, replies = _take_channel()
+    _die_with_host()
+    faulthandler.enable(all_threads=False)
+    _import_file("conformance", Path(__file__).resolve().parents[1] / "__init__.py")
+    from conformance import Unsupported
+    from conformance.worker import service, wire
+
+    replies.write(b"\n" + wire.GREETING)
+    replies.flush()
+    try:
+        start = wire.receive(requests)[0]
+        adapter = _start(start)
+        wire.send(replies, {"status": "ok", **service.introduce(adapter, start["packages"])})
+    except Exception as error:
+        text = str(error) if isinstance(error, Unsupported) else service.explain(error)
+        wire.send(replies, {"status": "broken", "text": text})
+        return
+    while True:
+        try:
+            request = wire.receive(requests)
+        except EOFError:
+            return
+        wire.send(replies, *service.answer(adapter, *request))
+
+
+if __name__ == "__main__":
+    main()
