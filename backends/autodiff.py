@@ -26,7 +26,8 @@ class FrameworkAdapter(Adapter):
     # The names by which this framework's calls refer to its modules.
     namespace: ClassVar[dict[str, Any]]
     # The framework's own ways of saying "not implemented", searched for in "Type: message".
-    refusals: ClassVar[tuple[str, ...]] = ()
+    # Group 1 is the reason.
+    refusals: tuple[str, ...] = ()
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         """The convolution on tensors in `self.layouts(conv)`. Override it to check your own op."""
@@ -51,7 +52,9 @@ class FrameworkAdapter(Adapter):
     def array(self, conv: Conv, tensor: Any) -> Array:
         raise NotImplementedError
 
-    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Sequence[Any]:
+    def execute(
+        self, conv: Conv, name: str, function: Function, tensors: list[Any]
+    ) -> Sequence[Any]:
         """Where a compiler takes over. `name` tells the functions of one case apart."""
         return function(*tensors)
 
@@ -76,7 +79,7 @@ class FrameworkAdapter(Adapter):
     ) -> list[Any]:
         """Run a function of tensors on canonical arrays."""
         layouts = self.layouts(conv)
-        with self.refusing():
+        with self.refusing(conv):
             tensors = self.tensors(conv, roles, arrays)
             returned = [self.array(conv, t) for t in self.execute(conv, name, function, tensors)]
         for role, tensor, array in zip(roles, tensors, arrays):
@@ -84,24 +87,32 @@ class FrameworkAdapter(Adapter):
                 self.hand_back(conv, role, tensor, layouts.arrange(role, array))
         return [layouts.restore(role, array) for role, array in zip(results, returned)]
 
-    def tensors(self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]) -> list[Any]:
+    def tensors(
+        self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
+    ) -> list[Any]:
         layouts = self.layouts(conv)
         try:
             arranged = [a if a is None else layouts.arrange(r, a) for r, a in zip(roles, arrays)]
         except ValueError:
-            raise Unsupported(f"this kernel's shape cannot be written as {layouts.kernel}") from None
+            raise Unsupported(
+                f"this kernel's shape cannot be written as {layouts.kernel}"
+            ) from None
         return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
 
+    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+        """Some messages mean "not implemented" for one sort of case, and a fault for any other."""
+        return self.refusals
+
     @contextlib.contextmanager
-    def refusing(self) -> Iterator[None]:
+    def refusing(self, conv: Conv) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             text = f"{type(error).__name__}: {error}"
-            for pattern in () if isinstance(error, Unsupported) else self.refusals:
+            for pattern in () if isinstance(error, Unsupported) else self.refusals_for(conv):
                 found = re.search(pattern, text, re.DOTALL)
                 if found:
-                    raise Unsupported(" ".join(found[found.lastindex or 0].split())) from None
+                    raise Unsupported(" ".join(found[1].split())) from None
             raise
 
     @property
@@ -122,7 +133,9 @@ class FrameworkAdapter(Adapter):
 class AutodiffAdapter(FrameworkAdapter):
     """Adds the derivatives, given the framework's `vjp` and `jvp`."""
 
-    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
+    def vjp(
+        self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
+    ) -> Sequence[Any]:
         raise NotImplementedError
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:

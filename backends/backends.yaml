@@ -2,6 +2,8 @@
 backends:
   torch:
     adapter: conformance.backends.torch_adapter:TorchAdapter
+    # Idle OpenMP threads otherwise spin on the cores that the oracle and other workers need.
+    env: {OMP_WAIT_POLICY: passive}
     modules: [torch]
     packages: [torch]
   torch-no-onednn:
@@ -58,6 +60,9 @@ backends:
       - keras
       - tensorflow-cpu; platform_machine in "x86_64 AMD64"
       - tensorflow; platform_machine not in "x86_64 AMD64"
+  keras-tensorflow-onednn:
+    extends: keras-tensorflow
+    env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   keras-jax:
     adapter: conformance.backends.keras_adapter:KerasAdapter
     env: {KERAS_BACKEND: jax}
@@ -65,7 +70,7 @@ backends:
     packages: [keras, jax]
   keras-torch:
     adapter: conformance.backends.keras_adapter:KerasAdapter
-    env: {KERAS_BACKEND: torch, KERAS_TORCH_DEVICE: cpu}
+    env: {KERAS_BACKEND: torch, KERAS_TORCH_DEVICE: cpu, OMP_WAIT_POLICY: passive}
     modules: [keras, torch]
     packages: [keras, torch]
 

@@ -87,7 +87,9 @@ def symmetric_padding(conv: Conv, api: str) -> tuple[tuple[int, ...], tuple[int,
     A transposed convolution that crops less at the end is the same as one with more output padding.
     """
     amounts = tuple(before for before, _ in conv.padding)
-    extra = tuple(e + before - after for (before, after), e in zip(conv.padding, conv.output_padding))
+    extra = tuple(
+        e + before - after for (before, after), e in zip(conv.padding, conv.output_padding)
+    )
     for (before, after), more, stride in zip(conv.padding, extra, conv.stride):
         if before != after and not (conv.transposed and 0 <= more < stride):
             raise Unsupported(f"{api} cannot pad the two ends of an axis differently")

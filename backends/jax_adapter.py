@@ -30,7 +30,7 @@ class JaxAdapter(AutodiffAdapter):
 
     script = "jax"
     namespace = {"lax": jax.lax, "jnp": jnp}
-    refusals: tuple[str, ...] = (  # type: ignore[misc]
+    refusals: tuple[str, ...] = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
     )
 
@@ -40,7 +40,9 @@ class JaxAdapter(AutodiffAdapter):
         try:
             self.device = jax.devices(platform)[0]
         except (RuntimeError, AssertionError):
-            raise Unsupported(f"jax {jax.__version__} finds no {platform} device on this machine") from None
+            raise Unsupported(
+                f"jax {jax.__version__} finds no {platform} device on this machine"
+            ) from None
         self._conv: Conv | None = None
         self._compiled: dict[str, Any] = {}
         self._shapes = 0
@@ -79,7 +81,9 @@ class JaxAdapter(AutodiffAdapter):
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:
         require_contiguous(conv, "JAX")
         jax.config.update("jax_enable_x64", conv.dtype == "float64")
-        return jax.device_put(np.ascontiguousarray(array).astype(jnp.dtype(conv.dtype)), self.device)
+        return jax.device_put(
+            np.ascontiguousarray(array).astype(jnp.dtype(conv.dtype)), self.device
+        )
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
@@ -102,7 +106,7 @@ class JaxAdapter(AutodiffAdapter):
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         tensors, layouts = self.tensors(conv, OPERANDS, [x, w, b]), self.layouts(conv)
-        with self.refusing():
+        with self.refusing(conv):
             shape = jax.eval_shape(lambda *operands: self.convolve(conv, *operands), *tensors).shape
         return reorder(shape, layouts.data, layouts.canonical("output"))
 
@@ -125,7 +129,9 @@ def _transposed(conv: Conv, layouts: Layouts) -> Call:
             transpose_kernel=True,
         )
     if conv.groups < 1 or conv.in_channels % conv.groups or conv.out_channels % conv.groups:
-        raise Unsupported("a grouped transposed kernel cannot be formed for jax.lax from these sizes")
+        raise Unsupported(
+            "a grouped transposed kernel cannot be formed for jax.lax from these sizes"
+        )
     # conv_transpose has no groups; JAX documents lhs_dilation as the general form of it.
     inputs = conv.in_channels // conv.groups
     grouped = Call("jnp.reshape", W, (conv.groups, inputs, -1, *conv.kernel))

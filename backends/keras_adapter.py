@@ -25,7 +25,6 @@ else:
     from .tensorflow_adapter import TensorFlowAdapter as Base
 
 
-
 class KerasAdapter(Base):
     refusals = (
         *Base.refusals,
@@ -56,14 +55,20 @@ class KerasAdapter(Base):
             "strides": conv.stride,
             "padding": padding,
             "dilation_rate": conv.dilation,
-            "data_format": "channels_last" if self.layouts(conv).channels_last else "channels_first",
+            "data_format": "channels_last"
+            if self.layouts(conv).channels_last
+            else "channels_first",
             "dtype": conv.dtype,
         }
         if _depthwise_layer(conv):
             multiplier = conv.out_channels // conv.in_channels
-            return Call(f"keras.layers.DepthwiseConv{conv.rank}D", depth_multiplier=multiplier, **common)
+            return Call(
+                f"keras.layers.DepthwiseConv{conv.rank}D", depth_multiplier=multiplier, **common
+            )
         if not conv.transposed:
-            return Call(f"keras.layers.Conv{conv.rank}D", conv.out_channels, groups=conv.groups, **common)
+            return Call(
+                f"keras.layers.Conv{conv.rank}D", conv.out_channels, groups=conv.groups, **common
+            )
         if conv.groups != 1:
             raise Unsupported("Keras has no grouped transposed layer")
         # Left to itself, Keras's "valid" pads the output up to input * stride.
@@ -79,14 +84,18 @@ class KerasAdapter(Base):
         weights = [w] if b is None else [w, b]
         return self._built[1].stateless_call(weights, [], x)[0]
 
-    def tensors(self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]) -> list[Any]:
+    def tensors(
+        self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
+    ) -> list[Any]:
         """Also builds the layer, which must happen outside any tape or trace."""
         tensors, bias = super().tensors(conv, roles, arrays), arrays[2] is not None
         if self._built[0] != (conv, bias):
             call = self.call(conv)
             call.kwargs["use_bias"] = bias
             # Random weights would only cost a compilation: the case's own replace them.
-            call.kwargs["depthwise_initializer" if _depthwise_layer(conv) else "kernel_initializer"] = _zeros
+            call.kwargs[
+                "depthwise_initializer" if _depthwise_layer(conv) else "kernel_initializer"
+            ] = _zeros
             call.kwargs["bias_initializer"] = _zeros
             layer = call.run(keras=keras)
             layer.build(tuple(tensors[0].shape))
@@ -95,7 +104,9 @@ class KerasAdapter(Base):
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         layouts = self.layouts(conv)
-        shape = self.call(conv).run(keras=keras).compute_output_shape(layouts.shape("input", x.shape))
+        shape = (
+            self.call(conv).run(keras=keras).compute_output_shape(layouts.shape("input", x.shape))
+        )
         return reorder(shape, layouts.data, layouts.canonical("output"))
 
     def describe(self, conv: Conv) -> Description | str:

@@ -43,7 +43,11 @@ class MlxAdapter(AutodiffAdapter):
         def axes(values: tuple[int, ...]) -> Any:
             return values[0] if conv.rank == 1 else values
 
-        common = {"stride": axes(conv.stride), "dilation": axes(conv.dilation), "groups": conv.groups}
+        common = {
+            "stride": axes(conv.stride),
+            "dilation": axes(conv.dilation),
+            "groups": conv.groups,
+        }
         if conv.transposed:
             amounts, extra = symmetric_padding(conv, "MLX")
             more = {"output_padding": axes(extra)} if any(extra) else {}

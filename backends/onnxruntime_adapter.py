@@ -56,16 +56,27 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
 
     def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
         """The weights are initializers, as in an exported model, so that they are prepacked."""
-        weights = [onnx.numpy_helper.from_array(a, name) for name, a in (("w", w), ("b", b)) if a is not None]
+        weights = [
+            onnx.numpy_helper.from_array(a, name)
+            for name, a in (("w", w), ("b", b))
+            if a is not None
+        ]
         node = self.call(conv).run(onnx=onnx, names=["x", *(weight.name for weight in weights)])
         element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
-        given, result = (onnx.helper.make_tensor_value_info(n, element, s) for n, s in (("x", x.shape), ("y", None)))
+        given, result = (
+            onnx.helper.make_tensor_value_info(n, element, s)
+            for n, s in (("x", x.shape), ("y", None))
+        )
         graph = onnx.helper.make_graph([node], "conv", [given], [result], weights)
-        return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", _OPSET)])
+        return onnx.helper.make_model_gen_version(
+            graph, opset_imports=[onnx.helper.make_opsetid("", _OPSET)]
+        )
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         providers = [self.options.get("provider", "CPUExecutionProvider")]
-        session = onnxruntime.InferenceSession(self.model(conv, x, w, b).SerializeToString(), providers=providers)
+        session = onnxruntime.InferenceSession(
+            self.model(conv, x, w, b).SerializeToString(), providers=providers
+        )
         return session.run(None, {"x": x})[0]
 
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:

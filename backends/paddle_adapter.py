@@ -9,10 +9,10 @@ import paddle
 
 from conformance import Conv
 from conformance.layouts import Layouts, permutation
+from conformance.worker.views import strided
 
 from .autodiff import AutodiffAdapter, Function, require_dtype
 from .calls import B, Call, W, X, require_zero_padding
-from conformance.worker.views import strided
 
 if TYPE_CHECKING:
     from conformance.adapter import Array
@@ -23,7 +23,9 @@ class PaddleAdapter(AutodiffAdapter):
 
     script = "paddle"
     namespace = {"F": paddle.nn.functional}
-    refusals = (r"\(NotFound\) (The kernel (?:with key \(.*?\) of kernel )?`\w+` is not registered)",)
+    refusals = (
+        r"\(NotFound\) (The kernel (?:with key \(.*?\) of kernel )?`\w+` is not registered)",
+    )
     # Paddle has forward mode for static graphs only.
     forward_mode = None  # type: ignore[assignment]
 
@@ -78,10 +80,14 @@ class PaddleAdapter(AutodiffAdapter):
         array: Array = (tensor.astype("float32") if conv.dtype == "bfloat16" else tensor).numpy()
         return array
 
-    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    def vjp(
+        self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
         nested = not all(tensor.stop_gradient for tensor in [*primals, *cotangents])
         for primal in primals:
             primal.stop_gradient = False
         outputs = list(function(*primals))
-        gradients = paddle.grad(outputs, list(primals), list(cotangents), create_graph=nested, allow_unused=True)
+        gradients = paddle.grad(
+            outputs, list(primals), list(cotangents), create_graph=nested, allow_unused=True
+        )
         return [paddle.zeros_like(p) if g is None else g for p, g in zip(primals, gradients)]

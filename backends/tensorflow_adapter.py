@@ -33,9 +33,21 @@ class TensorFlowAdapter(AutodiffAdapter):
 
     script = "tensorflow"
     namespace = {"tf": tf}
-    refusals: tuple[str, ...] = (  # type: ignore[misc]
+    refusals: tuple[str, ...] = (
         r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
+        # TensorFlow raises these limits as InvalidArgumentError.
+        r"(Conv2DCustomBackprop\w+ only supports NHWC)",
+        r"(CPU implementation of Conv3D currently only supports (the NHWC|dilated rates of 1))",
+        r"(Conv3DBackprop\w+ only supports NDHWC on the CPU)",
+        r"(Current implementation only supports equal length strides)",
+        r"(Gradients for grouped convolutions are not supported on CPU)",
+        r"(Current (libxsmm and customized )?CPU implementations do not yet support dilation rates)",
     )
+
+    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+        # The CPU kernels of Conv3D know no groups, and take them for mismatched channels.
+        no_groups = r"(input and filter must have the same depth|Number of channels in filter)"
+        return self.refusals + (no_groups,) * (conv.rank == 3 and conv.groups > 1)
 
     def versions(self) -> dict[str, str]:
         return {"tensorflow": tf.__version__}
@@ -47,10 +59,14 @@ class TensorFlowAdapter(AutodiffAdapter):
     def call(self, conv: Conv) -> Call:
         common = self.arguments(conv)
         if conv.transposed:
-            shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+            shape = self.layouts(conv).shape(
+                "output", (conv.batch, conv.out_channels, *conv.output)
+            )
             return Call(f"tf.nn.conv{conv.rank}d_transpose", X, W, list(shape), **common)
         if _depthwise_op(conv):
-            return Call("tf.nn.depthwise_conv2d", X, W, **{**common, "dilations": list(conv.dilation)})
+            return Call(
+                "tf.nn.depthwise_conv2d", X, W, **{**common, "dilations": list(conv.dilation)}
+            )
         if conv.rank == 1:
             common["stride"] = common.pop("strides")
         return Call(f"tf.nn.conv{conv.rank}d", X, W, **common)
@@ -87,14 +103,18 @@ class TensorFlowAdapter(AutodiffAdapter):
             groups, rest = divmod(conv.in_channels, array.shape[-2])
             if groups != conv.groups and not rest:
                 raise Unsupported("TensorFlow infers the groups from the shapes")
-        return tf.constant(np.ascontiguousarray(array).astype(tf.as_dtype(conv.dtype).as_numpy_dtype))
+        return tf.constant(
+            np.ascontiguousarray(array).astype(tf.as_dtype(conv.dtype).as_numpy_dtype)
+        )
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
         array: Array = tensor.numpy()
         return array.astype(np.float32) if conv.dtype == "bfloat16" else array
 
-    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Sequence[Any]:
+    def execute(
+        self, conv: Conv, name: str, function: Function, tensors: list[Any]
+    ) -> Sequence[Any]:
         with tf.device(self.options.get("device", "cpu")):
             return function(*tensors)
 
@@ -113,8 +133,10 @@ class TensorFlowAdapter(AutodiffAdapter):
         if self.custom:
             return None
         traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
-        with self.refusing():
-            shape = traced.get_concrete_function(*self.tensors(conv, OPERANDS, [x, w, b])).output_shapes
+        with self.refusing(conv):
+            shape = traced.get_concrete_function(
+                *self.tensors(conv, OPERANDS, [x, w, b])
+            ).output_shapes
         if shape.rank != conv.rank + 2:
             return None if shape.rank is None else shape.as_list()
         layouts = self.layouts(conv)
@@ -130,7 +152,9 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
 
     _conv: Conv | None = None
 
-    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Sequence[Any]:
+    def execute(
+        self, conv: Conv, name: str, function: Function, tensors: list[Any]
+    ) -> Sequence[Any]:
         def traced(*tensors: Any) -> Sequence[Any]:
             if tf.executing_eagerly():
                 raise RuntimeError("tf.function ran eagerly, so nothing compiled was checked")
@@ -139,7 +163,9 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
         if conv != self._conv:
             self._conv, self._compiled = conv, {}
         # With and without a bias are two traces of one function.
-        compiled = self._compiled.setdefault(name, tf.function(traced, jit_compile=True, autograph=False))
+        compiled = self._compiled.setdefault(
+            name, tf.function(traced, jit_compile=True, autograph=False)
+        )
         return super().execute(conv, name, compiled, tensors)
 
     def describe(self, conv: Conv) -> Description | str:
@@ -164,11 +190,19 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
         version = "V2" if conv.rank == 3 else ""
         # A transposed convolution is the input gradient of a plain one from its output's shape.
         wide, narrow = (DY, X) if conv.transposed else (X, DY)
-        sizes = (conv.out_channels, *conv.output) if conv.transposed else (conv.in_channels, *conv.input)
+        sizes = (
+            (conv.out_channels, *conv.output)
+            if conv.transposed
+            else (conv.in_channels, *conv.input)
+        )
         wide_shape = list(layouts.shape("input", (conv.batch, *sizes)))
         plain = Call(op, input=wide, filter=W, **common)
         spread = Call(
-            f"{op}BackpropInput{version}", input_sizes=wide_shape, filter=W, out_backprop=narrow, **common
+            f"{op}BackpropInput{version}",
+            input_sizes=wide_shape,
+            filter=W,
+            out_backprop=narrow,
+            **common,
         )
         data_format = "NHWC" if layouts.channels_last else "NCHW"
         return {
@@ -182,7 +216,9 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
                 out_backprop=narrow,
                 **common,
             ),
-            "bias gradient": Call("tf.raw_ops.BiasAddGrad", out_backprop=DY, data_format=data_format),
+            "bias gradient": Call(
+                "tf.raw_ops.BiasAddGrad", out_backprop=DY, data_format=data_format
+            ),
         }
 
     def call(self, conv: Conv) -> Call:

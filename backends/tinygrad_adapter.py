@@ -45,9 +45,16 @@ class TinygradAdapter(AutodiffAdapter):
             raise Unsupported("tinygrad convolves channels first only")
         # The last axis comes first, as in torch.nn.functional.pad.
         padding = tuple(amount for amounts in reversed(conv.padding) for amount in amounts)
-        common = {"groups": conv.groups, "stride": conv.stride, "dilation": conv.dilation, "padding": padding}
+        common = {
+            "groups": conv.groups,
+            "stride": conv.stride,
+            "dilation": conv.dilation,
+            "padding": padding,
+        }
         if conv.transposed:
-            return Call("Tensor.conv_transpose2d", X, W, B, output_padding=conv.output_padding, **common)
+            return Call(
+                "Tensor.conv_transpose2d", X, W, B, output_padding=conv.output_padding, **common
+            )
         return Call("Tensor.conv2d", X, W, B, **common)
 
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:

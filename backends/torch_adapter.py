@@ -24,7 +24,7 @@ class TorchAdapter(AutodiffAdapter):
 
     script = "torch"
     namespace = {"torch": torch, "F": torch.nn.functional}
-    refusals: tuple[str, ...] = (  # type: ignore[misc]
+    refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
         r"Error: (\"\w+\" not implemented for '\w+')",
         r"NotImplementedError: (Trying to use forward AD with \w+ that does not support it)",
@@ -63,7 +63,10 @@ class TorchAdapter(AutodiffAdapter):
         padding = conv.padding_name if named else symmetric_padding(conv, "PyTorch")[0]
         if conv.padding_mode == "zeros":
             return Call(f"F.conv{conv.rank}d", X, W, B, padding=padding, **common)
-        sizes, module = (conv.in_channels, conv.out_channels, conv.kernel), f"torch.nn.Conv{conv.rank}d"
+        sizes, module = (
+            (conv.in_channels, conv.out_channels, conv.kernel),
+            f"torch.nn.Conv{conv.rank}d",
+        )
         return Call(module, *sizes, padding=padding, padding_mode=conv.padding_mode, **common)
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
@@ -99,7 +102,9 @@ class TorchAdapter(AutodiffAdapter):
                 return tensor
             if conv.rank == 1:
                 return tensor.transpose(1, 2).contiguous().transpose(1, 2)
-            return tensor.to(memory_format=torch.channels_last if conv.rank == 2 else torch.channels_last_3d)
+            return tensor.to(
+                memory_format=torch.channels_last if conv.rank == 2 else torch.channels_last_3d
+            )
 
         view = conv.memory.get(role, "contiguous")
         return strided(view, array, convert, torch.transpose, torch.broadcast_to)
@@ -114,26 +119,32 @@ class TorchAdapter(AutodiffAdapter):
         if array.flags.writeable:
             np.copyto(array, self.array(conv, tensor))
 
-    def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    def vjp(
+        self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
         # Operands that already require gradients are being differentiated a second time.
         nested = any(tensor.requires_grad for tensor in [*primals, *cotangents])
         primals = [p if p.requires_grad else p.detach().requires_grad_() for p in primals]
         outputs = function(*primals)
         if len(outputs) > 1 and not all(output.requires_grad for output in outputs):
             raise Unsupported("the backward pass is not itself differentiable")
-        gradients = torch.autograd.grad(outputs, primals, cotangents, create_graph=nested, allow_unused=True)
+        gradients = torch.autograd.grad(
+            outputs, primals, cotangents, create_graph=nested, allow_unused=True
+        )
         return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, gradients)]
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         with forward_ad.dual_level():
-            y, tangent = forward_ad.unpack_dual(function(*map(forward_ad.make_dual, primals, tangents))[0])
+            y, tangent = forward_ad.unpack_dual(
+                function(*map(forward_ad.make_dual, primals, tangents))[0]
+            )
         return torch.zeros_like(y) if tangent is None else tangent
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         if self.custom or int(torch.__version__.split(".")[0]) < 2:
             return None
         meta = [t if t is None else t.to("meta") for t in self.tensors(conv, OPERANDS, [x, w, b])]
-        with self.refusing():
+        with self.refusing(conv):
             return tuple(self.prepared(conv)(*meta).shape)
 
     def describe(self, conv: Conv) -> Description | str:
@@ -152,7 +163,12 @@ class TorchGradOpsAdapter(TorchAdapter):
         if conv.transposed or conv.padding_mode != "zeros":
             raise Unsupported("torch.nn.grad has no transposed convolution and no padding modes")
         padding = symmetric_padding(conv, "torch.nn.grad")[0]
-        common = {"stride": conv.stride, "padding": padding, "dilation": conv.dilation, "groups": conv.groups}
+        common = {
+            "stride": conv.stride,
+            "padding": padding,
+            "dilation": conv.dilation,
+            "groups": conv.groups,
+        }
         prefix = f"torch.nn.grad.conv{conv.rank}d"
         input_size = (conv.batch, conv.in_channels, *conv.input)
         weight_size = (conv.out_channels, conv.in_channels // max(conv.groups, 1), *conv.kernel)
@@ -205,7 +221,9 @@ class TorchCompileAdapter(TorchAdapter):
 
         torch.compiler.reset()
         roles = OPERANDS + TANGENTS
-        y: Array = self.evaluate(conv, "forward_mode", self._compile(tangent), roles, arrays, ["output"])[0]
+        y: Array = self.evaluate(
+            conv, "forward_mode", self._compile(tangent), roles, arrays, ["output"]
+        )[0]
         return y
 
     @staticmethod
@@ -218,7 +236,9 @@ class TorchCompileAdapter(TorchAdapter):
         def proven(*tensors: Any) -> Any:
             result, was_compiled = compiled(*tensors)
             if not was_compiled:
-                raise RuntimeError("torch.compile fell back to eager, so nothing compiled was checked")
+                raise RuntimeError(
+                    "torch.compile fell back to eager, so nothing compiled was checked"
+                )
             return result
 
         return proven
@@ -228,5 +248,6 @@ class TorchCompileAdapter(TorchAdapter):
         if isinstance(described, str):
             return described
         return described._replace(
-            facts={**described.facts, "compile": True}, note=f"{described.note}, under torch.compile"
+            facts={**described.facts, "compile": True},
+            note=f"{described.note}, under torch.compile",
         )

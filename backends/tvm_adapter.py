@@ -9,7 +9,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from conformance import Conv, Unsupported
+from conformance import Conv
 from conformance.layouts import Layouts, reorder
 
 from .autodiff import OPERANDS, FrameworkAdapter, require_dtype
@@ -24,7 +24,13 @@ class TvmAdapter(FrameworkAdapter):
 
     script = "tvm"
     namespace = {"relax": relax}
-    refusals = (r"(Attribute FPrimalGradient has not been registered for [\w.]+)",)
+    refusals = (
+        r"(Attribute FPrimalGradient has not been registered for [\w.]+)",
+        r"AssertionError: (only support \w+ (data|kernel|output) layout)",
+        r"(Only Tensors of floating point dtype).*dtype=\"bfloat16\"",
+        # Legalization leaves a transposed convolution alone where TOPI lacks its layout or dilation.
+        r"(CodeGenVM cannot emit this Relax operator directly).*R\.nn\.conv\dd_transpose",
+    )
     _conv: Conv | None = None
 
     def versions(self) -> dict[str, str]:
@@ -94,7 +100,9 @@ class TvmAdapter(FrameworkAdapter):
         return list(result[1]) if name == "backward" else [result]
 
     def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
-        arrays = self.evaluate(conv, "backward", list, (*OPERANDS, "cotangent"), [x, w, b, dy], conv.wrt)
+        arrays = self.evaluate(
+            conv, "backward", list, (*OPERANDS, "cotangent"), [x, w, b, dy], conv.wrt
+        )
         found = dict(zip(conv.wrt, arrays))
         return found.get("input"), found.get("kernel"), found.get("bias")
 

@@ -82,7 +82,9 @@ class Comparison:
         part = self.name.partition(".")[2]
         prefix, data = f"by {part}: " if part else "", self.truth.draw.kind
         if self.flaw:
-            return CheckRecord(verdict="fail", kind=self.flaw[0], detail=prefix + self.flaw[1], data=data)
+            return CheckRecord(
+                verdict="fail", kind=self.flaw[0], detail=prefix + self.flaw[1], data=data
+            )
         assert self.actual is not None
         wrong, actual = self.written(self.wrong), self.written(self.actual)
         expected, count = self.written(self.expected), int(wrong.sum())
@@ -102,7 +104,9 @@ class Comparison:
         )
 
 
-def _picture(letters: str, at: tuple[int, ...], expected: Array, actual: Array, wrong: Array) -> Picture:
+def _picture(
+    letters: str, at: tuple[int, ...], expected: Array, actual: Array, wrong: Array
+) -> Picture:
     """A small plane through the first wrong element, along spatial axes where there are any."""
     ranked = sorted(range(wrong.ndim), key=lambda a: (wrong.shape[a] > 1, letters[a] in "DHW", a))
     index: list[int | slice] = list(at)

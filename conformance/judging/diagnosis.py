@@ -48,6 +48,12 @@ def diagnose(comparisons: Sequence[Comparison], used: Layouts | None = None) -> 
         return Diagnosis("not-finite", f"NaN or infinite values; {_location(failed).text}")
     if not any(_actual(comparison).any() for comparison in comparisons):
         return Diagnosis("zero", "all values are zero")
+    dtype = first.case.conv.dtype
+    if all((_actual(c)[c.wrong] == 1 / roundoff(dtype)).all() for c in failed):
+        text = (
+            f"the sums stop at {1 / roundoff(dtype):.0f}, where a {dtype} accumulator stops growing"
+        )
+        return Diagnosis("saturated", text)
     if coarse := _lower_precision(comparisons, failed):
         return coarse
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
@@ -72,7 +78,9 @@ def _precise(failed: Sequence[Comparison]) -> bool:
 
 def _fits(comparison: Comparison, predicted: Array) -> bool:
     # An explanation moves values about, so each may carry the rounding of any other.
-    slack = max(np.max(comparison.bound), 4 * roundoff(comparison.case.conv.dtype) * np.abs(predicted).max())
+    slack = max(
+        np.max(comparison.bound), 4 * roundoff(comparison.case.conv.dtype) * np.abs(predicted).max()
+    )
     if np.min(comparison.bound) == EXACT == np.max(comparison.bound):
         slack = min(slack, EXACT)
     actual = _actual(comparison)
@@ -87,14 +95,18 @@ def _swapped(failed: Sequence[Comparison]) -> Diagnosis | None:
             and other in c.truth.values
             and c.actual.shape == c.truth.values[other].shape
             and np.count_nonzero(c.actual) > 1
-            and (np.abs(c.actual - c.truth.values[other]) <= tolerance(c.case, c.truth, other)).all()
+            and (
+                np.abs(c.actual - c.truth.values[other]) <= tolerance(c.case, c.truth, other)
+            ).all()
             for c in failed
         ):
             return Diagnosis("swapped", f"the gradients are swapped: this is the right {other}")
     return None
 
 
-def _lower_precision(comparisons: Sequence[Comparison], failed: Sequence[Comparison]) -> Diagnosis | None:
+def _lower_precision(
+    comparisons: Sequence[Comparison], failed: Sequence[Comparison]
+) -> Diagnosis | None:
     """Exact on integers, and within a coarser format's bound on real values."""
     case = failed[0].case
     if any(c.truth.draw.kind != "real" for c in failed) or len(failed) == len(comparisons):
@@ -114,7 +126,10 @@ def _lower_precision(comparisons: Sequence[Comparison], failed: Sequence[Compari
 
 def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) -> Diagnosis | None:
     role = ROLES[comparisons[0].name]
-    if not all(_fits(replace(c, actual=np.sort(_actual(c), None)), np.sort(c.expected, None)) for c in comparisons):
+    if not all(
+        _fits(replace(c, actual=np.sort(_actual(c), None)), np.sort(c.expected, None))
+        for c in comparisons
+    ):
         return None
     for layouts in candidates:
         letters = layouts.letters(role)
@@ -143,8 +158,11 @@ def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) ->
 def _scaled(first: Comparison) -> Hypotheses:
     energy = float(np.vdot(first.expected, first.expected))
     factor = float(np.vdot(first.expected, _actual(first))) / energy if energy else 1
-    if factor != 1:
-        yield Diagnosis("scaled", f"the values are scaled by {factor:.6g}"), lambda c: c.expected * factor
+    if factor != 1 and len(np.unique(np.abs(first.expected[first.expected != 0]))) > 1:
+        yield (
+            Diagnosis("scaled", f"the values are scaled by {factor:.6g}"),
+            lambda c: c.expected * factor,
+        )
 
 
 def _moved(first: Comparison) -> Hypotheses:
@@ -202,7 +220,9 @@ def _misread(first: Comparison) -> Hypotheses:
     spatial = tuple(range(2, 2 + conv.rank))
     yield (
         Diagnosis("flipped-kernel", "computed with the kernel flipped"),
-        lambda c: results(case, conv, replace(c.truth.draw, w=np.flip(c.truth.draw.w, spatial)))[c.name],
+        lambda c: results(case, conv, replace(c.truth.draw, w=np.flip(c.truth.draw.w, spatial)))[
+            c.name
+        ],
     )
     if case.bias:
         yield (

@@ -12,7 +12,10 @@ from conformance.spec.config import Backend, KnownIssue
 
 
 def issues_of(
-    issues: Iterable[KnownIssue], backend: Backend, versions: Mapping[str, str], cpu: Collection[str]
+    issues: Iterable[KnownIssue],
+    backend: Backend,
+    versions: Mapping[str, str],
+    cpu: Collection[str],
 ) -> list[KnownIssue]:
     """The issues that apply to a backend in these versions, on a processor with these flags."""
     return [
@@ -53,6 +56,8 @@ def excused(issue: KnownIssue, checks: Mapping[str, CheckRecord]) -> set[str]:
 
 def disproved(issue: KnownIssue, checks: Mapping[str, CheckRecord]) -> bool:
     """Whether the checks that an issue names ran and passed, though it says they never do."""
-    named = [check for name, check in checks.items() if issue.checks is None or name in issue.checks]
+    named = [
+        check for name, check in checks.items() if issue.checks is None or name in issue.checks
+    ]
     verdicts = {check.verdict for check in named}
     return not issue.intermittent and "pass" in verdicts and not verdicts & BAD

@@ -1,11 +1,13 @@
 """Keeps the answers of large cases on disk for one run, so that backends share them."""
 
 import contextlib
+import functools
 import json
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from threadpoolctl import ThreadpoolController
 
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw
@@ -13,12 +15,17 @@ from conformance.oracle.truth import Solution, Truth, solve
 from conformance.spec.case import Case
 
 # Below this many multiplications, solving again is as quick as reading a file.
-_LARGE = 10_000_000
+_LARGE = 20_000_000
 _DRAW_FIELDS = ("x", "w", "b", "dy", "vx", "vw", "vb")
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
-    if folder is None or case.multiplications < (_LARGE // 100 if full else _LARGE):
+    if case.multiplications < (_LARGE // 100 if full else _LARGE):
+        # BLAS threads gain nothing here, and afterwards they spin on the cores that the worker needs.
+        with _thread_pools().limit(limits=1):
+            return solve(case, full)
+    if folder is None:
         return solve(case, full)
     path, solution = folder / f"{case.id}.npz", None
     # A full disk only costs time here.

@@ -95,7 +95,11 @@ def results(case: Case, conv: Conv, draw: Draw, method: ModuleType = adjoint) ->
 def _truth(case: Case, draw: Draw, method: ModuleType) -> Truth:
     values = results(case, case.conv, draw, method)
     random = draw.kind in RANDOM_KINDS and case.cotangent != "literal"
-    if random and draw.kind == "integers" and 9 * longest_sum(case) * roundoff(case.conv.dtype) <= 1:
+    if (
+        random
+        and draw.kind == "integers"
+        and 9 * longest_sum(case) * roundoff(case.conv.dtype) <= 1
+    ):
         return Truth(draw, values, {})
     # Magnitudes only scale a bound, so single precision is enough where nothing can overflow.
     dtype = np.float32 if random else np.float64

@@ -1,7 +1,7 @@
 """The pytest plugin's entry point.
 
 It is loaded in every project that has this package installed, so it imports nothing of the rest
-until a case file is met.
+until a case file is met. It has no assertions for pytest to rewrite: PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

@@ -47,7 +47,9 @@ class Collection:
         self._close(but=backend.name)
         try:
             if backend.name not in self._runners:
-                self._runners[backend.name] = Runner(backend, self.setup.issues, self.setup.settings)
+                self._runners[backend.name] = Runner(
+                    backend, self.setup.issues, self.setup.settings
+                )
                 records.append(self._runners[backend.name].record)
             result = self._runners[backend.name].run(case)
         except CannotStart as error:
@@ -155,7 +157,9 @@ class CaseItem(pytest.Item):
         self._result = self.parent.collection.run(self.case, self.backend, self._records)
         if self._result:
             slow = "slow" in self.case.origin.tags
-            self._result.repeat = repeat_command(self.config, self.path, self.name, self.backend.name, slow)
+            self._result.repeat = repeat_command(
+                self.config, self.path, self.name, self.backend.name, slow
+            )
 
     def describe(self, report: pytest.TestReport) -> None:
         """Turn the result into pytest's outcome, and hand it over as one JSON string."""

@@ -44,9 +44,10 @@ class Recorder:
             return
         self._announced = True
         setup, machine = read_setup(self._config), this_machine()
+        names = [backend.name for backend in setup.backends]
         lines = [
             f"conv-conformance {__version__} on {machine.cpu} ({' '.join(machine.vector_extensions)})",
-            f"backends: {', '.join(backend.name for backend in setup.backends)}",
+            f"backends: {', '.join(names)}",
             *(f"left out: {name} is {advice}" for name, advice in setup.left_out.items()),
         ]
         if terminal := self._config.pluginmanager.getplugin("terminalreporter"):
@@ -54,7 +55,7 @@ class Recorder:
         option = self._config.option
         folder = Path(option.conv_report or self._config.rootpath / "reports" / "latest")
         try:
-            self._writer = ResultsWriter(folder, option.conv_shard)
+            self._writer = ResultsWriter(folder, option.conv_shard, names)
         except InputError as error:
             self.reject_input(str(error))
 

@@ -34,7 +34,9 @@ def read_setup(config: pytest.Config) -> Setup:
         oracle_full=option.conv_oracle == "full",
         oracle_cache=scratch_folder(config) if len(backends) > 1 else None,
     )
-    return Setup(backends, left_out, () if option.conv_no_known_issues else loaded.known_issues, settings)
+    return Setup(
+        backends, left_out, () if option.conv_no_known_issues else loaded.known_issues, settings
+    )
 
 
 def scratch_folder(config: pytest.Config) -> Path:

@@ -54,6 +54,7 @@ class RunRecord(_Record):
     os: str = ""
     cpu: str = ""
     cpu_flags: list[str] = []
+    backends: list[str] = []
 
 
 class BackendRecord(_Record):

@@ -22,14 +22,16 @@ def claim(folder: Path) -> FileLock:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InputError(f"another run is writing to {folder}; give this one its own folder") from None
+        raise InputError(
+            f"another run is writing to {folder}; give this one its own folder"
+        ) from None
     except OSError as error:
         raise InputError(f"cannot write to the report folder {folder}: {error.strerror}") from None
     return lock
 
 
 class ResultsWriter:
-    def __init__(self, folder: Path, shard: str | None) -> None:
+    def __init__(self, folder: Path, shard: str | None, backends: list[str]) -> None:
         self.path = folder / RESULTS
         self._lock = claim(folder)
         try:
@@ -47,6 +49,7 @@ class ResultsWriter:
                 os=machine.os,
                 cpu=machine.cpu,
                 cpu_flags=list(machine.vector_extensions),
+                backends=backends,
             )
         )
 

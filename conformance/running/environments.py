@@ -91,7 +91,9 @@ def _pinned(requirement: str) -> bool:
 
 
 def _index_flags(backend: Backend) -> list[str]:
-    return [f"--index={backend.index}"] * bool(backend.index) + ["--prerelease=allow"] * backend.prerelease
+    return [f"--index={backend.index}"] * bool(backend.index) + [
+        "--prerelease=allow"
+    ] * backend.prerelease
 
 
 def _uv(arguments: list[str], given: str = "") -> str:

@@ -85,7 +85,9 @@ class Worker:
             )
         except (OSError, ValueError) as error:
             raise CannotStart(f"cannot run {python}: {error}") from None
-        self._threads = [threading.Thread(target=t, daemon=True) for t in (self._watch, self._drain)]
+        self._threads = [
+            threading.Thread(target=t, daemon=True) for t in (self._watch, self._drain)
+        ]
         for thread in self._threads:
             thread.start()
         path = [str(backend.folder)] if backend.folder and not backend.bundled else []
@@ -122,7 +124,11 @@ class Worker:
                 pipe.close()
 
     def _exchange(
-        self, request: dict[str, Any], arrays: Sequence[Array | None], seconds: float, greet: bool = False
+        self,
+        request: dict[str, Any],
+        arrays: Sequence[Array | None],
+        seconds: float,
+        greet: bool = False,
     ) -> Reply:
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
@@ -153,7 +159,11 @@ class Worker:
             return Reply("timeout", f"no answer within {seconds:g} s")
         code = self._process.returncode
         names = {-number.value: number.name for number in signal.Signals}
-        text = f"the worker died of {names[code]}" if code in names else f"the worker exited with status {code}"
+        text = (
+            f"the worker died of {names[code]}"
+            if code in names
+            else f"the worker exited with status {code}"
+        )
         if names.get(code) == "SIGKILL":
             text += ", which most often means that it ran out of memory"
         log = self._log.decode(errors="replace").partition("Fatal Python error")

@@ -25,7 +25,9 @@ DEFAULT_TIMEOUT = 60.0
 _CONFIRMATIONS = 3
 _SMALL = 1_000_000
 # Inherited variables that choose kernels, and so belong in a result.
-_SWITCHES = re.compile(r"(OMP|MKL)_NUM_THREADS|(ONEDNN|DNNL)_\w+|ATEN_CPU_CAPABILITY|(TF_)?XLA_FLAGS")
+_SWITCHES = re.compile(
+    r"(OMP|MKL)_NUM_THREADS|(ONEDNN|DNNL)_\w+|ATEN_CPU_CAPABILITY|(TF_)?XLA_FLAGS"
+)
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,13 @@ class Runner:
         """End the worker. The next case starts a fresh one."""
         self._worker.close()
 
-    def attempt(self, case: Case, solution: Solution | None = None) -> Trial:
-        """Run a case once, with no second opinion."""
+    def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
+        """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         solution = solution or self._solve(case)
         if not self._worker.alive:
             self._worker = Worker(self.backend, self._python, self._settings.timeout)
-        fast = self.backend.fast_algorithms
-        declared = Arithmetic(self.backend.precision, bool(fast and fast.holds(case)))
-        return Trial(case, solution, self._worker, declared).run()
+        declared = declared_arithmetic(self.backend, case)
+        return Trial(case, solution, self._worker, declared).run(max(runs, case.repeat))
 
     def run(self, case: Case) -> ResultRecord:
         solution = self._solve(case)
@@ -150,6 +151,11 @@ class Runner:
         if not (self._canary and self._worker.alive):
             return True
         return self.attempt(*self._canary).verdict == "pass"
+
+
+def declared_arithmetic(backend: Backend, case: Case) -> Arithmetic:
+    fast = backend.fast_algorithms
+    return Arithmetic(backend.precision, bool(fast and fast.holds(case)))
 
 
 def _bad(result: ResultRecord) -> list[CheckRecord]:

@@ -60,8 +60,15 @@ def left_out(methods: Collection[str]) -> list[str]:
 
 
 class Trial:
-    def __init__(self, case: Case, solution: Solution, client: Client, declared: Arithmetic) -> None:
-        self.case, self._truths, self._client, self._declared = case, solution.truths, client, declared
+    def __init__(
+        self, case: Case, solution: Solution, client: Client, declared: Arithmetic
+    ) -> None:
+        self.case, self._truths, self._client, self._declared = (
+            case,
+            solution.truths,
+            client,
+            declared,
+        )
         absent = left_out(client.about.methods)
         self._wanted = [name for name in case.checks if name not in absent]
         self._checks: dict[str, CheckRecord] = {}
@@ -79,13 +86,13 @@ class Trial:
     def verdict(self) -> Verdict:
         return worst(check.verdict for check in self._checks.values())
 
-    def run(self) -> "Trial":
+    def run(self, runs: int = 1) -> "Trial":
         described = self._client.call("describe", self.case.conv)
         self.call, self.recipe = described.header.call, described.header.recipe
         if not self._client.alive:
             self._refused(described, ["output"])
             return self
-        for _ in range(self.case.repeat):
+        for _ in range(runs):
             self._once()
             if self.verdict in BAD:
                 break
@@ -134,7 +141,8 @@ class Trial:
         if reply.status not in ("ok", "unsupported"):
             self._refused(replace(reply, text=f"static inference: {reply.text}"), ["shape"])
         elif static is not None and (
-            len(static) != len(real) or any(s not in (r, -1) for s, r in zip(static, real, strict=False))
+            len(static) != len(real)
+            or any(s not in (r, -1) for s, r in zip(static, real, strict=False))
         ):
             said, made = (output.written_shape(tuple(shape)) for shape in (static, real))
             text = f"static inference says {said}, but the output has the shape {made}"
@@ -173,7 +181,9 @@ class Trial:
             if "expected_gradients" in self._client.about.methods:
                 ruled = [self._apply_rule(conv, comparison) for comparison in comparisons]
                 if refusal := next((r for r in ruled if isinstance(r, Reply)), None):
-                    return replace(refusal, status="broken" if refusal.status == "raised" else refusal.status)
+                    return replace(
+                        refusal, status="broken" if refusal.status == "raised" else refusal.status
+                    )
                 comparisons = [r for r in ruled if isinstance(r, Comparison)]
             self._judge(name, "backward", conv, replies, comparisons)
         return None
@@ -193,11 +203,15 @@ class Trial:
                 return reply
             array = reply.arrays[index]
             if array is None or array.shape != comparison.expected.shape:
-                return Reply("broken", f"expected_gradients must keep the shape of {comparison.name}")
+                return Reply(
+                    "broken", f"expected_gradients must keep the shape of {comparison.name}"
+                )
             ruled.append(array.astype(np.float64))
         expected, mixed = ruled
         # A rule mixes elements and so their errors; and applying it rounds once or twice more.
-        bound = np.maximum(comparison.bound, np.abs(mixed)) + 2 * roundoff(conv.dtype) * np.abs(expected)
+        bound = np.maximum(comparison.bound, np.abs(mixed)) + 2 * roundoff(conv.dtype) * np.abs(
+            expected
+        )
         return replace(comparison, expected=expected, bound=bound)
 
     def _derivative(self, method: str) -> None:
@@ -206,7 +220,9 @@ class Trial:
             self._refused(replies[-1], [method])
             return
         for index, name in enumerate(_RESULTS[method]):
-            self._judge(method, method, self.case.conv, replies, self._compare(name, replies, index))
+            self._judge(
+                method, method, self.case.conv, replies, self._compare(name, replies, index)
+            )
 
     def _ask(self, method: str, conv: Conv, truth: Truth) -> Reply:
         dtype, arrays = carrier(conv.dtype), truth.draw.arrays
@@ -252,11 +268,18 @@ class Trial:
         return comparisons
 
     def _judge(
-        self, check: str, method: str, conv: Conv, replies: list[Reply], comparisons: list[Comparison]
+        self,
+        check: str,
+        method: str,
+        conv: Conv,
+        replies: list[Reply],
+        comparisons: list[Comparison],
     ) -> None:
         for reply, comparison in zip(replies, comparisons, strict=True):
             if reply.header.changed:
-                text = f"{method} changed the {' and '.join(reply.header.changed)} that it was given"
+                text = (
+                    f"{method} changed the {' and '.join(reply.header.changed)} that it was given"
+                )
                 self._note(check, CheckRecord(verdict="fail", kind="changed", detail=text))
                 return
             if not comparison.passed:
@@ -264,9 +287,15 @@ class Trial:
                 again = self._ask(method, conv, comparison.truth) if self._client.alive else reply
                 if not self._client.alive and again is not reply:
                     self._refused(again, [check])
-                unstable = again.status == "ok" and comparison.name in _differing(method, reply, again)
+                unstable = again.status == "ok" and comparison.name in _differing(
+                    method, reply, again
+                )
                 found = diagnose(comparisons, self._used_layouts())
-                if unstable and not comparison.flaw and (not found or found.kind in ("local", "spread", "not-finite")):
+                if (
+                    unstable
+                    and not comparison.flaw
+                    and (not found or found.kind in ("local", "spread", "not-finite"))
+                ):
                     found = UNSTABLE
                 if found:
                     record.kind, record.diagnosis = found.kind, found.text

@@ -33,6 +33,7 @@ class Origin:
     tags: tuple[str, ...] = ()
     reported_backend: str | None = None
     reported_versions: tuple[str, ...] = ()
+    reported_python: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

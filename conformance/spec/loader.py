@@ -86,6 +86,7 @@ def _plan(entry: Located, shown: str) -> tuple[Origin, Matrix]:
         tags=tuple(tag.lower() for tag in tags if tag),
         reported_backend=heading.reported.backend if heading.reported else None,
         reported_versions=tuple(versions),
+        reported_python=heading.reported.python if heading.reported else None,
     )
     return origin, read_matrix(heading, entry)
 
@@ -110,7 +111,9 @@ def _expand(entry: Located, origin: Origin, matrix: Matrix, folder: Path, loaded
             loaded.dropped += not matrix.pairwise
             return False
         except Problem as problem:
-            raise Problem(f"with {label}: {problem}" if label else str(problem), problem.key) from None
+            raise Problem(
+                f"with {label}: {problem}" if label else str(problem), problem.key
+            ) from None
         return True
 
     rows = matrix.rows(accept)

@@ -81,7 +81,9 @@ def read_matrix(heading: Heading, entry: Located) -> Matrix:
     limit = limits.PAIRS_PER_MATRIX if pairs else limits.CASES_PER_MATRIX
     if matrix.size > limit:
         what = "pairs of values" if pairs else "combinations"
-        raise Problem(f"the matrix has {matrix.size:,} {what}, over the limit of {limit:,}", "matrix")
+        raise Problem(
+            f"the matrix has {matrix.size:,} {what}, over the limit of {limit:,}", "matrix"
+        )
     return matrix
 
 

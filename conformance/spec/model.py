@@ -124,6 +124,7 @@ class Reported(Model):
     versions: str | list[str] | dict[str, str] = Field(
         default_factory=list, description="requirements such as torch==2.13.0"
     )
+    python: str | None = Field(None, pattern=r"^3\.[0-9]{1,2}$", description="a version")
 
 
 class Heading(Model):
@@ -134,7 +135,8 @@ class Heading(Model):
     source: str = Field("", description="text, usually the address of a report")
     tags: str | list[str] = Field(default_factory=list, description="a list of words")
     reported: Reported | None = Field(
-        None, description="{backend: a name, versions: requirements such as torch==2.13.0}"
+        None,
+        description="{backend: a name, versions: requirements such as torch==2.13.0, python: 3.9}",
     )
     matrix: dict[str, Any] = Field(
         default_factory=dict, description="a mapping from keys to lists of values"

@@ -11,14 +11,20 @@ def case_file_schema() -> dict[str, Any]:
     del heading["properties"]["name"]["pattern"]
     heading["properties"]["matrix"] |= {
         "properties": {
-            key: {"type": "array", "minItems": 1, "items": {"$ref": f"#/$defs/keys/properties/{key}"}}
+            key: {
+                "type": "array",
+                "minItems": 1,
+                "items": {"$ref": f"#/$defs/keys/properties/{key}"},
+            }
             for key in keys["properties"]
         },
         "patternProperties": {"^with": {"type": "array", "items": {"$ref": "#/$defs/keys"}}},
         "additionalProperties": False,
     }
     definitions = heading.pop("$defs") | {"keys": keys}
-    heading["properties"] |= {key: {"$ref": f"#/$defs/keys/properties/{key}"} for key in keys["properties"]}
+    heading["properties"] |= {
+        key: {"$ref": f"#/$defs/keys/properties/{key}"} for key in keys["properties"]
+    }
     schema = File.model_json_schema()
     schema["properties"]["cases"]["items"] = heading | {"title": "Case"}
     return {

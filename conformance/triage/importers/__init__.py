@@ -1,0 +1,100 @@
+"""Turns logs and models into a case file. What cannot be a case is named, never guessed."""
+
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from conformance.errors import InputError
+from conformance.spec import writer
+from conformance.spec.resolve import resolve
+from conformance.spec.source import Problem, read_bytes
+from conformance.triage.importers import miopen, onednn, onnx_model
+from conformance.triage.importers.found import Found, Unrepresentable
+
+# The most that a protocol buffer can hold.
+_MODEL_BYTES = 2 << 30
+_LINE_CHARACTERS = 10_000
+
+
+@dataclass
+class Imported:
+    entries: list[dict[str, Any]] = field(default_factory=list)
+    # Each reason, with the first place that it applies to and how many there are.
+    problems: dict[str, tuple[str, int]] = field(default_factory=dict)
+
+
+def import_cases(path: Path) -> int:
+    """Prints the case file. Exit status 1 says that some convolution is not in it."""
+    if path.suffix.lower() == ".onnx":
+        imported = collect(onnx_model.read(read_bytes(path, str(path), _MODEL_BYTES), str(path)))
+    else:
+        stream = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+        with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as log:
+            imported = collect(read_log(log))
+    left_out = [
+        f"not imported: {where}{f' and {count - 1} more' * (count > 1)}: {reason}"
+        for reason, (where, count) in imported.problems.items()
+    ]
+    left_out = ["".join(c if c.isprintable() else " " for c in line) for line in left_out]
+    print(*left_out, sep="\n", end="\n" * bool(left_out), file=sys.stderr)
+    if not imported.entries:
+        raise InputError(
+            f"{path} holds no convolution that can be imported. Expected a model named *.onnx, or "
+            "UTF-8 text with ONEDNN_VERBOSE=1 lines or MIOpenDriver command lines"
+        )
+    print(*(f"# {line}\n" for line in left_out), writer.case_file(imported.entries), sep="", end="")
+    print(f"imported {len(imported.entries)} distinct convolutions", file=sys.stderr)
+    return 1 if left_out else 0
+
+
+def read_log(lines: Iterable[str]) -> Iterator[Found]:
+    pending = ""
+    for number, line in enumerate(lines, start=1):
+        line = pending + re.sub(r"\x1b\[[0-9;]*m", "", line[:_LINE_CHARACTERS]).rstrip()
+        # A pasted command may be continued with backslashes.
+        pending = (
+            line[:-1] if line.endswith("\\") and "MIOpenDriver" in line[:_LINE_CHARACTERS] else ""
+        )
+        if not pending:
+            yield from _read_line(line, f"line {number}")
+    yield from _read_line(pending, "the last line")
+
+
+def _read_line(line: str, where: str) -> Iterator[Found]:
+    for source in onednn, miopen:
+        if match := source.LINE.search(line):
+            try:
+                keys, note = source.read(match)
+                yield Found(where, keys, note=note)
+            except Unrepresentable as reason:
+                yield Found(where, problem=str(reason))
+
+
+def collect(convolutions: Iterable[Found]) -> Imported:
+    imported = Imported()
+    distinct: dict[str, tuple[Found, dict[str, Any]]] = {}
+    for found in convolutions:
+        try:
+            if found.problem:
+                raise Problem(found.problem)
+            case = resolve(found.keys)
+        except Problem as problem:
+            where, count = imported.problems.get(str(problem), (found.where, 0))
+            imported.problems[str(problem)] = where, count + 1
+            continue
+        # A log shows one layer three times, and its input gradient's line never has the bias.
+        layer = resolve(found.keys | {"bias": False}).id if case.bias else case.id
+        if layer not in distinct or case.bias:
+            distinct[layer] = distinct.get(layer, (found,))[0], case.keys()
+    for number, (found, keys) in enumerate(distinct.values(), start=1):
+        if not any(map(any, keys["padding"])):
+            keys["padding"] = "valid"
+        description = ", ".join(filter(None, [f"From {found.where}", found.note]))
+        imported.entries.append(
+            writer.entry(keys, name=f"{keys['op']}-{number}", description=description)
+        )
+    return imported

@@ -1,0 +1,215 @@
+"""The command line. Each command imports what it needs when it is called."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from conformance import __version__
+from conformance.errors import InputError
+from conformance.plugin import OPTIONS, SUFFIXES, seconds
+
+Arguments = argparse.Namespace
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Exit status: 0 nothing unexpected, 1 findings or regressions, 2 bad input or set-up."""
+    arguments = _parser().parse_args(argv)
+    try:
+        status = arguments.command(arguments)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        status = 2
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    sys.exit(status)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="conv-conformance",
+        description="Tells whether a convolution's gradients are right, in any framework.",
+        epilog="exit status: 0 nothing unexpected, 1 findings or regressions, 2 bad input or set-up",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, function: Callable[[Arguments], int], text: str, *shared: str
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(command=function)
+        for option in shared:
+            sub.add_argument(f"--{option}", **OPTIONS[option])
+        return sub
+
+    backend = "a backend's name or file.py:Class"
+    reported = f"{backend} (default: the one that the case reports)"
+    named = "only the cases whose name contains this text"
+
+    run = command("run", _run, "run cases on backends", *OPTIONS)
+    run.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files or folders (default: the bundled cases)"
+    )
+    run.add_argument("-k", metavar="EXPR", help="select by name, tag or backend, as in pytest")
+    run.add_argument("-n", metavar="N", help="run in N processes")
+    run.add_argument("--junitxml", metavar="FILE", help="also write JUnit XML")
+
+    command(
+        "backends",
+        _backends,
+        "list the backends, their versions, and how to get the rest",
+        "config",
+    )
+
+    repro = command(
+        "repro", _repro, "shrink a failure and write a script and an issue", "config", "timeout"
+    )
+    repro.add_argument("file", type=Path, metavar="FILE")
+    repro.add_argument("--backend", metavar="B", help=reported)
+    repro.add_argument(
+        "--out", type=Path, default=Path("repro"), metavar="DIR", help="default: repro"
+    )
+    repro.add_argument("-k", default="", metavar="TEXT", help=named)
+    repro.add_argument(
+        "--minutes", type=seconds, default=2, metavar="M", help="time for shrinking (default: 2)"
+    )
+
+    convert = command(
+        "import", _import, "turn a oneDNN log, MIOpenDriver lines or an ONNX model into cases"
+    )
+    convert.add_argument(
+        "file", type=Path, metavar="FILE", help="a file, or - for a log on standard input"
+    )
+
+    bisect = command(
+        "bisect", _bisect, "find the release that changed a verdict", "config", "timeout"
+    )
+    bisect.add_argument("file", type=Path, metavar="FILE")
+    bisect.add_argument("--backend", metavar="B", help=reported)
+    bisect.add_argument("--package", required=True, metavar="P")
+    bisect.add_argument(
+        "--good", required=True, metavar="V", help="a release on which the cases pass"
+    )
+    bisect.add_argument(
+        "--bad", metavar="V", help="one on which they do not (default: the reported one)"
+    )
+    bisect.add_argument("-k", default="", metavar="TEXT", help=named)
+
+    hunt = command("hunt", _hunt, "search for new faults", "config", "no-known-issues")
+    hunt.add_argument("--backend", required=True, metavar="B", help=backend)
+    hunt.add_argument(
+        "--minutes", type=seconds, default=5, metavar="M", help="time in all (default: 5)"
+    )
+    hunt.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    hunt.add_argument("--out", type=Path, default=Path("hunt"), metavar="DIR", help="default: hunt")
+    hunt.add_argument(
+        "--timeout", type=seconds, default=20, metavar="S", help="for one call (default: 20)"
+    )
+
+    report = command("report", _report, "merge results and write the pages")
+    report.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="files or folders")
+    report.add_argument("--out", type=Path, required=True, metavar="DIR")
+    report.add_argument(
+        "--baseline", type=Path, metavar="RESULTS", help="with it, only regressions exit 1"
+    )
+    report.add_argument("--junitxml", type=Path, metavar="FILE", help="also write JUnit XML")
+
+    command("schema", _schema, "print the JSON Schema of case files")
+    return parser
+
+
+def _run(arguments: Arguments) -> int:
+    import pytest
+
+    from conformance.running.selection import choose_backends
+    from conformance.spec.config import load_config
+
+    config = load_config(arguments.config and Path(arguments.config), Path.cwd())
+    choose_backends(config, arguments.backend or [])
+    for path in (Path(given.partition("::")[0]) for given in arguments.paths):
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder")
+        if path.is_file() and not path.name.endswith(SUFFIXES):
+            raise InputError(f"{path}: the name of a case file ends in .conv.yaml or .conv.yml")
+    # None of the surrounding project's pytest set-up, plugins or tests take part.
+    words = ["-c", os.devnull, f"--rootdir={Path.cwd()}", "--noconftest", "--no-header", "-rN"]
+    words += ["--disable-plugin-autoload", "-p", "conformance.plugin", "-p", "xdist.plugin"]
+    words += ["-p", "no:cacheprovider", "-o", "python_files=", "--import-mode=importlib"]
+    for name in OPTIONS:
+        value = getattr(arguments, name.replace("-", "_"))
+        values = value if isinstance(value, list) else [value]
+        words += [f"--conv-{name}" + ("" if v is True else f"={v}") for v in values if v]
+    for flag, value in ("-k", arguments.k), ("-n", arguments.n), ("--junitxml", arguments.junitxml):
+        words += [f"{flag}={value}"] * bool(value)
+    words += [os.path.abspath(path) for path in arguments.paths] or [
+        "--pyargs",
+        "conformance.cases",
+    ]
+    status = pytest.main(words)
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED:
+        raise InputError("no case was selected, so nothing was checked")
+    return min(int(status), 2)
+
+
+def _backends(arguments: Arguments) -> int:
+    from conformance.running.listing import availability
+    from conformance.spec.config import load_config
+
+    config = load_config(arguments.config and Path(arguments.config), Path.cwd())
+    width = max(map(len, config.backends)) + 2
+    for name, text in availability(config.backends.values()):
+        print(f"{name:<{width}}{text}", flush=True)
+    return 0
+
+
+def _repro(arguments: Arguments) -> int:
+    from conformance.triage.bench import Bench
+    from conformance.triage.repro import reproduce
+
+    bench = Bench.create(arguments.config, arguments.timeout)
+    return reproduce(
+        bench, arguments.file, arguments.k, arguments.backend, arguments.out, 60 * arguments.minutes
+    )
+
+
+def _import(arguments: Arguments) -> int:
+    from conformance.triage.importers import import_cases
+
+    return import_cases(arguments.file)
+
+
+def _bisect(arguments: Arguments) -> int:
+    from conformance.triage.bench import Bench
+    from conformance.triage.bisect import bisect
+
+    bench = Bench.create(arguments.config, arguments.timeout)
+    cases, backend = bench.load(arguments.file, arguments.k, arguments.backend)
+    return bisect(bench, cases, backend, arguments.package, arguments.good, arguments.bad)
+
+
+def _hunt(arguments: Arguments) -> int:
+    from conformance.triage.bench import Bench
+    from conformance.triage.hunt import hunt
+
+    bench = Bench.create(arguments.config, arguments.timeout)
+    backend, known = bench.config.backend(arguments.backend), not arguments.no_known_issues
+    return hunt(bench, backend, 60 * arguments.minutes, arguments.seed, arguments.out, known)
+
+
+def _report(arguments: Arguments) -> int:
+    from conformance.report.publish import publish
+
+    return publish(arguments.results, arguments.out, arguments.baseline, arguments.junitxml)
+
+
+def _schema(_: Arguments) -> int:
+    import json
+
+    from conformance.spec.schema import case_file_schema
+
+    print(json.dumps(case_file_schema(), indent=2))
+    return 0

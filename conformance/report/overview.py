@@ -1,0 +1,103 @@
+"""What both pages show, worked out once."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from conformance.judging.verdicts import BAD
+from conformance.report.changes import Changes
+from conformance.report.features import FEATURES, features_of
+from conformance.report.groups import Group, group
+from conformance.report.merge import Merged
+from conformance.report.reader import Entry
+
+
+@dataclass(frozen=True)
+class Overview:
+    merged: Merged
+    changes: Changes | None
+
+    @cached_property
+    def backends(self) -> list[str]:
+        return list(dict.fromkeys([*self.merged.tally.backends, *self.merged.tally.outcomes]))
+
+    @cached_property
+    def cases(self) -> dict[str, Entry]:
+        """One result of each case, by id."""
+        cases: dict[str, Entry] = {}
+        for entry in self.merged.entries:
+            cases.setdefault(entry.id, entry)
+        return cases
+
+    @cached_property
+    def features(self) -> dict[str, list[str]]:
+        return {id_: features_of(entry.record.case) for id_, entry in self.cases.items()}
+
+    @cached_property
+    def heat(self) -> dict[str, dict[str, Counter[str]]]:
+        """For each feature that occurs and each backend: pass, known, unsupported and bad."""
+        cells: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+        for entry in self.merged.entries:
+            state = "bad" if entry.outcome in BAD else entry.outcome
+            for feature in self.features[entry.id]:
+                cells[feature][entry.backend][state] += 1
+        return {feature: cells[feature] for feature in FEATURES if feature in cells}
+
+    @cached_property
+    def regressions(self) -> list[Group]:
+        return group(self.changes.regressions if self.changes else [])
+
+    @cached_property
+    def failures(self) -> list[Group]:
+        """Unexpected results, other than those that are already listed as regressions."""
+        listed = {(e.id, e.backend) for e, _ in (self.changes.regressions if self.changes else [])}
+        return group(
+            (entry, [name for name, verdict in entry.checks if verdict == entry.verdict])
+            for entry in self.merged.entries
+            if entry.outcome in BAD and (entry.id, entry.backend) not in listed
+        )
+
+    @cached_property
+    def known(self) -> dict[str, Counter[str]]:
+        """For each known issue that showed, its results on each backend."""
+        known: dict[str, Counter[str]] = defaultdict(Counter)
+        for entry in self.merged.entries:
+            for issue, shown in entry.record.covered_by.items() if entry.outcome == "known" else ():
+                known[issue][entry.backend] += shown
+        return {issue: +counts for issue, counts in known.items() if +counts}
+
+    @property
+    def warnings(self) -> list[str]:
+        unchecked = [f"nothing was checked on {name}" for name in self.merged.tally.unchecked]
+        return self.merged.warnings + unchecked
+
+    @property
+    def machines(self) -> list[str]:
+        runs = [run.record for run in self.merged.runs if run.record.cpu]
+        return list(
+            dict.fromkeys(f"{run.cpu} ({' '.join(run.cpu_flags)}), {run.os}" for run in runs)
+        )
+
+    @property
+    def date(self) -> str:
+        return max(run.record.time for run in self.merged.runs)[:10]
+
+    @property
+    def status(self) -> int:
+        if self.merged.problems or not self.merged.entries:
+            return 2
+        if self.changes:
+            return int(bool(self.changes.regressions))
+        return int(bool(self.merged.tally.unexpected or self.merged.tally.unchecked))
+
+    @property
+    def headline(self) -> str:
+        if self.changes:
+            text = counted(len(self.changes.regressions), "regression")
+        else:
+            text = counted(self.merged.tally.unexpected, "unexpected failure")
+        return text.capitalize() + ", but the results are incomplete" * (self.status == 2)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{f'{number:,}' if number else 'no'} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,149 @@
+"""Reads results.jsonl, also one that was cut off, and keeps little of each result that passed."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from conformance.errors import InputError
+from conformance.judging.verdicts import Verdict
+from conformance.report.records import (
+    RECORD,
+    BackendRecord,
+    EndRecord,
+    Record,
+    ResultRecord,
+    RunRecord,
+)
+from conformance.report.tally import outcome
+from conformance.report.writer import RESULTS
+
+
+class _Resolved(BaseModel):
+    """What the pages rely on in a result's `case`."""
+
+    op: str
+    batch: int
+    in_channels: int
+    out_channels: int
+    groups: int
+    input: list[int] = Field(min_length=1, max_length=3)
+    kernel: list[int] = Field(min_length=1)
+    stride: list[int] = Field(min_length=1)
+    dilation: list[int] = Field(min_length=1)
+    output_padding: list[int] = Field(min_length=1)
+    padding: str | list[list[int]]
+    padding_mode: str
+    bias: bool
+    layout: str
+    kernel_layout: str
+    memory: dict[str, str]
+    dtype: str
+    wrt: list[str]
+    checks: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One result. The whole record is parsed again from its line when it is needed."""
+
+    id: str
+    backend: str
+    file: str
+    name: str
+    verdict: Verdict
+    outcome: str
+    checks: tuple[tuple[str, Verdict], ...]
+    line: bytes
+
+    @property
+    def record(self) -> ResultRecord:
+        return ResultRecord.model_validate_json(self.line)
+
+
+@dataclass
+class Run:
+    path: Path
+    record: RunRecord
+    backends: list[BackendRecord] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    finished: bool = False
+
+
+def read_runs(path: Path) -> list[Run]:
+    """The runs in a file, or in every results.jsonl under a folder."""
+    if path.is_dir():
+        files = [path / RESULTS] if (path / RESULTS).is_file() else sorted(path.rglob(RESULTS))
+        if not files:
+            raise InputError(f"{path}: there is no {RESULTS} in or under this folder")
+        return [run for file in files for run in read_runs(file)]
+    runs: list[Run] = []
+    seen: set[str] = set()
+    for number, line, record in _records(path):
+        if isinstance(record, RunRecord):
+            runs.append(Run(path, record))
+        elif not runs:
+            raise InputError(f"{path}:{number}: a results file starts with a line of type run")
+        elif isinstance(record, BackendRecord):
+            runs[-1].backends.append(record)
+        elif isinstance(record, EndRecord):
+            runs[-1].finished = True
+        else:
+            if record.id not in seen:
+                _check_case(record.case, f"{path}:{number}")
+                seen.add(record.id)
+            runs[-1].entries.append(_entry(record, line))
+    return runs or [Run(path, RunRecord())]
+
+
+def _records(path: Path) -> Iterator[tuple[int, bytes, Record]]:
+    try:
+        with path.open("rb") as file:
+            for number, raw in enumerate(file, start=1):
+                if not (line := raw.removeprefix(b"\xef\xbb\xbf").strip()):
+                    continue
+                try:
+                    yield number, line, RECORD.validate_json(line)
+                except ValidationError as error:
+                    first = error.errors()[0]
+                    cut_off = first["type"] == "json_invalid" and not raw.endswith(b"\n")
+                    if (
+                        not (cut_off and line.startswith(b"{"))
+                        and first["type"] != "union_tag_invalid"
+                    ):
+                        raise InputError(f"{path}:{number}: {_complaint(first)}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _complaint(error: Any) -> str:
+    if error["loc"] == ("run", "format"):
+        return f"results of format {json.dumps(error['input'])} need a later conv-conformance"
+    return f"this is not a line of results: {'.'.join(map(str, error['loc']))} {error['msg']}"
+
+
+def _check_case(case: dict[str, Any], where: str) -> None:
+    try:
+        padding = _Resolved.model_validate(case, strict=True).padding
+    except ValidationError as error:
+        raise InputError(f"{where}: case: {_complaint(error.errors()[0])}") from None
+    if not isinstance(padding, str) and any(len(amounts) != 2 for amounts in padding):
+        raise InputError(f"{where}: case: padding is not one [before, after] per axis")
+
+
+@cache
+def _shared(checks: tuple[tuple[str, Verdict], ...]) -> tuple[tuple[str, Verdict], ...]:
+    return checks
+
+
+def _entry(record: ResultRecord, line: bytes) -> Entry:
+    checks = _shared(tuple((name, check.verdict) for name, check in record.checks.items()))
+    id_, backend, file, name = map(
+        sys.intern, (record.id, record.backend, record.file, record.name)
+    )
+    return Entry(id_, backend, file, name, record.verdict, outcome(record), checks, line)

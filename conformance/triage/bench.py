@@ -1,0 +1,94 @@
+"""What the triage commands share: a configuration, and cases with the backend to try them on."""
+
+import re
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from conformance.errors import InputError
+from conformance.running.environments import CannotStart
+from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
+from conformance.spec.case import Case
+from conformance.spec.config import Backend, Config, load_config, requirements
+from conformance.spec.loader import load
+from conformance.spec.source import Problem
+
+# A case file comes from a stranger, so it may name releases of these packages and of no others.
+_COMPANIONS = {"numpy", "scipy", "ml-dtypes", "jaxlib", "protobuf", "setuptools", "tensorflow"}
+
+
+@dataclass(frozen=True)
+class Bench:
+    config: Config
+    settings: Settings
+
+    @classmethod
+    def create(cls, config: str | None, timeout: float | None) -> Self:
+        loaded = load_config(Path(config) if config else None, Path.cwd())
+        return cls(loaded, Settings(timeout or DEFAULT_TIMEOUT))
+
+    def start(self, backend: Backend, known_issues: bool = True) -> Runner:
+        try:
+            return Runner(backend, self.config.known_issues if known_issues else (), self.settings)
+        except CannotStart as error:
+            raise CannotStart(f"the backend {backend.name} cannot start: {error}") from None
+
+    def load(self, file: Path, text: str, backend: str | None) -> tuple[list[Case], Backend]:
+        """The file's cases whose name holds `text`, and the backend given or else reported."""
+        cases = [case for case in load(file).cases if text in case.name]
+        if not cases:
+            raise InputError(f"{file}: no case has {text!r} in its name")
+        if backend:
+            return cases, self.config.backend(backend)
+        places = {
+            (origin.reported_backend, origin.reported_versions, origin.reported_python)
+            for origin in (case.origin for case in cases)
+        }
+        if len(places) > 1:
+            raise InputError(f"{file}: its cases report different backends; use -k or --backend")
+        name, versions, python = places.pop()
+        where = f"{file}:{cases[0].origin.line}"
+        if name not in self.config.backends:
+            cause = f"{name!r} is not a configured backend" if name else "no backend is reported"
+            raise InputError(f"{where}: {cause}; give --backend")
+        return cases, _as_reported(self.config.backends[name], versions, python, where)
+
+
+def package_name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def _as_reported(
+    backend: Backend, versions: tuple[str, ...], python: str | None, where: str
+) -> Backend:
+    if not versions:
+        return backend
+    own = [package_name(package) for package in backend.packages]
+    if len(versions) == 1 and versions[0][:1].isdigit() and own:
+        versions = (f"{own[0]}=={versions[0]}",)
+    try:
+        wanted = requirements(versions, "reported")
+    except Problem as problem:
+        raise InputError(f"{where}: {problem}") from None
+    for requirement in wanted:
+        if requirement.url or package_name(requirement.name) not in {*own, *_COMPANIONS}:
+            raise InputError(
+                f"{where}: reported asks to install {requirement}, which is no part of "
+                f"{backend.name}. If you trust it, put it under requires in conformance.yaml"
+            )
+    return replace(backend, requires=with_pins(backend, versions), python=python or backend.python)
+
+
+def with_pins(backend: Backend, pins: tuple[str, ...]) -> tuple[str, ...]:
+    """The backend's requirements, with these in place of those for the same packages."""
+
+    def family(requirement: str) -> str:
+        return package_name(requirement).removesuffix("-cpu")
+
+    pinned = set(map(family, pins))
+    return (*pins, *(r for r in backend.requires or backend.packages if family(r) not in pinned))
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

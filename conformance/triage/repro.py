@@ -1,0 +1,165 @@
+"""From a failing case to a folder that can be filed as a bug report."""
+
+import shlex
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from conformance import __version__
+from conformance.errors import InputError
+from conformance.judging.message import case_line, check_lines
+from conformance.judging.verdicts import BAD
+from conformance.running.environments import CannotStart, missing
+from conformance.running.machine import this_machine
+from conformance.running.runner import Runner
+from conformance.running.trial import Trial
+from conformance.spec import writer
+from conformance.spec.case import Case
+from conformance.spec.config import DEFAULT_BACKENDS, Backend
+from conformance.triage.bench import Bench, progress
+from conformance.triage.script import TEMPLATES, run_script, write_script
+from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
+
+_STEADY_RUNS = 3
+_SECONDS_TO_LOOK_AGAIN = 10
+
+
+def reproduce(
+    bench: Bench, file: Path, text: str, name: str | None, out: Path, seconds: float
+) -> int:
+    cases, backend = bench.load(file, text, name)
+    cases = [case for case in cases if not backend.scope or backend.scope.holds(case)]
+    with bench.start(backend) as runner:
+        passed: Counter[str] = Counter()
+        skipped: Counter[str] = Counter()
+        for trial in _trials(runner, cases):
+            if found := symptoms(trial):
+                case = trial.case
+                progress(
+                    f"{case.origin.file}:{case.origin.line}  {case.name}  {trial.verdict} on {backend.name}"
+                )
+                shrinker = prepare(runner, trial, found[0])
+                shrinker.shrink(seconds)
+                write_folder(bench, runner, shrinker, out)
+                return 1
+            for check, record in trial.checks.items():
+                passed[check] += record.verdict == "pass"
+                skipped[record.detail] += record.verdict == "unsupported"
+        where = f"{backend.name} ({runner.record.packages})"
+    reasons = "; ".join(+skipped)
+    if not +passed:
+        raise InputError(f"nothing was checked on {where}: {reasons or 'no case is in its scope'}")
+    subject = "The case conforms" if len(cases) == 1 else f"All {len(cases)} cases conform"
+    kinds = dict.fromkeys(kind for case in cases for kind in case.data)
+    print(f"{subject} on {where}, so there is nothing to reproduce.")
+    print(f"Checked against the exact oracle: {', '.join(+passed)}; data: {', '.join(kinds)}.")
+    if reasons:
+        print(f"Not checked, as unsupported: {reasons}")
+    return 0
+
+
+def _trials(runner: Runner, cases: list[Case]) -> Iterator[Trial]:
+    """Each case once and then, for a little while, many times over in case its fault is rare."""
+    for number, case in enumerate(cases, start=1):
+        if number % 100 == 0:
+            progress(f"  {number} of {len(cases)} cases")
+        yield provoke(runner, case, 1)
+    deadline = time.monotonic() + _SECONDS_TO_LOOK_AGAIN
+    for case in cases:
+        for _ in range(INTERMITTENT_RUNS):
+            if time.monotonic() < deadline and (trial := runner.attempt(case)).verdict in BAD:
+                yield trial
+
+
+def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
+    """Find out whether the failure shows on every run, which decides how candidates are tried."""
+    steady = trial.case.repeat == 1 and not any(i.intermittent for i in runner.covering(trial.case))
+    for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
+        steady = steady and symptom in symptoms(runner.attempt(trial.case))
+    runner.close()
+    unstable = trial.checks[symptom.check].kind == "unstable"
+    return Shrinker(runner, trial, symptom, intermittent=unstable or not steady)
+
+
+def write_folder(
+    bench: Bench, runner: Runner, shrinker: Shrinker, out: Path, compare: bool = True
+) -> None:
+    """With `compare`, the issue also says what the other installed backends make of the case."""
+    trial, check, backend = shrinker.best, shrinker.symptom.check, runner.backend
+    case, result, timeout = trial.case, runner.result(trial), bench.settings.timeout
+    runner.close()
+    out.mkdir(parents=True, exist_ok=True)
+    keys, origin = case.keys(), case.origin
+    if shrinker.intermittent:
+        keys["repeat"] = max(case.repeat, INTERMITTENT_RUNS)
+    if isinstance(keys["data"], str):
+        shutil.copyfile(Path(origin.file).parent / keys["data"], out / "operands.npz")
+        keys["data"] = "operands.npz"
+    entry = writer.entry(
+        keys, name=origin.name, description=origin.description, source=origin.source
+    )
+    case_file = out / "case.conv.yaml"
+    case_file.write_text(writer.case_file([entry]), encoding="utf-8")
+
+    progress("running repro.py")
+    runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
+    script = write_script(out, trial, check, backend, runner.record, runs, timeout)
+    status, output = run_script(script, backend, timeout)
+    record, source = trial.checks[check], script.read_text(encoding="utf-8")
+    lines = [case_line(keys), "", *check_lines(result)]
+    what = {"fail": "is wrong", "error": "raises", "crash": "crashes", "timeout": "hangs"}[
+        record.verdict
+    ]
+    issue = TEMPLATES.get_template("issue.md.j2").render(
+        title=f"{check} {what} on {runner.record.packages}: {case_line(keys)}",
+        summary=f"The call is {result.call}",
+        lines=lines,
+        intermittent=shrinker.intermittent,
+        needs_data="data.npz" in source,
+        script=source,
+        status=status,
+        output=output,
+        about=runner.record,
+        machine=this_machine(),
+        switches=[f"{k}={v}" for k, v in {**runner.record.env, **backend.options}.items()],
+        others=list(_elsewhere(bench, backend, case)) if compare else [],
+        version=__version__,
+        source=origin.source,
+        known=result.known_issue,
+        case=case_file.read_text(encoding="utf-8"),
+        command=shlex.join(
+            [
+                "conv-conformance",
+                "run",
+                case_file.name,
+                "--backend",
+                backend.name,
+                "--no-known-issues",
+            ]
+        ),
+    )
+    (out / "issue.md").write_text(issue, encoding="utf-8")
+    print("\n".join(["", *lines, ""]))
+    if shrinker.out_of_time:
+        print("The time for shrinking ran out; a smaller case may exist.")
+    if status == 1:
+        print("repro.py shows the fault (exit status 1).")
+    else:
+        print(
+            f"warning: repro.py did not show the fault (exit status {status}); the case file does."
+        )
+    print(f"wrote {case_file}, {script} and {out / 'issue.md'}", flush=True)
+
+
+def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[str, str, str]]:
+    names = [*DEFAULT_BACKENDS, *["torch-no-onednn"] * failing.name.startswith("torch")]
+    for backend in map(bench.config.backend, names):
+        if backend != failing and not missing(backend):
+            progress(f"trying the case on {backend.name}")
+            try:
+                with bench.start(backend, known_issues=False) as runner:
+                    yield backend.name, runner.record.packages, runner.attempt(case).verdict
+            except CannotStart as error:
+                progress(f"  {error}")

@@ -1,0 +1,181 @@
+"""Makes a failing case as small and plain as it can be while it fails in the same way."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.judging.message import case_line
+from conformance.judging.verdicts import BAD, FATAL
+from conformance.running.runner import Runner
+from conformance.running.trial import Trial
+from conformance.spec.case import GRADIENT_CHECKS, Case, brief
+from conformance.spec.resolve import resolve
+from conformance.spec.source import Problem
+from conformance.triage.bench import progress
+
+Keys = dict[str, Any]
+_PER_AXIS = ("input", "kernel", "stride", "dilation", "output_padding", "padding")
+# These say only where the errors lie, which changes with the size.
+_VAGUE = ("values", "local", "spread", "unstable", "not-finite")
+# How often an intermittent fault gets to show itself before a candidate counts as passing.
+INTERMITTENT_RUNS = 20
+
+
+@dataclass(frozen=True)
+class Symptom:
+    check: str
+    verdict: str
+    kind: str
+
+    @classmethod
+    def of(cls, trial: Trial, check: str) -> "Symptom":
+        record = trial.checks[check]
+        return cls(check, record.verdict, "values" if record.kind in _VAGUE else record.kind)
+
+
+def symptoms(trial: Trial) -> list[Symptom]:
+    return [Symptom.of(trial, name) for name, c in trial.checks.items() if c.verdict in BAD]
+
+
+def provoke(runner: Runner, case: Case, runs: int) -> Trial:
+    """Run a case, and leave no damaged worker behind."""
+    trial = runner.attempt(case, runs=runs)
+    if runner.may_be_damaged(case, runner.result(trial)):
+        runner.close()
+    return trial
+
+
+class Shrinker:
+    """`best` is the smallest failing trial so far."""
+
+    def __init__(self, runner: Runner, trial: Trial, symptom: Symptom, intermittent: bool) -> None:
+        self.best, self.symptom, self.intermittent = trial, symptom, intermittent
+        self._runner = runner
+        self._tried = {trial.case.id}
+        self.out_of_time = False
+        # With this set, a candidate that a known issue explains is not the same failure.
+        self.avoid_known = False
+
+    def shrink(self, seconds: float) -> None:
+        deadline, improved = time.monotonic() + seconds, True
+        while improved:
+            improved = False
+            for keys in _simpler(self.best.case, self.symptom.check):
+                if time.monotonic() > deadline:
+                    self.out_of_time = True
+                    return
+                if improved := self._accepts(keys):
+                    progress(f"  still fails: {case_line(self.best.case.keys())}")
+                    break
+
+    def _accepts(self, keys: Keys) -> bool:
+        original = self.best.case
+        try:
+            case = resolve(keys, origin=original.origin)
+        except Problem:
+            return False
+        # What a framework may refuse is a different question from what it must compute.
+        if case.id in self._tried or case.empty != original.empty:
+            return False
+        self._tried.add(case.id)
+        trial = provoke(self._runner, case, INTERMITTENT_RUNS if self.intermittent else 1)
+        if not self._same(trial) or (self.avoid_known and self._runner.result(trial).known_issue):
+            return False
+        self.best = trial
+        return True
+
+    def _same(self, trial: Trial) -> bool:
+        if self.symptom in symptoms(trial):
+            return True
+        # Stray writes show as wrong values, a crash or a hang by turns.
+        memory = {"fail", *FATAL}
+        return self.intermittent and any(
+            found.check == self.symptom.check and {found.verdict, self.symptom.verdict} <= memory
+            for found in symptoms(trial)
+        )
+
+
+def _simpler(case: Case, check: str) -> Iterator[Keys]:
+    """Candidates, boldest first. Each is simpler than the case in some respect and in none less so."""
+    keys = case.keys()
+    if case.literals:
+        plain = {key: value for key, value in keys.items() if key not in ("data", "cotangent")}
+        yield plain | {"expect": case.expect}
+        return
+    if case.expect == "rejected":
+        # Changing other sizes could trade one meaningless request for another.
+        yield from (keys | {key: plain} for key, plain in (("batch", 1), ("dtype", "float32")))
+        return
+    if len(case.checks) > 1:
+        wrt = [check.removeprefix("grad_")] if check in GRADIENT_CHECKS else []
+        yield keys | {"checks": [check], "wrt": wrt or keys["wrt"]}
+        yield keys | {"checks": [check]}
+    yield from _all_sizes_halved(keys)
+    for key in brief(keys):
+        if key not in ("input", "kernel", "checks", "wrt", "repeat", "data"):
+            yield _without(keys, key)
+    for role, view in case.conv.memory.items():
+        if view != "contiguous":
+            yield keys | {"memory": keys["memory"] | {role: "contiguous"}}
+    yield from (keys | {"data": [kind]} for kind in case.data if len(case.data) > 1)
+    yield from _fewer_channels(keys)
+    explicit = keys | {"padding": [list(amounts) for amounts in case.conv.padding]}
+    for axis in range(case.conv.rank):
+        yield from _smaller_axis(keys, explicit, axis)
+    if case.conv.rank > 1 and keys["kernel_layout"] == "native":
+        for axis in range(case.conv.rank):
+            listed = (key for key in _PER_AXIS if isinstance(keys[key], list))
+            yield keys | {key: keys[key][:axis] + keys[key][axis + 1 :] for key in listed}
+
+
+def _without(keys: Keys, dropped: str) -> Keys:
+    return {key: value for key, value in keys.items() if key != dropped}
+
+
+def _below(number: int, least: int) -> list[int]:
+    steps = (least, least + 1, number // 2, number * 3 // 4, number - 2, number - 1)
+    return sorted({step for step in steps if least <= step < number})
+
+
+def _all_sizes_halved(keys: Keys) -> Iterator[Keys]:
+    groups = keys["groups"]
+    halved = {key: -(-keys[key] // groups // 2) * groups for key in ("in_channels", "out_channels")}
+    yield (
+        keys
+        | halved
+        | {"batch": -(-keys["batch"] // 2), "input": [-(-n // 2) for n in keys["input"]]}
+    )
+
+
+def _fewer_channels(keys: Keys) -> Iterator[Keys]:
+    groups = keys["groups"]
+    yield from (keys | {"batch": batch} for batch in _below(keys["batch"], 1))
+    for fewer in _below(groups, 1):
+        scaled = {key: keys[key] // groups * fewer for key in ("in_channels", "out_channels")}
+        yield keys | scaled | {"groups": fewer}
+    common = math.gcd(keys["in_channels"], keys["out_channels"]) // groups
+    if common > 1:
+        yield keys | {key: keys[key] // common for key in ("in_channels", "out_channels")}
+    for key in "in_channels", "out_channels":
+        yield from (keys | {key: each * groups} for each in _below(keys[key] // groups, 1))
+
+
+def _smaller_axis(keys: Keys, explicit: Keys, axis: int) -> Iterator[Keys]:
+    def changed(base: Keys, **values: Any) -> Keys:
+        return base | {k: [*base[k][:axis], v, *base[k][axis + 1 :]] for k, v in values.items()}
+
+    plain = {"input": 1, "kernel": 1, "stride": 1, "dilation": 1, "output_padding": 0}
+    if any(keys[key][axis] != least for key, least in plain.items()):
+        yield changed(keys, **plain)
+    for key, least in plain.items():
+        yield from (changed(keys, **{key: value}) for value in _below(keys[key][axis], least))
+    size, kernel = keys["input"][axis], keys["kernel"][axis]
+    for less in _below(kernel, 1):
+        yield changed(keys, kernel=less, input=size - (kernel - less) * keys["dilation"][axis])
+    before, after = explicit["padding"][axis]
+    nearer = [amount - (amount > 0) + (amount < 0) for amount in (before, after)]
+    for amounts in [0, 0], nearer, [nearer[0], after], [before, nearer[1]]:
+        if amounts != [before, after]:
+            yield changed(explicit, padding=amounts)
