@@ -1,1 +1,165 @@
-known_issues: []
+# Each is described in reports/FINDINGS.md, under the heading that its comment gives. An issue names
+# only the releases on which it was seen.
+known_issues:
+  # PyTorch: a strided 1×1 kernel gradient overruns its workspace
+  - backend: &with-onednn [torch, torch-grad-ops, torch-compile, keras-torch]
+    versions: torch==2.13.0
+    cpu: avx2
+    when:
+      - <<: &packed
+          {kernel: 1, stride: {any: {min: 2}}, padding: 0, stride_remainder: 0, groups: 1, rank: 2}
+        op: conv
+        in_channels: {max: 7}
+        layout: channels_last
+      - {<<: *packed, op: conv, in_channels: {max: 7}, kernel_layout: OHWI}
+      - {<<: *packed, op: conv_transpose, out_channels: {max: 7}, layout: channels_last}
+    checks: [grad_kernel]
+    verdicts: [fail, crash, timeout]
+    intermittent: true
+    url: https://github.com/uxlfoundation/oneDNN/issues/6035
+    reason: the kernel gradient of a strided 1×1 convolution in channels last overruns its workspace
+
+  # XLA: cropping one end and padding the other reads out of bounds
+  - backend: jax
+    versions: jaxlib==0.10.2
+    when:
+      - &crop {rank: [1, 2], dtype: {not: float64}, padding_before: {any: {max: -1}}, padding_after: {any: {min: 1}}}
+    checks: [output, grad_input, grad_kernel]
+    intermittent: true
+    url: &xla-48713 https://github.com/openxla/xla/issues/48713
+    reason: XLA reads out of bounds when an axis is cropped at its start and padded at its end
+  - backend: [jax, tensorflow-xla]
+    versions: []
+    when: &overhang
+      rank: [1, 2]
+      dtype: {not: float64}
+      stride: 1
+      overhang_before: {any: {min: 1}}
+      overhang_after: {any: {max: -1}}
+    checks: [output, grad_input]
+    intermittent: true
+    url: *xla-48713
+    reason: XLA reads out of bounds when the padding exceeds the kernel at the start of an axis only
+
+  # TensorFlow: a kernel larger than the input
+  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
+    versions: tensorflow>=2.16.1,<=2.22.0
+    when: {op: conv, dtype: float32, output: {any: 0}}
+    checks: [shape, output]
+    url: https://github.com/tensorflow/tensorflow/issues/64396
+    reason: with oneDNN, an output of size 0 comes back in the input's shape, filled with garbage
+  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops]
+    versions: tensorflow==2.22.0
+    when: {op: conv, output: {any: 0}}
+    checks: [grad_kernel]
+    verdicts: [fail, crash]
+    intermittent: true
+    reason: with an output of size 0, the kernel gradient is uninitialised memory or a segfault
+
+  # TensorFlow with oneDNN: an empty batch
+  - backend: tensorflow-onednn
+    versions: tensorflow==2.22.0
+    when: {batch: 0, op: conv, dtype: float32}
+    checks: [shape, output]
+    verdicts: [fail, error]
+    reason: with oneDNN, the output for an empty batch has the input's shape
+  - backend: tensorflow-onednn
+    versions: tensorflow==2.22.0
+    when: {batch: 0, op: conv_transpose, dtype: float32}
+    checks: [grad_input]
+    reason: with oneDNN, a transposed input gradient for an empty batch has the output's shape
+
+  # TensorFlow: depthwise with both stride and dilation
+  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+    versions: tensorflow==2.22.0
+    when: {op: conv, rank: 2, depthwise: true, stride: {any: {min: 2}}, dilation: {any: {min: 2}}}
+    verdicts: [fail]
+    url: https://github.com/tensorflow/tensorflow/issues/100237
+    reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
+
+  # Half-precision accumulators
+  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]
+    versions: tensorflow==2.22.0
+    when: {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
+    checks: [grad_input, grad_kernel, grad_bias]
+    reason: TensorFlow accumulates bfloat16 gradients in bfloat16
+  - backend: [jax, keras-jax]
+    versions: jaxlib==0.10.2
+    when: {dtype: bfloat16, cotangent: ones, terms: {any: {min: 257}}}
+    checks: [grad_bias]
+    reason: JAX accumulates a bfloat16 bias gradient in bfloat16
+  - backend: tvm
+    versions: &tvm apache-tvm==0.27.0.post1
+    when: {dtype: [bfloat16, float16], data: ones, cotangent: ones, terms: {any: {min: 257}}}
+    checks: [output, grad_input, grad_kernel, grad_bias]
+    reason: TVM accumulates half-precision sums in half precision
+
+  # TVM: the gradient rule forgets the dilation
+  - backend: tvm
+    versions: *tvm
+    when: &dilated {op: conv, rank: 2, dilation: {any: {min: 2}}, kernel: {any: {min: 2}}}
+    checks: [grad_input, grad_kernel, grad_bias]
+    verdicts: [error]
+    message: expects the output padding less than the strides
+    reason: the gradient rule of conv2d leaves the dilation out, and then refuses its own result
+  - backend: tvm
+    versions: *tvm
+    when: *dilated
+    checks: [grad_input]
+    message: has the shape
+    reason: the gradient rule of conv2d leaves the dilation out, so dx has the wrong shape
+
+  # TVM: an empty batch, and a dilation of 0
+  - backend: tvm
+    versions: *tvm
+    when: {batch: 0, op: conv, rank: 2}
+    checks: [grad_kernel, grad_bias]
+    intermittent: true
+    reason: for an empty batch, the kernel and bias gradients are uninitialised memory
+  - backend: tvm
+    versions: *tvm
+    when: {dilation: {any: 0}}
+    checks: [output]
+    reason: a dilation of 0 is accepted
+
+  # MLX: float64 is computed in float32
+  - backend: mlx
+    versions: &mlx mlx==0.32.5
+    when: {dtype: float64}
+    checks: [output, grad_input, grad_kernel, second_order]
+    message: within the bound of float32
+    reason: float64 convolutions are computed in float32
+
+  # MLX and Paddle: a kernel larger than the input
+  - backend: mlx
+    versions: *mlx
+    when: &too-large {op: conv, output: {any: 0}, stride: {any: {min: 2}}}
+    checks: [shape, output]
+    reason: with a stride, a kernel that does not fit still gives an output of size 1
+  - backend: paddle
+    versions: &paddle paddlepaddle==3.3.1
+    when: *too-large
+    checks: [shape, output]
+    reason: with a stride, a kernel that does not fit still gives an output of size 1
+  - backend: paddle
+    versions: *paddle
+    when: {op: conv, output: {any: 0}, layout: channels_last}
+    checks: [shape, output]
+    verdicts: [crash]
+    reason: an output of size 0 in channels last ends in SIGFPE
+
+  # Paddle: SAME padding drops the dilation
+  - backend: paddle
+    versions: *paddle
+    when: {op: conv, padding: same, dilation: {any: {min: 2}}, kernel: {any: {min: 2}}}
+    checks: [output, grad_input, grad_kernel, second_order]
+    reason: with padding="SAME", the dilation is silently ignored
+
+  # Paddle: second order of a transposed convolution
+  - backend: paddle
+    versions: *paddle
+    when: {op: conv_transpose}
+    checks: [second_order]
+    verdicts: [error]
+    message: empty GradSlotMeta
+    reason: differentiating only some gradients of a transposed convolution is an internal error

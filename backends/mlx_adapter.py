@@ -23,7 +23,11 @@ class MlxAdapter(AutodiffAdapter):
 
     script = "mlx"
     namespace = {"mx": mx}
-    refusals = (r"ValueError: (\[Primitive::jvp\] Not implemented for Convolution)",)
+    refusals = (
+        r"ValueError: (\[Primitive::jvp\] Not implemented for Convolution)",
+        r"ValueError: \[conv\] (Can only handle groups != 1 in 1D or 2D convolutions)",
+        r"ValueError: (\[Convolution::eval\] got unsupported data type)",
+    )
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)

@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 
 from conformance import Conv, Unsupported
+from conformance.geometry import spans
 from conformance.layouts import Layouts
 
 from .autodiff import FrameworkAdapter
@@ -25,7 +26,10 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
     """Option: `provider` (default CPUExecutionProvider)."""
 
     script = "onnxruntime"
-    refusals = (r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",)
+    refusals = (
+        r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",
+        r"(Dilation not supported for AutoPadType::SAME_UPPER or AutoPadType::SAME_LOWER)",
+    )
 
     def versions(self) -> dict[str, str]:
         return {"onnxruntime": onnxruntime.__version__, "onnx": onnx.__version__}
@@ -43,7 +47,11 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             "dilations": list(conv.dilation),
             "group": conv.groups,
         }
-        if conv.padding_name in _AUTO_PAD:
+        # Where the last window ends short of the input, ONNX does not say that SAME pads nothing,
+        # and its runtime crops instead.
+        axes = zip(conv.output, conv.stride, spans(conv), conv.input)
+        short = not conv.transposed and any((o - 1) * s + k < n for o, s, k, n in axes)
+        if conv.padding_name in _AUTO_PAD and (conv.padding_name == "valid" or not short):
             attributes["auto_pad"] = _AUTO_PAD[conv.padding_name]
         elif min(map(min, conv.padding)) < 0:
             raise Unsupported("ONNX's pads cannot be negative")

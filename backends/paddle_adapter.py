@@ -25,6 +25,8 @@ class PaddleAdapter(AutodiffAdapter):
     namespace = {"F": paddle.nn.functional}
     refusals = (
         r"\(NotFound\) (The kernel (?:with key \(.*?\) of kernel )?`\w+` is not registered)",
+        r"\(Unavailable\) (The Op \w+ doesn't have any grad op)",
+        r"ValueError: (Invalid padding, all value should be larger than or equal to 0)",
     )
     # Paddle has forward mode for static graphs only.
     forward_mode = None  # type: ignore[assignment]

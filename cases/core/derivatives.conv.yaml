@@ -13,11 +13,12 @@ cases:
         - {input: [9], kernel: 3, stride: 2, groups: 4}
         - {input: [4, 3, 5], kernel: [2, 1, 2]}
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       dtype: [float32, float64]
 
   - name: forward-only
     description: With no gradient wanted, a framework may choose an inference kernel.
+    tags: [sample]
     batch: 2
     in_channels: 16
     out_channels: 8
@@ -46,10 +47,11 @@ cases:
         - {in_channels: 3, out_channels: 6, groups: depthwise}
       op: [conv, conv_transpose]
       bias: [true, false]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: partial-tangents
     description: A missing tangent is a zero, which derivative rules treat in a branch of its own.
+    tags: [sample]
     batch: 2
     in_channels: 3
     out_channels: 4

@@ -19,7 +19,7 @@ cases:
         - {in_channels: 6, out_channels: 4, groups: 2}
         - {in_channels: 9, groups: depthwise}
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: long-sums
     description: A gradient lost or cut short where rounding on real data would hide it.

@@ -30,6 +30,7 @@ cases:
 
   - name: cropped-to-nothing
     description: A transposed output can be cropped away altogether.
+    tags: [sample]
     op: conv_transpose
     batch: 2
     in_channels: 2

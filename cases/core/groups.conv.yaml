@@ -39,7 +39,7 @@ cases:
         - {kernel: 7, padding: 3}
       input: [[8, 10], [9, 7]]
       batch: [1, 3]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       bias: [false, true]
 
   - name: depthwise-elsewhere
@@ -58,4 +58,4 @@ cases:
         - {input: [4, 6, 5], kernel: 3, stride: [1, 2, 2], padding: 1}
       op: [conv, conv_transpose]
       out_channels: [8, 16]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]

@@ -21,6 +21,7 @@ cases:
   - <<: *base
     name: kernel-channels
     description: A kernel made for another number of input channels, which is read out of bounds.
+    tags: [sample]
     matrix:
       with:
         - {kernel_shape: [6, 3, 3, 2], expect: rejected}

@@ -46,6 +46,7 @@ cases:
 
   - name: mixed-layouts
     description: The input's layout chooses the kernel, which then assumes the weights match it.
+    tags: [sample]
     batch: 2
     in_channels: 16
     out_channels: 32
@@ -63,6 +64,7 @@ cases:
 
   - name: depthwise-multiplier-order
     description: Channel and multiplier interleaved the wrong way round.
+    tags: [sample]
     batch: 2
     in_channels: 3
     out_channels: 6

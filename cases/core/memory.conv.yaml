@@ -25,6 +25,7 @@ cases:
 
   - name: views-on-fast-paths
     description: The 1x1 and depthwise shortcuts skip the copy that the general path makes.
+    tags: [sample]
     batch: 2
     in_channels: 8
     input: [5, 6]

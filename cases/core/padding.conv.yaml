@@ -13,7 +13,7 @@ cases:
         - {input: [6, 9], kernel: [3, 5]}
         - {input: [4, 6, 5], kernel: [2, 3, 4]}
       with_step: [{}, {stride: 2}, {dilation: 3}, {stride: 3}]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: same-with-nothing-to-pad
     description: With the stride beyond the kernel the formula goes negative and must stop at 0.
@@ -55,7 +55,18 @@ cases:
         - {input: [4, 5, 6], kernel: [2, 3, 2], padding: [3, 0, 1]}
         - {input: [4, 5, 6], kernel: [2, 3, 2], padding: [[0, 1], [2, 0], [1, 3]]}
       stride: [1, 2]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
+
+  - name: beyond-the-kernel-at-one-end
+    description: The input gradient's own padding is then negative at one end and positive at the other.
+    batch: 2
+    in_channels: 3
+    out_channels: 8
+    input: [6, 7]
+    kernel: [2, 3]
+    matrix:
+      padding: [[[0, 0], [3, 1]], [[0, 3], [1, 1]]]
+      op: [conv, conv_transpose]
 
   - name: negative
     description: Negative padding crops, and the cropped input gets a zero gradient.

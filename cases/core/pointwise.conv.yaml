@@ -23,6 +23,16 @@ cases:
       bias: [false, true]
       dtype: [float32, float64]
 
+  - name: pointwise-subsampled
+    description: When the stride divides the size, the input is first packed into a scratch buffer.
+    batch: 3
+    kernel: 1
+    input: [12, 6]
+    stride: [2, 3]
+    matrix:
+      with: [{in_channels: 3, out_channels: 16}, {in_channels: 20, out_channels: 5}]
+      layout: [native, channels_last]
+
   - name: pointwise-1d-3d
     description: The matrix-product path chosen by looking at two of the axes only.
     batch: 2
@@ -37,10 +47,11 @@ cases:
         - {input: [5, 3, 4], kernel: 1, padding: [1, 0, 0]}
       stride: [1, 2]
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: half-pointwise
     description: A kernel of 1 on one axis only must not take the 1x1 path.
+    tags: [sample]
     batch: 2
     in_channels: 16
     out_channels: 8
@@ -50,4 +61,4 @@ cases:
     matrix:
       kernel: [[1, 7], [3, 1]]
       stride: [1, 2]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]

@@ -2,6 +2,7 @@
 cases:
   - name: ordinary
     description: Anything that is wrong everywhere, in each rank and direction.
+    tags: [sample]
     batch: 2
     in_channels: 3
     out_channels: 4
@@ -42,7 +43,7 @@ cases:
       op: [conv, conv_transpose]
       batch: [1, 3]
       stride: [1, 2]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       bias: [false, true]
 
   - name: kernel-equals-input
@@ -59,7 +60,7 @@ cases:
         - {input: [2, 3], kernel: [4, 5], padding: 1}
       batch: [1, 2]
       stride: [1, 3]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: large-kernels
     description: Unrolled loops, register blocks and FFT paths end at some kernel size.
@@ -81,6 +82,7 @@ cases:
 
   - name: patches
     description: Stride equal to the kernel, done as a reshape that forgets the leftover rows.
+    tags: [sample]
     batch: 2
     in_channels: 3
     out_channels: 10

@@ -12,7 +12,7 @@ cases:
       input: [[16], [17]]
       padding: [valid, same, 2]
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: stride-and-dilation-2d
     description: One axis's stride or dilation used for the other, or one of the two dropped.
@@ -33,6 +33,7 @@ cases:
 
   - name: stride-and-dilation-3d
     description: The depth axis handled by an outer loop that forgets its stride or dilation.
+    tags: [sample]
     batch: 2
     in_channels: 2
     out_channels: 4
@@ -60,11 +61,12 @@ cases:
         - {input: [4, 5], kernel: [2, 3], stride: [7, 6]}
         - {input: [6, 7, 5], kernel: [2, 1, 2], stride: [3, 4, 2]}
       with_channels: [{in_channels: 3, out_channels: 2}, {in_channels: 17, out_channels: 16}]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       dtype: [float32, float64]
 
   - name: wide-dilation
     description: Taps that lie wholly in the padding, as in atrous pyramids and WaveNet.
+    tags: [sample]
     batch: 2
     in_channels: 8
     out_channels: 16
@@ -74,4 +76,4 @@ cases:
         - {input: [20], dilation: 16, padding: causal}
         - {input: [5, 7], dilation: 6, padding: 6}
         - {input: [9, 4], dilation: [4, 8], padding: same}
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]

@@ -50,7 +50,7 @@ cases:
       dilation: [2, 3, [2, 4]]
       padding: [valid, same, [1, 4]]
       groups: [1, 2]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: geometry-3d
     description: Each of three axes with a geometry of its own.
@@ -65,7 +65,7 @@ cases:
       dilation: [1, [2, 1, 2]]
       padding: [valid, same, [2, 0, 1]]
       with_groups: [{out_channels: 5}, {out_channels: 6, groups: 2}, {groups: depthwise}]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: channel-counts
     description: Both channel counts around every vector and block width, on each fast path.
@@ -91,7 +91,7 @@ cases:
       stride: [1, 2]
       padding: [valid, same, 2]
       with: [{batch: 1, input: [6, 6]}, {batch: 3, input: [9, 18]}]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: widths-and-batches
     description: Rows and batches around the unrolling factors.
@@ -103,7 +103,7 @@ cases:
       input: [[5, 5], [5, 8], [5, 13], [5, 16], [5, 17], [5, 28], [5, 29], [5, 33], [5, 65]]
       batch: [1, 2, 7, 16, 17]
       with: [{kernel: 3, padding: 1}, {kernel: 5, padding: 2, stride: 2}, {kernel: 1, stride: 2}]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: output-paddings
     description: Every output padding that each stride allows.
@@ -124,7 +124,7 @@ cases:
       padding: [valid, 1, [2, 0]]
       dilation: [1, 2]
       groups: [1, 2]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: other-dtypes
     description: The fast paths again in each other dtype.
@@ -145,7 +145,7 @@ cases:
         - {kernel: 3, padding: 1}
         - {kernel: [3, 2], stride: 2}
         - {kernel: 2, dilation: 2}
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       bias: [false, true]
 
   - name: derivatives

@@ -45,9 +45,9 @@ cases:
     expand: pairwise
     matrix:
       batch: [5, 9, 17, 33, 67, 130]
-      with: [{in_channels: 2, out_channels: 3}, {in_channels: 8, out_channels: 8, groups: 8}]
+      with: [{in_channels: 2, out_channels: 3}, {in_channels: 16, out_channels: 8, stride: 2}]
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: width-remainders
     description: The tail of an unrolled row, where the right-hand padding also begins.
@@ -60,7 +60,7 @@ cases:
         - {in_channels: 16, out_channels: 16}
       with_geometry: [{padding: 1}, {padding: valid, stride: 2}]
       op: [conv, conv_transpose]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: large-images
     description: Work split into blocks or among threads only above some size.
@@ -70,4 +70,4 @@ cases:
         - {batch: 2, in_channels: 3, out_channels: 16, input: [67, 70], kernel: 7, stride: 2, padding: 3}
         - {in_channels: 4, out_channels: 5, input: [129, 260], kernel: 3, padding: 1}
         - {batch: 2, in_channels: 513, out_channels: 260, input: [3, 4], kernel: [2, 3]}
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]

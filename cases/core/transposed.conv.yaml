@@ -34,7 +34,7 @@ cases:
         - {input: [4, 5], kernel: [3, 4], stride: 2}
         - {input: [4, 3], kernel: [2, 1], stride: 3}
         - {input: [2, 4, 3], kernel: [3, 2, 5], stride: [2, 1, 2]}
-      layout: [channels_last, channels_first]
+      layout: [native, channels_last]
 
   - name: uneven-cropping
     description: The two ends of a crop swapped, or a crop taken to be smaller than the kernel.
@@ -50,6 +50,7 @@ cases:
 
   - name: gaps
     description: With the stride beyond the kernel, some outputs hold the bias alone.
+    tags: [sample]
     op: conv_transpose
     batch: 2
     in_channels: 3
@@ -60,7 +61,7 @@ cases:
         - {input: [4], kernel: 2, stride: 5}
         - {input: [3, 4], kernel: [2, 3], stride: 4}
         - {input: [1, 1], kernel: [4, 3], stride: 2}
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
 
   - name: output-padding-beyond-the-stride
     description: A framework may refuse this, but must not return something else.

@@ -5,7 +5,7 @@ cases:
     tags: [slow]
     bias: true
     matrix:
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with:
         - {in_channels: 80, out_channels: 384, input: [3000], kernel: 3, padding: 1}
         - {in_channels: 384, out_channels: 384, input: [3000], kernel: 3, stride: 2, padding: 1}

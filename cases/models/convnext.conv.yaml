@@ -6,7 +6,7 @@ cases:
     batch: 2
     bias: true
     matrix:
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with:
         - {in_channels: 3, out_channels: 96, input: [224, 224], kernel: 4, stride: 4}
         - {in_channels: 96, out_channels: 96, input: [56, 56], kernel: 7, padding: 3, groups: depthwise}

@@ -6,7 +6,7 @@ cases:
     op: conv_transpose
     batch: 4
     matrix:
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with:
         - {in_channels: 100, out_channels: 512, input: [1, 1], kernel: 4}
         - {in_channels: 512, out_channels: 256, input: [4, 4], kernel: 4, stride: 2, padding: 1}

@@ -5,7 +5,7 @@ cases:
     tags: [slow]
     batch: 2
     matrix:
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with:
         - {in_channels: 3, out_channels: 32, input: [224, 224], kernel: 3, stride: 2, padding: 1}
         - {in_channels: 32, out_channels: 32, input: [112, 112], kernel: 3, padding: 1, groups: depthwise}

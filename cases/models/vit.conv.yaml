@@ -6,7 +6,7 @@ cases:
     batch: 2
     bias: true
     matrix:
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with:
         - {in_channels: 3, out_channels: 768, input: [224, 224], kernel: 16, stride: 16}
         - {in_channels: 3, out_channels: 768, input: [224, 224], kernel: 32, stride: 32}

@@ -115,3 +115,22 @@ cases:
     dilation: 2
     padding: 2
     bias: true
+
+  - name: crop-then-pad
+    description: XLA's CPU kernel reads the next row where there should be padding.
+    source: https://github.com/openxla/xla/issues/48713
+    reported: {backend: jax}
+    input_shape: [1, 15, 6, 8]
+    layout: NHWC
+    out_channels: 8
+    kernel: 1
+    padding: [[0, 0], [-5, 1]]
+
+  - name: padding-beyond-the-kernel
+    description: MLX's gradient rule raised when the padding was larger than the kernel.
+    source: https://github.com/ml-explore/mlx/issues/833
+    input_shape: [5, 11, 14, 2]
+    layout: NHWC
+    out_channels: 3
+    kernel: 3
+    padding: 4

@@ -14,8 +14,8 @@ cases:
     matrix:
       with:
         - {in_channels: 4, out_channels: 8}
-        - {in_channels: 8, out_channels: 4, op: conv_transpose}
-        - {in_channels: 8, out_channels: 8}
+        - {in_channels: 8, out_channels: 4, op: conv_transpose, output_padding: 1}
+        - {in_channels: 16, out_channels: 8}
 
   - name: strided-pointwise-large
     description: The same overrun, at a size where it ends in a segfault or a hang.

@@ -45,7 +45,8 @@ def excused(issue: KnownIssue, checks: Mapping[str, CheckRecord]) -> set[str]:
     matching = {
         name
         for name, check in checks.items()
-        if check.verdict in issue.verdicts and issue.message in check.detail
+        if check.verdict in issue.verdicts
+        and issue.message in f"{check.detail}\n{check.diagnosis or ''}"
     }
     named = {name for name in matching if issue.checks is None or name in issue.checks}
     # One call computes several gradients, and nobody can tell which of them killed it.

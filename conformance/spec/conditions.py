@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from conformance.geometry import formula_output, spans
+from conformance.oracle.draws import term_counts
 from conformance.spec import model, spelling
 from conformance.spec.case import Case
 from conformance.spec.source import Problem, line_of
@@ -17,6 +18,18 @@ def _field(name: str) -> Callable[[Case], Any]:
     return lambda case: getattr(case.conv, name)
 
 
+def _overhang(case: Case, end: int) -> tuple[int, ...]:
+    """By how much the padding exceeds `full`, which is the most that a kernel can use."""
+    axes = zip(case.conv.padding, spans(case.conv), strict=True)
+    return tuple(amounts[end] - (span - 1) for amounts, span in axes)
+
+
+def _stride_remainder(case: Case) -> tuple[int, ...]:
+    conv = case.conv
+    axes = zip(conv.output if conv.transposed else conv.input, conv.stride, strict=True)
+    return tuple(size % max(stride, 1) for size, stride in axes)
+
+
 # A tuple stands for several values, such as one per axis.
 _NUMBERS: dict[str, Callable[[Case], Any]] = {
     **{name: _field(name) for name in ("rank", "batch", "in_channels", "out_channels", "groups")},
@@ -24,6 +37,12 @@ _NUMBERS: dict[str, Callable[[Case], Any]] = {
     "padding": lambda case: sum(case.conv.padding, ()),
     "output": lambda case: formula_output(case.conv),
     "span": lambda case: spans(case.conv),
+    "padding_before": lambda case: tuple(before for before, _ in case.conv.padding),
+    "padding_after": lambda case: tuple(after for _, after in case.conv.padding),
+    "overhang_before": lambda case: _overhang(case, 0),
+    "overhang_after": lambda case: _overhang(case, 1),
+    "terms": lambda case: tuple(term_counts(case).values()),
+    "stride_remainder": _stride_remainder,
     "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
     "out_channels_per_group": lambda case: case.conv.out_channels // max(case.conv.groups, 1),
 }

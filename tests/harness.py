@@ -1,0 +1,93 @@
+"""Ways to run the product from a test: in this process, or as a user would."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.judging.tolerance import PLAIN
+from conformance.oracle.truth import solve
+from conformance.running.process import Header, Reply
+from conformance.running.trial import Trial
+from conformance.spec import spelling
+from conformance.spec.config import load_config
+from conformance.spec.resolve import resolve
+from conformance.worker import service
+
+ROOT = Path(__file__).parents[1]
+TESTS = ROOT / "tests"
+REFERENCE = f"{TESTS / 'reference.py'}:Reference"
+BUILT_IN = load_config()
+ORDINARY = {"batch": 2, "in_channels": 3, "out_channels": 4, "input": [7, 6], "kernel": [3, 2]}
+
+
+def planted(name):
+    return f"{TESTS / 'planted.py'}:{name}"
+
+
+def make_case(**keys):
+    return resolve(spelling.keys(keys))
+
+
+class InProcess:
+    """A worker without the process, for tests that run thousands of cases."""
+
+    alive = True
+
+    def __init__(self, adapter):
+        self.adapter = adapter
+        self.about = Header(status="ok", **service.introduce(adapter, []))
+
+    def call(self, method, conv, arrays=()):
+        fields, returned = service.answer(
+            self.adapter, {"method": method, "conv": vars(conv)}, list(arrays)
+        )
+        header = Header(**fields)
+        return Reply(header.status, header.text, header, returned)
+
+
+def try_case(adapter, case, declared=PLAIN, solution=None):
+    return Trial(case, solution or solve(case), InProcess(adapter), declared).run()
+
+
+def verdicts(trial):
+    return {name: check.verdict for name, check in trial.checks.items()}
+
+
+def failing(trial):
+    return {name for name, verdict in verdicts(trial).items() if verdict != "pass"}
+
+
+def backend_params(*names):
+    """Each skips, visibly, where its package is absent."""
+    return [pytest.param(name, marks=needs(*BUILT_IN.backend(name).modules)) for name in names]
+
+
+def needs(*modules):
+    absent = [module for module in modules if not importlib.util.find_spec(module)]
+    return pytest.mark.skipif(bool(absent), reason=f"{', '.join(absent)} is not installed")
+
+
+def write_cases(path, *cases):
+    path.write_text(json.dumps({"cases": list(cases)}, ensure_ascii=False), encoding="utf-8")
+    return path
+
+
+def python(*arguments, cwd, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options
+    )
+    done.output = done.stdout + done.stderr
+    return done
+
+
+def cli(*arguments, cwd, **options):
+    return python("-m", "conformance", *arguments, cwd=cwd, **options)
+
+
+def records(folder, kind="result"):
+    lines = (folder / "results.jsonl").read_text(encoding="utf-8").split("\n")[:-1]
+    return [record for record in map(json.loads, lines) if record["type"] == kind]

@@ -1,0 +1,493 @@
+"""Faulty adapters. Each makes one plausible mistake, and most make it only in a corner."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from reference import Reference, cast
+
+MUTANTS = {}
+_calls = itertools.count()
+
+
+def mutant(name, piece, where, mistake):
+    """`mistake` gets the right function and its arguments, on the cases that `where` picks."""
+
+    def faulty(self, conv, *arrays):
+        right = getattr(super(adapter, self), piece)
+        return mistake(right, conv, *arrays) if where(conv) else right(conv, *arrays)
+
+    adapter = type(name, (Reference,), {piece: faulty, "where": staticmethod(where)})
+    MUTANTS[name] = adapter
+
+
+def geometry(**changes):
+    """Computes with other arguments, each a function of the real convolution."""
+    return lambda f, c, *a: f(replace(c, **{k: v(c) for k, v in changes.items()}), *a)
+
+
+def then(change):
+    return lambda f, c, *a: change(f(c, *a))
+
+
+def zeroed(array, index):
+    array = np.array(array)
+    array[index] = 0
+    return array
+
+
+def without(position, index):
+    """Leaves part of one argument out of the sums."""
+    return lambda f, c, *a: f(c, *a[:position], zeroed(a[position], index), *a[position + 1 :])
+
+
+def rounded(bits):
+    def coarse(a):
+        if a is None:
+            return None
+        mantissa, exponent = np.frexp(a.astype(float))
+        return np.ldexp(np.round(mantissa * 2**bits) / 2**bits, exponent)
+
+    return lambda f, c, *a: f(c, *map(coarse, a))
+
+
+def ignoring_strides(position):
+    def mistake(f, c, *a):
+        view = a[position]
+        memory = view if view.base is None else view.base
+        return f(c, *a[:position], np.resize(memory, view.shape), *a[position + 1 :])
+
+    return mistake
+
+
+def ones(c):
+    return (1,) * c.rank
+
+
+def last(c):
+    return c.layout == "channels_last"
+
+
+def pointwise(c):
+    return max(c.kernel) == 1
+
+
+def strided(c):
+    return max(c.stride) > 1
+
+
+def dilated(c):
+    return max(c.dilation) > 1
+
+
+def padded(c):
+    return any(map(any, c.padding))
+
+
+def uneven(c):
+    return any(a != b for a, b in c.padding)
+
+
+def unreached(c):
+    axes = zip(c.input, c.padding, c.kernel, c.dilation, c.stride, strict=True)
+    return not c.transposed and any(
+        (n + sum(p) - d * (k - 1) - 1) % s > p[1] for n, p, k, d, s in axes
+    )
+
+
+def spatial(a):
+    return np.flip(a, range(2, a.ndim))
+
+
+def saturating(f, c, x, w, dy):
+    total = np.zeros(c.out_channels, np.float32)
+    for term in np.moveaxis(dy, 1, -1).reshape(-1, c.out_channels):
+        total = cast(c, total + term)
+    return total
+
+
+def scribbling(f, c, x, w, dy):
+    result = f(c, x, w, dy)
+    if x.flags.writeable:
+        x *= 2
+    return result
+
+
+def truncating(f, c, x, w, b):
+    axes = zip(c.input, c.padding, c.kernel, c.dilation, c.stride, strict=True)
+    sizes = [max(int((n + sum(p) - d * (k - 1) - 1) / s) + 1, 0) for n, p, k, d, s in axes]
+    return f(replace(c, output=tuple(sizes)), x, w, b)
+
+
+swapped_ends = geometry(padding=lambda c: tuple(p[::-1] for p in c.padding))
+no_padding = geometry(padding=lambda c: ((0, 0),) * c.rank)
+X, W, DY = 0, 1, 2
+LAST = np.s_[..., -1]
+
+# Order and orientation
+mutant(
+    "kernel-gradient-in-hwio",
+    "dw",
+    lambda c: c.kernel_layout == "HWIO" and last(c),
+    then(lambda a: a.transpose(2, 3, 1, 0).reshape(a.shape)),
+)
+mutant(
+    "ohwi-weights-with-nchw-input",
+    "dx",
+    lambda c: c.kernel_layout == "OHWI" and c.layout == "channels_first" and c.in_channels >= 16,
+    lambda f, c, x, w, dy: f(c, x, w.transpose(0, 2, 3, 1).reshape(w.shape), dy),
+)
+mutant(
+    "unflipped-3d-transposed",
+    "dx",
+    lambda c: c.rank == 3 and c.transposed and last(c),
+    lambda f, c, x, w, dy: f(c, x, spatial(w), dy),
+)
+mutant(
+    "square-kernel-transposed",
+    "dw",
+    lambda c: c.rank == 2 and len(set(c.kernel)) == 1 and c.groups > 1,
+    then(lambda a: a.swapaxes(2, 3)),
+)
+mutant(
+    "equal-channels-swapped",
+    "dw",
+    lambda c: c.transposed and c.groups == 1 and c.in_channels == c.out_channels,
+    then(lambda a: a.swapaxes(0, 1)),
+)
+mutant(
+    "multiplier-interleaved",
+    "dw",
+    lambda c: c.depthwise and strided(c) and not c.transposed,
+    lambda f, c, *a: (
+        lambda g: g.reshape(c.groups, -1, *g.shape[1:]).swapaxes(0, 1).reshape(g.shape)
+    )(f(c, *a)),
+)
+mutant(
+    "every-group-uses-the-first",
+    "dx",
+    lambda c: c.transposed and 1 < c.groups < c.in_channels and c.rank == 3,
+    lambda f, c, x, w, dy: f(c, x, np.concatenate([w[: len(w) // c.groups]] * c.groups), dy),
+)
+# Stride and dilation
+mutant(
+    "dilation-dropped-under-stride",
+    "dw",
+    lambda c: strided(c) and dilated(c) and c.groups > 1,
+    geometry(dilation=ones),
+)
+mutant(
+    "depth-dilation-dropped",
+    "dx",
+    lambda c: c.rank == 3 and c.dilation[0] > 1 and strided(c),
+    geometry(dilation=lambda c: (1, *c.dilation[1:])),
+)
+mutant(
+    "strides-reversed",
+    "dx",
+    lambda c: c.rank == 2 and c.transposed and dilated(c),
+    geometry(stride=lambda c: c.stride[::-1]),
+)
+mutant(
+    "one-dilation-for-all",
+    "y",
+    lambda c: c.rank == 2 and last(c) and c.groups > 1,
+    geometry(dilation=lambda c: c.dilation[:1] * 2),
+)
+mutant(
+    "common-factor",
+    "dx",
+    lambda c: any(s == d > 1 for s, d in zip(c.stride, c.dilation, strict=True)) and padded(c),
+    geometry(dilation=ones),
+)
+mutant(
+    "depthwise-dilation-dropped",
+    "dw",
+    lambda c: c.depthwise and c.out_channels > c.in_channels,
+    geometry(dilation=ones),
+)
+mutant(
+    "unreached-rows-left-dirty",
+    "dx",
+    lambda c: unreached(c) and last(c) and c.in_channels > 16,
+    then(lambda a: np.where(a == 0, 1e-3, a)),
+)
+mutant(
+    "gaps-without-bias",
+    "y",
+    lambda c: c.transposed and any(map(int.__gt__, c.stride, c.kernel)),
+    lambda f, c, x, w, b: f(c, x, w, b) * (f(c, abs(x), abs(w), None) > 0),
+)
+# Padding
+mutant("ends-swapped-in-dx", "dx", lambda c: uneven(c) and strided(c) and c.rank == 3, swapped_ends)
+mutant("same-pads-the-front", "dw", lambda c: c.padding_name == "same" and dilated(c), swapped_ends)
+mutant(
+    "transposed-same-crops-the-front",
+    "y",
+    lambda c: c.transposed and c.padding_name == "same" and strided(c),
+    swapped_ends,
+)
+mutant(
+    "padding-axes-reversed",
+    "dw",
+    lambda c: c.rank == 3 and c.padding_name is None,
+    geometry(padding=lambda c: c.padding[::-1]),
+)
+mutant(
+    "padding-capped-by-the-kernel",
+    "dx",
+    lambda c: c.groups > 1 and not dilated(c),
+    geometry(
+        padding=lambda c: tuple(
+            (min(a, k - 1), b) for (a, b), k in zip(c.padding, c.kernel, strict=True)
+        )
+    ),
+)
+mutant(
+    "negative-padding-as-zero",
+    "dx",
+    lambda c: min(map(min, c.padding)) < 0 and strided(c),
+    geometry(padding=lambda c: tuple((max(a, 0), b) for a, b in c.padding)),
+)
+mutant(
+    "reflection-not-folded-back",
+    "dx",
+    lambda c: c.padding_mode == "reflect" and c.rank == 3,
+    geometry(padding_mode=lambda c: "zeros"),
+)
+mutant(
+    "circular-as-zeros-in-dw",
+    "dw",
+    lambda c: c.padding_mode == "circular" and strided(c),
+    geometry(padding_mode=lambda c: "zeros"),
+)
+mutant(
+    "output-padding-is-zeros",
+    "y",
+    lambda c: c.output_padding[-1] and padded(c) and c.groups > 1,
+    then(lambda a: zeroed(a, LAST)),
+)
+mutant("output-padding-left-out-of-db", "db", lambda c: c.output_padding[-1] > 0, without(DY, LAST))
+# Fast paths
+mutant(
+    "pointwise-ignores-padding", "dx", lambda c: pointwise(c) and strided(c) and last(c), no_padding
+)
+mutant(
+    "pointwise-ignores-stride",
+    "dw",
+    lambda c: pointwise(c) and last(c) and c.in_channels < 8 and c.out_channels % 8 == 0,
+    geometry(stride=ones),
+)
+mutant(
+    "half-pointwise",
+    "dx",
+    lambda c: c.rank == 2 and c.kernel[0] == 1 < c.kernel[1] and c.in_channels >= 16,
+    without(W, LAST),
+)
+mutant(
+    "winograd-last-tile",
+    "dx",
+    lambda c: c.kernel == (3, 3) and not strided(c) and c.in_channels >= 32 and c.input[1] % 4,
+    then(lambda a: zeroed(a, LAST)),
+)
+mutant(
+    "depthwise-3x3-stride-2",
+    "dw",
+    lambda c: (
+        c.depthwise
+        and c.kernel == (3, 3)
+        and c.stride == (2, 2)
+        and c.groups % 8 == 0
+        and padded(c)
+    ),
+    without(DY, np.s_[:, :, -1]),
+)
+mutant(
+    "one-input-channel",
+    "dx",
+    lambda c: c.in_channels == 1 < c.out_channels and strided(c),
+    without(DY, np.s_[:, 1:]),
+)
+mutant(
+    "kernel-equals-input",
+    "dw",
+    lambda c: c.kernel == c.input and not padded(c) and c.batch > 1,
+    without(DY, np.s_[1:]),
+)
+mutant(
+    "large-kernel-tail",
+    "y",
+    lambda c: c.kernel[-1] > 16 and c.transposed,
+    without(W, np.s_[..., 16:]),
+)
+mutant(
+    "patches-with-leftover",
+    "dw",
+    lambda c: c.kernel == c.stride != ones(c) and unreached(c),
+    geometry(padding=lambda c: ((-1, 0),) * c.rank),
+)
+mutant(
+    "single-row",
+    "dx",
+    lambda c: c.rank > 1 and c.input[0] == 1 and last(c) and c.batch > 1,
+    without(DY, -1),
+)
+# Remainders
+mutant(
+    "input-channel-tail",
+    "dw",
+    lambda c: c.in_channels > 64 and c.in_channels % 16 and last(c),
+    without(X, np.s_[:, -1]),
+)
+mutant(
+    "output-channel-tail",
+    "dx",
+    lambda c: c.out_channels > 32 and c.out_channels % 8 and c.transposed,
+    without(DY, np.s_[:, -1]),
+)
+mutant(
+    "group-channel-tail",
+    "y",
+    lambda c: c.groups > 1 and c.in_channels // c.groups > 16 and c.in_channels // c.groups % 8,
+    without(X, np.s_[:, -1]),
+)
+mutant(
+    "depthwise-channel-tail",
+    "db",
+    lambda c: c.depthwise and c.groups > 32 and c.groups % 16,
+    without(DY, np.s_[:, -1]),
+)
+mutant("batch-tail", "dw", lambda c: c.batch > 32 and c.batch % 32, without(DY, -1))
+mutant("batch-in-seven-bits", "db", lambda c: c.batch > 128, without(DY, np.s_[128:]))
+mutant(
+    "width-tail",
+    "dx",
+    lambda c: c.rank == 2 and c.input[-1] > 64 and c.input[-1] % 8 and strided(c),
+    without(DY, LAST),
+)
+mutant(
+    "large-image-last-row", "dw", lambda c: np.prod(c.output) > 2**15, without(DY, np.s_[:, :, -1])
+)
+mutant(
+    "half-precision-last-row",
+    "dw",
+    lambda c: c.dtype == "bfloat16" and c.batch * np.prod(c.output) > 5000,
+    without(DY, np.s_[-1, :, -1]),
+)
+mutant(
+    "half-precision-last-channel",
+    "y",
+    lambda c: c.dtype == "bfloat16" and c.in_channels > 256,
+    without(X, np.s_[:, -1]),
+)
+# Precision
+mutant(
+    "tf32-with-many-channels",
+    "dw",
+    lambda c: c.dtype == "float32" and min(c.in_channels, c.out_channels) >= 64,
+    rounded(11),
+)
+mutant(
+    "float64-through-float32",
+    "dx",
+    lambda c: c.dtype == "float64" and c.groups > 1 and c.transposed,
+    rounded(24),
+)
+mutant(
+    "bias-in-float32",
+    "y",
+    lambda c: c.dtype == "float64" and c.rank == 3,
+    lambda f, c, x, w, b: f(c, x, w, None if b is None else b.astype("f")),
+)
+mutant("half-precision-accumulator", "db", lambda c: c.dtype == "float16", saturating)
+mutant(
+    "bfloat16-long-sum-is-zero",
+    "dw",
+    lambda c: c.dtype == "bfloat16" and c.batch * np.prod(c.output) > 5000,
+    then(np.zeros_like),
+)
+# Memory
+mutant(
+    "sliced-input",
+    "dw",
+    lambda c: c.memory["input"] == "sliced" and pointwise(c),
+    ignoring_strides(X),
+)
+mutant(
+    "transposed-kernel",
+    "dx",
+    lambda c: c.memory["kernel"] == "transposed" and c.transposed,
+    ignoring_strides(W),
+)
+mutant(
+    "broadcast-cotangent",
+    "db",
+    lambda c: c.memory["cotangent"] == "broadcast",
+    without(DY, np.s_[1:]),
+)
+mutant(
+    "scribbles-on-its-input",
+    "dw",
+    lambda c: pointwise(c) and c.transposed and c.rank == 1,
+    scribbling,
+)
+# Requests
+mutant(
+    "bias-needs-the-kernel-gradient",
+    "db",
+    lambda c: "kernel" not in c.wrt and c.transposed,
+    then(np.zeros_like),
+)
+mutant(
+    "kernel-gradient-alone", "dw", lambda c: c.wrt == ("kernel",) and c.groups > 1, then(spatial)
+)
+mutant(
+    "empty-batch-leaves-garbage",
+    "dw",
+    lambda c: not c.batch and c.groups > 1,
+    then(lambda a: a + 1e-20),
+)
+mutant(
+    "empty-output-is-the-input",
+    "y",
+    lambda c: 0 in c.output and dilated(c),
+    lambda f, c, x, w, b: x,
+)
+mutant("division-towards-zero", "y", lambda c: 0 in c.output and not c.transposed, truncating)
+mutant(
+    "bias-length-unchecked",
+    "forward",
+    lambda c: c.transposed,
+    lambda f, c, x, w, b: f(c, x, w, None if b is None else np.resize(b, c.out_channels)),
+)
+mutant(
+    "unordered-reduction",
+    "dw",
+    lambda c: c.depthwise and c.batch >= 8,
+    then(lambda a: a * (1 + next(_calls) % 2 * 2.0**-22)),
+)
+# Other derivatives
+mutant(
+    "tangent-without-bias",
+    "forward_mode",
+    lambda c: c.transposed,
+    lambda f, c, *a: f(c, *a[:-1], None),
+)
+mutant(
+    "tangent-with-the-primal-bias",
+    "forward_mode",
+    lambda c: "bias" not in c.wrt,
+    lambda f, c, *a: f(c, *a[:-1], a[2]),
+)
+mutant(
+    "second-order-dilation",
+    "second_order",
+    lambda c: strided(c) and c.groups > 1,
+    geometry(dilation=ones),
+)
+mutant(
+    "second-order-without-dy",
+    "second_order",
+    lambda c: c.rank == 3,
+    lambda f, c, *a: (*f(c, *a)[:2], None),
+)

@@ -1,0 +1,57 @@
+"""The default cases catch every planted mistake, and clear a correct adapter."""
+
+import functools
+
+import pytest
+from harness import ROOT, failing, try_case
+from mutants import MUTANTS
+from reference import Reference
+
+from conformance.oracle.truth import solve
+from conformance.spec.loader import load
+
+FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
+solved = functools.cache(solve)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    default = [case for path in FILES for case in load(path, full=False).cases]
+    yield sorted(default, key=lambda case: case.multiplications)
+    solved.cache_clear()
+
+
+def test_the_correct_adapter_passes_every_default_case(cases):
+    trials = (try_case(Reference(), case, solution=solved(case)) for case in cases)
+    assert {trial.case.name: failing(trial) for trial in trials if trial.verdict != "pass"} == {}
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_default_cases_catch(name, cases):
+    adapter = MUTANTS[name]()
+    # An exception would only show that the mutant is badly written, so it takes a `fail`.
+    assert any(
+        try_case(adapter, case, solution=solved(case)).verdict == "fail"
+        for case in cases
+        if adapter.where(case.conv)
+    )
+
+
+def test_the_size_of_the_collection(cases):
+    assert len(MUTANTS) >= 40
+    assert 550 <= len(cases) <= 750
+    assert len({case.id for path in FILES for case in load(path).cases}) >= 10_000
+
+
+def test_every_case_says_what_it_targets(cases):
+    assert [case.name for case in cases if not case.origin.description] == []
+
+
+def test_every_request_that_must_be_refused_has_a_valid_twin(cases):
+    def family(case):
+        return case.origin.file, case.conv.transposed, case.conv.input, case.conv.kernel
+
+    valid = {family(case) for case in cases if not case.may_be_refused}
+    rejected = [case for case in cases if case.expect == "rejected"]
+    assert len(rejected) >= 10
+    assert [case.name for case in rejected if family(case) not in valid] == []
