@@ -65,12 +65,17 @@ backends:
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   keras-jax:
     adapter: conformance.backends.keras_adapter:KerasAdapter
-    env: {KERAS_BACKEND: jax}
+    # Without explicit_x64, Keras computes float64 in float32 on JAX and PyTorch, as it documents.
+    env: {KERAS_BACKEND: jax, KERAS_X64_MODE: explicit_x64}
     modules: [keras, jax, jaxlib]
     packages: [keras, jax]
   keras-torch:
     adapter: conformance.backends.keras_adapter:KerasAdapter
-    env: {KERAS_BACKEND: torch, KERAS_TORCH_DEVICE: cpu, OMP_WAIT_POLICY: passive}
+    env:
+      KERAS_BACKEND: torch
+      KERAS_TORCH_DEVICE: cpu
+      KERAS_X64_MODE: explicit_x64
+      OMP_WAIT_POLICY: passive
     modules: [keras, torch]
     packages: [keras, torch]
 

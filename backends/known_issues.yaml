@@ -1,13 +1,20 @@
 # Each is described in reports/FINDINGS.md, under the heading that its comment gives. An issue names
 # only the releases on which it was seen.
 known_issues:
-  # PyTorch: a strided 1×1 kernel gradient overruns its workspace
-  - backend: &with-onednn [torch, torch-grad-ops, torch-compile, keras-torch]
+  # oneDNN: a strided 1×1 kernel gradient overruns its workspace
+  - &overrun
+    backend: [torch, torch-grad-ops, torch-compile, keras-torch]
     versions: torch==2.13.0
     cpu: avx2
     when:
       - <<: &packed
-          {kernel: 1, stride: {any: {min: 2}}, padding: 0, stride_remainder: 0, groups: 1, rank: 2}
+          rank: 2
+          dtype: float32
+          groups: 1
+          kernel: 1
+          stride: {any: {min: 2}}
+          stride_remainder: 0
+          padding: {max: 0}
         op: conv
         in_channels: {max: 7}
         layout: channels_last
@@ -18,6 +25,12 @@ known_issues:
     intermittent: true
     url: https://github.com/uxlfoundation/oneDNN/issues/6035
     reason: the kernel gradient of a strided 1×1 convolution in channels last overruns its workspace
+  - <<: *overrun
+    backend: [tensorflow-onednn, keras-tensorflow-onednn]
+    versions: tensorflow==2.22.0
+    when:
+      - {<<: *packed, op: conv, in_channels: {max: 7}, layout: [native, channels_last]}
+      - {<<: *packed, op: conv_transpose, out_channels: {max: 7}, layout: [native, channels_last]}
 
   # XLA: cropping one end and padding the other reads out of bounds
   - backend: jax
@@ -28,18 +41,20 @@ known_issues:
     intermittent: true
     url: &xla-48713 https://github.com/openxla/xla/issues/48713
     reason: XLA reads out of bounds when an axis is cropped at its start and padded at its end
-  - backend: [jax, tensorflow-xla]
-    versions: []
-    when: &overhang
+  - &overhang
+    backend: jax
+    versions: jaxlib==0.10.2
+    when:
       rank: [1, 2]
       dtype: {not: float64}
       stride: 1
       overhang_before: {any: {min: 1}}
       overhang_after: {any: {max: -1}}
-    checks: [output, grad_input]
+    checks: [output, grad_input, forward_mode, second_order]
     intermittent: true
     url: *xla-48713
     reason: XLA reads out of bounds when the padding exceeds the kernel at the start of an axis only
+  - {<<: *overhang, backend: tensorflow-xla, versions: tensorflow==2.22.0}
 
   # TensorFlow: a kernel larger than the input
   - backend: [tensorflow-onednn, keras-tensorflow-onednn]
@@ -68,6 +83,14 @@ known_issues:
     when: {batch: 0, op: conv_transpose, dtype: float32}
     checks: [grad_input]
     reason: with oneDNN, a transposed input gradient for an empty batch has the output's shape
+
+  # TensorFlow: a depthwise kernel gradient for an empty batch
+  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]
+    versions: tensorflow==2.22.0
+    when: {batch: 0, op: conv, depthwise: true, rank: 2}
+    checks: [grad_kernel]
+    intermittent: true
+    reason: for an empty batch, the depthwise kernel gradient is uninitialised memory
 
   # TensorFlow: depthwise with both stride and dilation
   - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
@@ -163,3 +186,29 @@ known_issues:
     verdicts: [error]
     message: empty GradSlotMeta
     reason: differentiating only some gradients of a transposed convolution is an internal error
+
+  # Paddle: a depthwise kernel far larger than the input
+  - backend: paddle
+    versions: *paddle
+    when: {op: conv, depthwise: true, rank: 2, output: {max: -1}}
+    checks: [shape, output]
+    verdicts: [crash]
+    intermittent: true
+    reason: two negative output sizes pass for a positive count, and end in a segfault
+
+  # PyTorch: a permuted kernel with one output channel
+  - backend: keras-torch
+    versions: torch==2.13.0
+    when: {op: conv, out_channels_per_group: 1}
+    checks: [grad_kernel, second_order]
+    verdicts: [error]
+    message: grad_weight must be contiguous
+    intermittent: true
+    reason: PyTorch refuses its own gradient buffer for a permuted kernel with one output channel
+
+  # ONNX Runtime: transposed SAME with the stride beyond the kernel
+  - backend: onnxruntime
+    versions: onnxruntime==1.32.0
+    when: {op: conv_transpose, padding: [same, same_lower], padding_after: {any: {max: -1}}}
+    checks: [shape, output]
+    reason: ConvTranspose with SAME padding returns less than input × stride

@@ -41,13 +41,17 @@ class TensorFlowAdapter(AutodiffAdapter):
         r"(Conv3DBackprop\w+ only supports NDHWC on the CPU)",
         r"(Current implementation only supports equal length strides)",
         r"(Gradients for grouped convolutions are not supported on CPU)",
-        r"(Current (libxsmm and customized )?CPU implementations do not yet support dilation rates)",
+        r"(CPU implementations? do(es)? not yet support dilation rates larger than 1)",
     )
 
     def refusals_for(self, conv: Conv) -> tuple[str, ...]:
-        # The CPU kernels of Conv3D know no groups, and take them for mismatched channels.
-        no_groups = r"(input and filter must have the same depth|Number of channels in filter)"
-        return self.refusals + (no_groups,) * (conv.rank == 3 and conv.groups > 1)
+        # These CPU kernels know no groups, and take them for mismatched channels.
+        no_groups = (
+            r"(input and filter must have the same depth).*Op:Conv3D",
+            r"(Number of channels in filter).*Op:Conv3D",
+            r"(filter_size does not have enough elements).*Op:Conv2DBackpropFilter",
+        )
+        return self.refusals + no_groups * (conv.groups > 1)
 
     def versions(self) -> dict[str, str]:
         return {"tensorflow": tf.__version__}

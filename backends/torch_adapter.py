@@ -42,6 +42,11 @@ class TorchAdapter(AutodiffAdapter):
             tf32 = self.options.get("tf32", False)
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
 
+    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+        # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
+        overlap = r"unsupported operation: (more than one element of the written-to tensor)"
+        return self.refusals + (overlap,) * ("broadcast" in conv.memory.values())
+
     def versions(self) -> dict[str, str]:
         return {"torch": torch.__version__}
 

@@ -59,7 +59,7 @@ def diagnose(comparisons: Sequence[Comparison], used: Layouts | None = None) -> 
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
         if order := _axis_order(comparisons, [first.layouts, *([used] if used else [])]):
             return order
-        hypotheses = itertools.chain(_scaled(first), _moved(first), _misread(first))
+        hypotheses = itertools.chain(_scaled(first), _misread(first), _moved(first))
         for diagnosis, predict in hypotheses:
             if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis

@@ -23,6 +23,8 @@ Array = NDArray[Any]
 Padding = Sequence[tuple[int, int]]
 NUMPY_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _BLOCK = 1 << 19
+# Fewer columns than this make a matrix product slow.
+_COLUMNS = 256
 
 
 def forward(conv: Conv, x: Array, w: Array, b: Array | None = None) -> Array:
@@ -101,7 +103,7 @@ def blocks(conv: Conv, shape: Sequence[int]) -> Iterator[tuple[Any, ...]]:
     rows = shape[-conv.rank]
     sample = math.prod(shape[1:])
     samples = max(_BLOCK // sample, 1)
-    row_step = max(_BLOCK * rows // sample, -(-256 * rows // math.prod(shape[-conv.rank :])))
+    row_step = max(_BLOCK * rows // sample, -(-_COLUMNS * rows // math.prod(shape[-conv.rank :])))
     rest = [slice(None)] * (conv.rank - 1)
     for n in range(0, shape[0], samples):
         for row in range(0, rows, row_step):

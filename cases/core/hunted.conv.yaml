@@ -1,0 +1,59 @@
+# Faults that `conv-conformance hunt` or the other cases turned up, at their smallest.
+# reports/FINDINGS.md describes each.
+cases:
+  - name: transposed-pointwise-overrun
+    description: The output padding makes the output a multiple of the stride, so it is packed.
+    tags: [slow]
+    reported: {backend: torch}
+    op: conv_transpose
+    input_shape: [2, 17, 17, 3]
+    layout: NHWC
+    out_channels: 2
+    kernel: 1
+    stride: 3
+    output_padding: 2
+
+  - name: extended-at-the-start
+    description: The input gradient crops one end and pads the other.
+    reported: {backend: jax}
+    op: conv_transpose
+    out_channels: 3
+    input: [3]
+    kernel: 3
+    padding: [[-1, 1]]
+
+  - name: one-output-channel
+    description: With one output channel, a permuted kernel passes for channels last.
+    reported: {backend: keras-torch}
+    in_channels: 2
+    input: [1, 2]
+    kernel: [1, 2]
+
+  - name: empty-batch-depthwise
+    description: The depthwise kernel gradient returns early without writing its zeros.
+    reported: {backend: tensorflow-raw-ops}
+    input_shape: [0, 2, 2, 4]
+    layout: NHWC
+    groups: depthwise
+    kernel: [1, 2]
+    stride: 2
+
+  - name: two-negative-sizes
+    description: The product of two negative output sizes looks like a valid count.
+    reported: {backend: paddle}
+    input_shape: [2, 33, 4, 4]
+    groups: depthwise
+    kernel: 4
+    stride: 2
+    dilation: 4
+    padding: [0, 1]
+    bias: true
+
+  - name: same-with-gaps
+    description: Transposed same must give input times stride even where the kernel falls short.
+    reported: {backend: onnxruntime}
+    op: conv_transpose
+    input: [1, 1]
+    kernel: 1
+    stride: [1, 4]
+    padding: same

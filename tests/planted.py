@@ -1,0 +1,125 @@
+"""Adapters that misbehave as processes, or as the reports in cases/reported did."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from reference import Reference
+
+from conformance import Adapter, Unsupported
+
+
+class KernelInOihw(Reference):
+    """Hands back OIHW memory as if it were HWIO."""
+
+    def dw(self, conv, x, w, dy):
+        dw = super().dw(conv, x, w, dy)
+        return dw.reshape(*dw.shape[2:], dw.shape[1], dw.shape[0]).transpose(3, 2, 0, 1)
+
+
+class ByBatch(Reference):
+    """The batch size chooses the misbehaviour; 1 and anything above 12 behave."""
+
+    def backward(self, conv, x, w, b, dy):
+        if conv.batch == 2:
+            os.abort()
+        if conv.batch == 3:
+            ctypes.string_at(0)
+        if conv.batch == 4:
+            Path("hanging").write_text(str(os.getpid()))
+            # Holds the GIL, as a spinning kernel may.
+            ctypes.PyDLL(None).sleep(600)
+        if conv.batch == 5:
+            raise RuntimeError("planted \x1b<b>error</b>")
+        if conv.batch == 6:
+            print("flood\n" * 500_000)
+            os.write(1, b"\x00conv" * 200_000)
+            sys.stdin.read()
+        if conv.batch == 8:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if conv.batch == 9:
+            os.write(4, b"this is not a message")
+        if conv.batch == 10:
+            raise Unsupported("planted limit")
+        if conv.batch == 11:
+            return "nonsense"
+        if conv.batch == 12:
+            sys.exit(0)
+        return super().backward(conv, x, w, b, dy)
+
+    def forward(self, conv, x, w, b):
+        y = super().forward(conv, x, w, b)
+        return y[..., :1] if conv.batch == 7 else y
+
+
+class Poisoned(Reference):
+    """Batch 2 damages the process: silently, or with a wrong result of its own if `loud`."""
+
+    damaged = False
+
+    def dw(self, conv, x, w, dy):
+        wrong = self.damaged and conv.batch != 2 or conv.batch == 2 and self.options.get("loud")
+        self.damaged |= conv.batch == 2
+        return super().dw(conv, x, w, dy) + bool(wrong)
+
+
+class AlwaysWrong(Reference):
+    def __init__(self, options):
+        super().__init__(options)
+        with Path("starts").open("a") as file:
+            file.write("start\n")
+
+    def dw(self, conv, x, w, dy):
+        return 2 * super().dw(conv, x, w, dy)
+
+
+class ForwardOnly(Adapter):
+    def forward(self, conv, x, w, b):
+        return Reference().forward(conv, x, w, b)
+
+
+class NoGradients(Reference):
+    def backward(self, *_):
+        raise Unsupported("no gradients")
+
+
+class Nothing(Reference):
+    def forward(self, *_):
+        raise Unsupported("nothing at all")
+
+
+class StridedTail(Reference):
+    """Drops the last input channel from dw, given a stride and more than 4 channels."""
+
+    def triggered(self, conv):
+        return max(conv.stride) > 1 and conv.in_channels > 4
+
+    def dw(self, conv, x, w, dy):
+        if self.triggered(conv) and not Path(self.options.get("fix", "fixed")).exists():
+            x = np.concatenate([x[:, :-1], 0 * x[:, -1:]], axis=1)
+        return super().dw(conv, x, w, dy)
+
+
+class RareTail(StridedTail):
+    calls = 0
+
+    def triggered(self, conv):
+        self.calls += 1
+        return self.calls % 7 == 0 and super().triggered(conv)
+
+
+class CrashingTail(StridedTail):
+    def dw(self, conv, x, w, dy):
+        if self.triggered(conv):
+            os.abort()
+        return super().dw(conv, x, w, dy)
+
+
+class HangingTail(StridedTail):
+    def dw(self, conv, x, w, dy):
+        time.sleep(600 * (conv.in_channels > 1))
+        return Reference.dw(self, conv, x, w, dy)

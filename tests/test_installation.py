@@ -1,0 +1,95 @@
+"""The package as others get it, and its manners in their projects."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+from harness import REFERENCE, ROOT, python, records
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the working tree, so that builds leave nothing in the checkout."""
+    folder = tmp_path_factory.mktemp("source") / "repository"
+    ignored = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "reports")
+    shutil.copytree(ROOT, folder, ignore=ignored)
+    for command in (
+        "init -q",
+        "add -A",
+        "-c user.name=test -c user.email=test@localhost commit -qm all",
+    ):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+    return folder
+
+
+def bare_environment(folder):
+    """It sees the dependencies, but not the .pth file through which this checkout is installed."""
+    venv.create(folder)
+    packages = next(folder.glob("lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
+    target = f"git+file://{source}"
+    if origin == "wheel":
+        python("-m", "build", "-w", "-n", "-o", tmp_path, source, cwd=tmp_path, check=True)
+        target = next(tmp_path.glob("*.whl"))
+        names = zipfile.ZipFile(target).namelist()
+        assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"conformance"}
+        shipped = [*ROOT.glob("conformance/**/templates/*"), *ROOT.glob("conformance/**/*.py")]
+        assert {str(path.relative_to(ROOT)) for path in shipped} <= set(names)
+    scripts = bare_environment(tmp_path / "env")
+    install = [
+        scripts / "python",
+        "-m",
+        "pip",
+        "install",
+        "-qI",
+        "--no-deps",
+        "--no-build-isolation",
+    ]
+    subprocess.run([*install, target], cwd=tmp_path, check=True)
+    work = tmp_path / "work"
+    work.mkdir()
+    command = [scripts / "conv-conformance", "run", "--backend", REFERENCE, "-k", "reported"]
+    subprocess.run(command, cwd=work, check=True)
+    results = records(work / "reports/latest")
+    assert len(results) > 40
+    assert all(r["file"].startswith("cases/reported/") and "/env/" in r["repeat"] for r in results)
+
+
+def test_an_uninstalled_checkout_works(source, tmp_path):
+    interpreter = bare_environment(tmp_path / "env") / "python"
+    command = [interpreter, "-m", "conformance", "run", "--backend", REFERENCE, "-k", "ordinary"]
+    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(source)}, check=True)
+    assert all(str(source) in result["repeat"] for result in records(tmp_path / "reports/latest"))
+
+
+@pytest.mark.parametrize("flags", [[], ["-n1"]])
+def test_an_unrelated_project_notices_nothing(tmp_path, flags):
+    (tmp_path / "test_data.yaml").write_text("cases: [")
+    (tmp_path / "conformance.yaml").write_text("not: [ours")
+    (tmp_path / "test_own.py").write_text(
+        "import sys\n"
+        "def test_light():\n"
+        "    assert 'conformance.plugin' in sys.modules\n"
+        "    assert not {'numpy', 'pydantic', 'yaml', 'conformance.spec'} & set(sys.modules)\n"
+    )
+    done = python("-m", "pytest", "-q", "-p", "no:hypothesispytest", *flags, cwd=tmp_path)
+    assert (done.returncode, "conv" in done.output) == (0, False)
+    assert not (tmp_path / "reports").exists()
+
+
+def test_worker_code_imports_only_what_an_old_interpreter_has():
+    code = "import sys, conformance.worker.service, conformance.backends.autodiff;"
+    code += "print(sorted({m.split('.')[0] for m in sys.modules} - sys.stdlib_module_names))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    for heavy in "pydantic", "yaml", "pytest", "ml_dtypes", "packaging", "filelock":
+        assert f"'{heavy}'" not in done.stdout
