@@ -163,7 +163,7 @@ class AutodiffAdapter(FrameworkAdapter):
         found = dict(zip(conv.wrt, arrays))
         return found.get("input"), found.get("kernel"), found.get("bias")
 
-    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:  # type: ignore[override]
+    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:
         def tangent(x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
             return [self.jvp(*self.partial(conv, x, w, b), _chosen(conv, tangents))]
 
@@ -171,7 +171,7 @@ class AutodiffAdapter(FrameworkAdapter):
         result: Array = self.evaluate(conv, "forward_mode", tangent, roles, arrays, ["output"])[0]
         return result
 
-    def second_order(self, conv: Conv, *arrays: Array | None) -> Gradients:  # type: ignore[override]
+    def second_order(self, conv: Conv, *arrays: Array | None) -> Gradients:
         def second(x: Any, w: Any, b: Any, dy: Any, *tangents: Any) -> Sequence[Any]:
             def first(x: Any, w: Any, dy: Any) -> Sequence[Any]:
                 return self.gradients(conv, x, w, b, dy)

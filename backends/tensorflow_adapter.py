@@ -155,6 +155,7 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
     """With `jit_compile=True`, a function that XLA cannot compile raises; it never falls back."""
 
     _conv: Conv | None = None
+    _compiled: dict[Any, Any]
 
     def execute(
         self, conv: Conv, name: str, function: Function, tensors: list[Any]
@@ -166,7 +167,6 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
 
         if conv != self._conv:
             self._conv, self._compiled = conv, {}
-        # With and without a bias are two traces of one function.
         compiled = self._compiled.setdefault(
             name, tf.function(traced, jit_compile=True, autograph=False)
         )

@@ -210,7 +210,7 @@ class TorchCompileAdapter(TorchAdapter):
             self._compiled = conv, self._compile(eager)
         return self._compiled[1](x, w, b)
 
-    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:  # type: ignore[override]
+    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:
         eager = self.prepared(conv)
         chosen = [index for index, role in enumerate(OPERANDS) if role in conv.wrt]
 

@@ -32,6 +32,7 @@ class TvmAdapter(FrameworkAdapter):
         r"(CodeGenVM cannot emit this Relax operator directly).*R\.nn\.conv\dd_transpose",
     )
     _conv: Conv | None = None
+    _compiled: dict[Any, Any]
 
     def versions(self) -> dict[str, str]:
         return {"apache-tvm": tvm.__version__}

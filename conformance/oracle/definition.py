@@ -82,14 +82,14 @@ def pad(x: Array, padding: Padding, mode: str = "zeros") -> Array:
         return padded
     if not any(before or after for before, after in padding):
         return x
-    sizes, source, target = [], [], []
+    sizes, source, target = [], [slice(None)] * 2, [slice(None)] * 2
     for size, (before, after) in zip(x.shape[2:], padding, strict=True):
         sizes.append(size + before + after)
         kept = max(size + min(before, 0) + min(after, 0), 0)
         source.append(slice(max(-before, 0), max(-before, 0) + kept))
         target.append(slice(max(before, 0), max(before, 0) + kept))
     padded = np.zeros((*x.shape[:2], *sizes), x.dtype)
-    padded[..., *target] = x[..., *source]
+    padded[tuple(target)] = x[tuple(source)]
     return padded
 
 

@@ -16,7 +16,8 @@ _CHUNK = 1 << 22
 
 
 def _central(function: Callable[[Array], Array], steps: Array) -> Array:
-    return (function(steps) - function(-steps)) / 2
+    difference: Array = (function(steps) - function(-steps)) / 2
+    return difference
 
 
 def _unit_steps(count: int, size_of_each: int) -> Iterator[Array]:
@@ -70,7 +71,7 @@ def along(conv: Conv, point: list[Array], direction: list[Array], dy: Array) -> 
     """The derivative along a direction in (x, w, b): exact, as the loss is only quadratic there."""
     ahead = forward(conv, *(p + v for p, v in zip(point, direction, strict=True)))
     behind = forward(conv, *(p - v for p, v in zip(point, direction, strict=True)))
-    return float(np.vdot(ahead, dy) - np.vdot(behind, dy)) / 2
+    return (float(np.vdot(ahead, dy)) - float(np.vdot(behind, dy))) / 2
 
 
 def cost(conv: Conv) -> int:

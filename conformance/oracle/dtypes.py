@@ -1,5 +1,7 @@
 """The floating-point formats."""
 
+from typing import Any
+
 import ml_dtypes
 import numpy as np
 
@@ -12,6 +14,7 @@ NUMPY_TYPES: dict[str, type] = {
     "bfloat16": ml_dtypes.bfloat16,
 }
 SIGNIFICAND_BITS = {"float64": 53, "float32": 24, "tf32": 11, "float16": 11, "bfloat16": 8}
+_finfo: Any = ml_dtypes.finfo
 
 
 def roundoff(name: str) -> float:
@@ -19,11 +22,11 @@ def roundoff(name: str) -> float:
 
 
 def largest(name: str) -> float:
-    return float(ml_dtypes.finfo(NUMPY_TYPES[name]).max)
+    return float(_finfo(NUMPY_TYPES[name]).max)
 
 
 def smallest_normal(name: str) -> float:
-    return float(ml_dtypes.finfo(NUMPY_TYPES[name]).tiny)
+    return float(_finfo(NUMPY_TYPES[name]).tiny)
 
 
 def carrier(name: str) -> str:

@@ -138,7 +138,7 @@ class CaseFile(pytest.File):
                 name = f"{plain_name(case.origin.name)}[{variant}]"
                 yield CaseItem.from_parent(self, name=name, case=case, backend=backend)
 
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, InputError):
             return str(excinfo.value)
         return super().repr_failure(excinfo)

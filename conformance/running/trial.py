@@ -111,7 +111,9 @@ class Trial:
 
     def _forward(self) -> bool:
         """Returns whether there is an output to differentiate."""
-        own = [name for name in ("shape", "output") if name in self._wanted] or ["output"]
+        own: list[str] = [name for name in ("shape", "output") if name in self._wanted] or [
+            "output"
+        ]
         replies = self._ask_on_every_draw("forward", self.case.conv)
         if (last := replies[-1]).status != "ok":
             everything = last.status == "unsupported" or self._is_allowed_refusal(last)
@@ -237,7 +239,7 @@ class Trial:
 
     def _ask_on_every_draw(self, method: str, conv: Conv) -> list[Reply]:
         """The replies, up to and including the first that is not ok."""
-        replies = []
+        replies: list[Reply] = []
         twice = "repeatable" in self._wanted and method in ("forward", "backward")
         for truth in self._truths:
             reply = again = self._ask(method, conv, truth)
@@ -304,7 +306,7 @@ class Trial:
 
     def _used_layouts(self) -> Layouts | None:
         recipe = self.recipe
-        return recipe and Layouts(self.case.conv, recipe.layout, recipe.kernel_layout)
+        return Layouts(self.case.conv, recipe.layout, recipe.kernel_layout) if recipe else None
 
     def _fail(self, checks: list[str], comparison: Comparison) -> CheckRecord:
         record = comparison.record()

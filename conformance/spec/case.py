@@ -120,7 +120,7 @@ class Case:
 
     def _plain_keys(self) -> dict[str, Any]:
         conv = self.conv
-        keys = {
+        keys: dict[str, Any] = {
             "op": "conv_transpose" if conv.transposed else "conv",
             "batch": conv.batch,
             "in_channels": conv.in_channels,

@@ -94,7 +94,7 @@ class Keys(Model):
         | Annotated[dict[Operand, Values], Field(min_length=1)]
         | NpzName
     ) = Field(
-        default_factory=lambda: ["integers", "real"],
+        ["integers", "real"],
         description="any of integers, real, ramp and ones; a mapping from input, kernel and bias "
         "to values; or the name of an .npz file",
     )

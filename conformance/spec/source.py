@@ -81,7 +81,7 @@ def _measure(content: bytes) -> None:
     # For each open collection: its anchor, the total at its start, and its height so far.
     opened: list[list[Any]] = []
     for event in yaml.parse(content, yaml.CSafeLoader):
-        height = 0
+        height, line = 0, event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
             size = 1 + len(event.value) // 16
             total += size
@@ -96,17 +96,17 @@ def _measure(content: bytes) -> None:
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 text = f"*{event.anchor} names no finished anchor above it"
-                raise Problem(text, line=event.start_mark.line + 1)
+                raise Problem(text, line=line)
             size, height = anchors[event.anchor]
             total += size
         if height and opened:
             opened[-1][2] = max(opened[-1][2], height + 1)
         if len(opened) + height > limits.NESTING:
             text = f"nesting is over the limit of {limits.NESTING} levels"
-            raise Problem(text, line=event.start_mark.line + 1)
+            raise Problem(text, line=line)
         if total > limits.VALUES:
             text = f"with aliases expanded, the file is over the limit of {limits.VALUES:,} values"
-            raise Problem(text, line=event.start_mark.line + 1)
+            raise Problem(text, line=line)
 
 
 class _Builder:

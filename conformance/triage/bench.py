@@ -49,7 +49,7 @@ class Bench:
             raise InputError(f"{file}: its cases report different backends; use -k or --backend")
         name, versions, python = places.pop()
         where = f"{file}:{cases[0].origin.line}"
-        if name not in self.config.backends:
+        if not name or name not in self.config.backends:
             cause = f"{name!r} is not a configured backend" if name else "no backend is reported"
             raise InputError(f"{where}: {cause}; give --backend")
         return cases, _as_reported(self.config.backends[name], versions, python, where)

@@ -39,7 +39,7 @@ def send(stream: IO[bytes], header: dict[str, Any], arrays: Sequence[Array | Non
 
 def receive(stream: IO[bytes]) -> tuple[dict[str, Any], list[Array | None]]:
     """Read one message. Raises EOFError if the other side has gone."""
-    magic, length = _PREFIX.unpack(_read(stream, _PREFIX.size))
+    magic, length = _PREFIX.unpack(_read(stream, _PREFIX.size).tobytes())
     if magic != _MAGIC or length > _MAX_HEADER:
         raise Malformed("it does not start as a message does")
     try:

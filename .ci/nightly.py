@@ -1,0 +1,35 @@
+"""Runs the nightly matrix and reports it against the previous night. Arguments go to `run`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+CONFIG = Path(__file__).with_name("nightly.yaml")
+PINNED = ["torch", "tensorflow", "tensorflow-onednn", "jax", "keras-tensorflow"]
+RAW, LATEST = Path("reports/latest/raw"), Path("reports/latest/nightly")
+BASELINE = Path("reports/previous/results.jsonl")
+
+
+def conv_conformance(*arguments: object) -> int:
+    return subprocess.run([sys.executable, "-m", "conformance", *map(str, arguments)]).returncode
+
+
+def main(arguments: list[str]) -> int:
+    if not any(argument.startswith("--backend") for argument in arguments):
+        names = [*PINNED, *yaml.safe_load(CONFIG.read_bytes())["backends"]]
+        arguments += [f"--backend={name}" for name in names]
+    (RAW / "results.jsonl").unlink(missing_ok=True)
+    # Its exit status counts old failures too. The report's is the one that matters.
+    conv_conformance("run", "--config", CONFIG, "--report", RAW, *arguments)
+    if (RAW / "results.jsonl").exists() and (LATEST / "results.jsonl").exists():
+        BASELINE.parent.mkdir(exist_ok=True)
+        shutil.copyfile(LATEST / "results.jsonl", BASELINE)
+    baseline = ["--baseline", BASELINE] if BASELINE.exists() else []
+    return conv_conformance("report", RAW, "--out", LATEST, *baseline)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

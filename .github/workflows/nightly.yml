@@ -1,0 +1,84 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  shard:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2]
+        env:
+          - torch-oldest
+          - torch-pinned
+          - torch-newest
+          - tensorflow-oldest
+          - tensorflow-pinned
+          - tensorflow-newest
+          - tensorflow-prerelease
+          - jax-oldest
+          - jax-pinned
+          - jax-newest
+          - keras-oldest
+          - keras-pinned
+          - keras-newest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: pip install -c constraints.txt tox
+      - name: Set up
+        run: tox -e "${{ matrix.env }}" --notest
+      - name: Run the cases
+        # Failures are judged in the merge, against the previous night.
+        continue-on-error: true
+        run: tox -e "${{ matrix.env }}" -- --shard "${{ matrix.shard }}/2"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: results-${{ matrix.env }}-${{ matrix.shard }}
+          path: reports/latest/${{ matrix.env }}/results.jsonl
+          if-no-files-found: error
+
+  merge:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: pip install -c constraints.txt .
+      - uses: actions/download-artifact@v4
+        with: {pattern: results-*, path: shards}
+      - name: Fetch the previous night
+        uses: actions/cache/restore@v4
+        with:
+          path: baseline
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: nightly-
+      - name: Merge and compare
+        run: |
+          baseline=()
+          if [ -f baseline/results.jsonl ]; then baseline=(--baseline baseline); fi
+          conv-conformance report shards --out report "${baseline[@]}" || status=$?
+          cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
+          mkdir -p baseline
+          cp report/results.jsonl baseline/
+          exit "${status:-0}"
+      - name: Keep tonight as the next baseline
+        if: ${{ !cancelled() }}
+        uses: actions/cache/save@v4
+        with:
+          path: baseline
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with: {name: report, path: report}

@@ -1,0 +1,137 @@
+"""The adapters on the real frameworks. No test here relies on a framework's fault being present."""
+
+import json
+import os
+import re
+from dataclasses import replace
+
+import pytest
+from harness import (
+    BUILT_IN,
+    ORDINARY,
+    ROOT,
+    TESTS,
+    backend_params,
+    cli,
+    failing,
+    make_case,
+    needs,
+    python,
+    records,
+    verdicts,
+)
+
+from conformance.running.environments import CannotStart
+from conformance.running.runner import Runner, Settings
+from conformance.spec.case import CHECKS
+from conformance.spec.config import DEFAULT_BACKENDS
+from conformance.spec.loader import load
+
+CPU = [name for name in BUILT_IN.backends if "cuda" not in name]
+NO_SECOND_ORDER = {"torch-compile"}
+NO_FORWARD_MODE = {"mlx"}
+
+
+def start(name, **changes):
+    return Runner(replace(BUILT_IN.backend(name), **changes), (), Settings(timeout=300))
+
+
+@pytest.mark.parametrize("name", backend_params(*CPU))
+def test_an_ordinary_case_passes_every_check_that_the_backend_has(name):
+    with start(name) as runner:
+        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=list(CHECKS)))
+        expected = dict.fromkeys(set(CHECKS) - set(runner.record.left_out), "pass")
+        expected |= {"second_order": "unsupported"} if name in NO_SECOND_ORDER else {}
+        expected |= {"forward_mode": "unsupported"} if name in NO_FORWARD_MODE else {}
+        assert verdicts(trial) == expected
+        assert re.search(r"(?i)conv", trial.call)
+        if name in (*DEFAULT_BACKENDS, "tvm"):
+            check_the_first_reports(name, runner)
+        if name in ("torch", "torch-no-onednn", "jax"):
+            check_that_rounding_raises_no_alarm(runner)
+
+
+def check_the_first_reports(name, runner):
+    files = ["shuffled-kernel-gradient", "transposed-pointwise", "transposed-layer-backward"]
+    for file in files[1:2] if name == "tvm" else files:
+        for case in load(ROOT / f"cases/reported/{file}.conv.yaml").cases:
+            trial = runner.attempt(case)
+            assert verdicts(trial)["output"] == "pass", case.name
+            assert trial.verdict == ("unsupported" if name == "tvm" else "pass"), case.name
+
+
+def check_that_rounding_raises_no_alarm(runner):
+    """At batch 16 without oneDNN, PyTorch takes NNPACK where the processor allows."""
+    sizes = {"batch": 16, "in_channels": 16, "out_channels": 16, "input": [12, 14], "kernel": 3}
+    for dtype in "float64", "float32", "float16", "bfloat16":
+        assert failing(runner.attempt(make_case(**sizes, dtype=dtype, bias=True))) == set(), dtype
+
+
+@needs("torch")
+def test_torch_compile_that_runs_eagerly_is_an_error():
+    with start("torch-compile", env={"TORCHDYNAMO_DISABLE": "1"}) as runner:
+        trial = runner.attempt(make_case(**ORDINARY))
+    assert trial.verdict == "error"
+    assert re.search("fell back to eager|no compiled frames", trial.checks["output"].detail)
+
+
+@pytest.mark.parametrize("name", backend_params("torch-cuda", "jax-cuda"))
+def test_without_a_gpu_the_cuda_backends_say_so(name):
+    with pytest.raises(CannotStart, match=r"(?i)finds no cuda device"):
+        start(name, env={"CUDA_VISIBLE_DEVICES": ""})
+
+
+@needs("torch")
+def test_only_the_requested_gradients_are_computed_and_views_are_real(tmp_path):
+    (tmp_path / "spy.py").write_text(
+        "from conformance.backends.torch_adapter import TorchAdapter\n"
+        "class Spy(TorchAdapter):\n"
+        "    def convolve(self, conv, x, w, b):\n"
+        "        assert not x.requires_grad and not b.requires_grad\n"
+        "        assert x.stride()[-1] == 6 and x.stride()[1] == 1 and w.stride()[0] == 0\n"
+        "        return super().convolve(conv, x, w, b)\n"
+    )
+    memory = {"input": "sliced", "kernel": "broadcast"}
+    case = make_case(**ORDINARY, bias=True, wrt=["kernel"], memory=memory, layout="NHWC")
+    with start("torch", adapter=f"{tmp_path}/spy.py:Spy") as runner:
+        assert verdicts(runner.attempt(case)) == dict.fromkeys(
+            ["shape", "output", "grad_kernel"], "pass"
+        )
+
+
+@needs("jax")
+def test_further_draws_cost_jax_no_compilation(tmp_path):
+    with start("jax", env={"CONV_CONFORMANCE_CACHE": str(tmp_path)}) as runner:
+        assert (
+            runner.attempt(make_case(**ORDINARY, data=["integers", "real", "ramp"])).verdict
+            == "pass"
+        )
+    assert len(list(tmp_path.glob("jax/*/jit_*"))) == 2
+
+
+@needs("tensorflow")
+def test_custom_rules_fail_as_plain_convolution_and_pass_once_declared():
+    done = python("custom_rules.py", cwd=TESTS, env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"})
+    rules = ["channel-transpose", "spatial-flip", "masked", "quantised"]
+    expected = dict.fromkeys(rules, ["fail", "pass"]) | {"swift": ["error", "fail", "pass"]}  # noqa: RUF024
+    assert json.loads(done.stdout) == expected
+
+
+@needs("torch", "tensorflow", "jax")
+def test_the_guide_to_checking_your_own_kernel(tmp_path):
+    guide = (ROOT / "docs/own-kernel.md").read_text()
+    for path, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
+        (tmp_path / path).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / path).write_text(text)
+    names = ["my-torch", "my-tensorflow", "my-jax"]
+    done = cli("run", *(f"--backend={name}" for name in names), cwd=tmp_path)
+    results = records(tmp_path / "reports/latest")
+    assert done.returncode == 0, done.output
+    assert {(r["backend"], r["verdict"]) for r in results} == {(name, "pass") for name in names}
+    assert all("Mine.convolve" in result["call"] for result in results)
+    done = cli(
+        "run", "--backend=kernels/symmetric.py:Symmetric", "-k", "ordinary and 7x6", cwd=tmp_path
+    )
+    assert [(r["verdict"], r["custom_rule"]) for r in records(tmp_path / "reports/latest")] == [
+        ("pass", True)
+    ] * 2

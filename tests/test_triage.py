@@ -1,0 +1,210 @@
+"""repro, hunt, pinned environments and bisect, on planted faults and a package index of our own."""
+
+import json
+import subprocess
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import BUILT_IN, ORDINARY, REFERENCE, cli, planted, python, write_cases
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from packaging.version import Version
+
+from conformance.running.environments import CannotStart, interpreter
+from conformance.spec.loader import load
+from conformance.triage.bisect import search
+
+LARGE = {"batch": 3, "in_channels": 12, "out_channels": 10, "input": [13, 11], "kernel": [3, 2]}
+LARGE |= {"stride": 2, "dilation": [2, 1], "padding": "same", "bias": True, "layout": "NHWC"}
+HOSTILE = "\"\"\" ''' ``` <img src=x onerror=alert(1)> $(touch pwned) [a](b)\nimport os"
+
+
+def repro(folder, adapter, *flags, **keys):
+    write_cases(folder / "a.conv.yaml", {"name": "a", **LARGE, **keys})
+    done = cli("repro", "a.conv.yaml", "--backend", adapter, "--out", "out", *flags, cwd=folder)
+    assert "Traceback" not in done.output
+    return done
+
+
+@pytest.fixture(autouse=True)
+def no_frameworks_to_compare_with(tmp_path):
+    """They would add half a minute to each test."""
+    names = ["torch", "tensorflow", "tensorflow-onednn"]
+    backends = {name: {"modules": ["absent"]} for name in names}
+    backends["jax"] = {"adapter": REFERENCE, "modules": []}
+    (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": backends}))
+
+
+@pytest.mark.parametrize("adapter", ["StridedTail", "RareTail", "CrashingTail"])
+def test_repro_shrinks_to_what_the_fault_needs(tmp_path, adapter):
+    done = repro(
+        tmp_path, planted(adapter), name=HOSTILE.split("\n")[0], description=HOSTILE, source=HOSTILE
+    )
+    assert done.returncode == 1
+    assert "repro.py shows the fault" in done.stdout
+    (case,) = load(tmp_path / "out/case.conv.yaml").cases
+    conv = case.conv
+    assert (conv.in_channels, conv.out_channels, conv.batch, conv.stride) == (5, 1, 1, (2,))
+    assert (conv.input, conv.kernel, case.bias, case.origin.description) == (
+        (1,),
+        (1,),
+        False,
+        HOSTILE,
+    )
+    assert cli("run", "out", "--backend", planted(adapter), cwd=tmp_path).returncode == 1
+    page = MarkdownIt("commonmark").enable("table").render((tmp_path / "out/issue.md").read_text())
+    assert "<img" not in page
+    assert 'href="b"' not in page
+    assert "<td>jax</td>" in page
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_the_script_exits_0_once_the_fault_is_gone(tmp_path):
+    repro(tmp_path, planted("StridedTail"))
+    assert python("out/repro.py", cwd=tmp_path).returncode == 1
+    (tmp_path / "fixed").touch()
+    assert python("out/repro.py", cwd=tmp_path).returncode == 0
+
+
+def test_repro_shrinks_through_hangs_within_its_budget(tmp_path):
+    done = repro(tmp_path, planted("HangingTail"), "--timeout=0.5", "--minutes=0.04")
+    assert "ran out" in done.stdout
+    assert "repro.py shows the fault" in done.stdout
+    assert load(tmp_path / "out/case.conv.yaml").cases[0].conv.in_channels < 12
+
+
+def test_repro_says_what_it_checked_when_nothing_fails(tmp_path):
+    done = repro(tmp_path, REFERENCE)
+    assert (done.returncode, (tmp_path / "out").exists()) == (0, False)
+    assert "conforms" in done.stdout
+    assert "grad_input, grad_kernel, grad_bias" in done.stdout
+    assert repro(tmp_path, planted("Nothing")).returncode == 2
+
+
+@pytest.mark.parametrize(
+    "reported",
+    [
+        {"backend": planted("ByBatch")},
+        {"backend": "torch", "versions": "something-else==1.0"},
+        {"backend": "torch", "versions": ["torch @ file:///somewhere/torch.whl"]},
+        {"backend": "torch", "versions": "torch==1.0", "python": "/bin/sh"},
+    ],
+)
+def test_a_case_file_cannot_choose_code_to_run(tmp_path, reported):
+    write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY, "reported": reported})
+    done = cli("repro", "a.conv.yaml", cwd=tmp_path)
+    assert (done.returncode, done.stderr.startswith("error: a.conv.yaml:1: ")) == (2, True)
+
+
+def test_hunt_finds_one_fault_once_and_leaves_out_known_ones(tmp_path):
+    def hunt(*flags):
+        return cli("hunt", "--backend=mine", "--minutes=0.15", "--seed=1", *flags, cwd=tmp_path)
+
+    when = {"stride": {"any": {"min": 2}}, "in_channels": {"min": 5}}
+    issue = {"backend": "mine", "when": when, "reason": "planted"}
+    config = {"backends": {"mine": {"adapter": planted("StridedTail")}}, "known_issues": [issue]}
+    (tmp_path / "conformance.yaml").write_text(json.dumps(config))
+    assert hunt("--minutes=0.05").returncode == 0
+    assert hunt("--no-known-issues").returncode == 1
+    folders = list((tmp_path / "hunt").iterdir())
+    assert 1 <= len(folders) <= 3
+    assert all(python(folder / "repro.py", cwd=tmp_path).returncode == 1 for folder in folders)
+
+
+@given(st.lists(st.booleans(), max_size=12), st.integers(0, 12), st.booleans())
+def test_search_ends_at_the_nearest_usable_neighbours(installs, change, oldest_is_bad):
+    installs = [True, *installs, True]
+    change = 1 + change % (len(installs) - 1)
+
+    def is_bad(version):
+        return (version.major < change) == oldest_is_bad if installs[version.major] else None
+
+    before, skipped, after = search(
+        [Version(str(n)) for n in range(len(installs))], is_bad, oldest_is_bad
+    )
+    assert before.major < change <= after.major
+    assert not any(installs[version.major] for version in skipped)
+    assert len(skipped) == after.major - before.major - 1
+
+
+def wheel(folder, name, version, files, requires=""):
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+        archive.writestr(
+            f"{info}/METADATA",
+            f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}",
+        )
+        archive.writestr(
+            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{info}/RECORD", "")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """Releases 1 to 7 of `scale`: wrong from 3 to 5, and 4 does not install. NumPy is the host's."""
+    wheels, numpy = tmp_path / "wheels", tmp_path / "numpy-only"
+    wheels.mkdir()
+    numpy.mkdir()
+    for folder in Path(np.__file__).parents[1].glob("numpy*"):
+        if "info" not in folder.name:
+            (numpy / folder.name).symlink_to(folder)
+    wheel(wheels, "numpy", "9", {"numpy.pth": str(numpy)})
+    for n in range(1, 8):
+        requires = "Requires-Dist: not-on-any-index\n" * (n == 4)
+        wheel(wheels, "scale", n, {"scale.py": f"FACTOR = {1 + (3 <= n <= 5)}"}, requires)
+    (tmp_path / "uv.toml").write_text(
+        f"no-index = true\nfind-links = [{json.dumps(str(wheels))}]\n"
+    )
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.setenv("CONV_CONFORMANCE_CACHE", str(tmp_path / "cache"))
+    return wheels
+
+
+def test_environments(index, tmp_path):
+    def backend(*requires):
+        return replace(BUILT_IN.backend(REFERENCE), requires=requires)
+
+    def run(python, code):
+        return subprocess.run([python, "-I", "-c", code], capture_output=True, text=True).stdout
+
+    with ThreadPoolExecutor(3) as pool:
+        (pinned,) = set(pool.map(interpreter, [backend("scale==3")] * 3))
+    code = "import scale, importlib.util as u; print(scale.FACTOR, u.find_spec('pytest'))"
+    assert run(pinned, code) == "2 None\n"
+    with pytest.raises(CannotStart, match="not-on-any-index"):
+        interpreter(backend("scale==4"))
+    assert len([p for p in (tmp_path / "cache/environments").iterdir() if p.is_dir()]) == 1
+    assert run(interpreter(backend("scale")), code) == "1 None\n"
+    wheel(index, "scale", 8, {"scale.py": "FACTOR = 8"})
+    assert run(interpreter(backend("scale")), code) == "8 None\n"
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "status", "text"),
+    [
+        (1, 5, 0, "broke in scale 3: 2 is the last good release"),
+        (7, 3, 0, "was fixed in scale 6: 5 is the last bad release"),
+        (1, 7, 2, "scale 7 is given as bad, but nothing fails"),
+        (3, 5, 2, "scale 3 is given as good"),
+    ],
+)
+def test_bisect(index, tmp_path, good, bad, status, text):
+    (tmp_path / "scaled.py").write_text(
+        "import scale\nfrom conformance import Adapter\n"
+        "class Scaled(Adapter):\n"
+        "    def forward(self, conv, x, w, b):\n"
+        "        return x * w * scale.FACTOR\n"
+    )
+    write_cases(tmp_path / "a.conv.yaml", {"name": "a", "input": [3], "kernel": 1})
+    flags = ["--backend=scaled.py:Scaled", "--package=scale", f"--good={good}", f"--bad={bad}"]
+    done = cli("bisect", "a.conv.yaml", *flags, cwd=tmp_path)
+    assert (done.returncode, text in done.output) == (status, True), done.output
