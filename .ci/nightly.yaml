@@ -1,7 +1,7 @@
 # The releases of the nightly matrix besides the pinned ones. Each is built with uv when its turn
 # comes, so one that does not install is a line in the report and stops nothing else.
 backends:
-  torch-oldest: {extends: torch, requires: [torch==1.10.0, numpy==1.23.5], python: "3.9"}
+  torch-oldest: {extends: torch, requires: [torch==1.10.0], python: "3.9"}
   torch-newest: {extends: torch, requires: [torch]}
   tensorflow-oldest: {extends: tensorflow, requires: [tensorflow-cpu==2.4.0], python: "3.8"}
   tensorflow-newest: {extends: tensorflow-onednn, requires: [tensorflow-cpu]}

@@ -206,6 +206,15 @@ known_issues:
     intermittent: true
     reason: PyTorch refuses its own gradient buffer for a permuted kernel with one output channel
 
+  # torch.compile: forward mode through a padding mode
+  - backend: torch-compile
+    versions: torch==2.13.0
+    when: {padding_mode: reflect}
+    checks: [forward_mode]
+    verdicts: [error]
+    message: Cannot access storage of TensorWrapper
+    reason: Inductor cannot compile torch.func.jvp of a convolution with a padding mode
+
   # ONNX Runtime: transposed SAME with the stride beyond the kernel
   - backend: onnxruntime
     versions: onnxruntime==1.32.0

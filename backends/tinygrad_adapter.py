@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import subprocess
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
@@ -32,6 +33,14 @@ class TinygradAdapter(AutodiffAdapter):
             (Tensor([1.0], device=self.device) + 1).numpy()
         except FileNotFoundError as error:
             raise Unsupported(f"tinygrad needs {error.filename} on the PATH") from None
+
+    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+        """Where clang lacks the type __bf16, as version 14 does on x86-64, nothing can compile."""
+        probe = ["clang", "-fsyntax-only", "-x", "c", "-"]
+        needed = conv.dtype == "bfloat16" and self.device == "CPU"
+        if needed and subprocess.run(probe, input=b"__bf16 x;", capture_output=True).returncode:
+            return (r"(CalledProcessError: Command '\['clang)",)
+        return ()
 
     def versions(self) -> dict[str, str]:
         return {"tinygrad": metadata.version("tinygrad")}

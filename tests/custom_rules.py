@@ -2,7 +2,6 @@
 
 import numpy as np
 import tensorflow as tf
-
 from conformance.backends.tensorflow_adapter import TensorFlowAdapter
 
 # Each rule in TensorFlow on HWIO, and in NumPy on OIHW.

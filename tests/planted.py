@@ -62,7 +62,7 @@ class Poisoned(Reference):
     damaged = False
 
     def dw(self, conv, x, w, dy):
-        wrong = self.damaged and conv.batch != 2 or conv.batch == 2 and self.options.get("loud")
+        wrong = (self.damaged and conv.batch != 2) or (conv.batch == 2 and self.options.get("loud"))
         self.damaged |= conv.batch == 2
         return super().dw(conv, x, w, dy) + bool(wrong)
 

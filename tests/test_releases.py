@@ -23,10 +23,8 @@ def verdicts(folder, file, *flags, report="out", **backend):
 
 
 def test_the_kernel_larger_than_its_input_needs_onednn(tmp_path):
-    on = verdicts(tmp_path, TOO_LARGE, extends="keras-tensorflow-onednn", requires=OLD_KERAS)
-    assert (on, records(tmp_path / "out")[0]["checks"]["shape"]["verdict"]) == (["fail"], "fail")
-    verdicts(tmp_path, TOO_LARGE, extends="keras-tensorflow", requires=OLD_KERAS)
-    assert records(tmp_path / "out")[0]["checks"]["shape"]["verdict"] == "pass"
+    for backend, verdict in ("keras-tensorflow-onednn", "fail"), ("keras-tensorflow", "pass"):
+        assert verdicts(tmp_path, TOO_LARGE, extends=backend, requires=OLD_KERAS) == [verdict]
 
 
 def test_the_shuffled_gradient_is_right_on_linux_under_python_3_8(tmp_path):
@@ -37,7 +35,7 @@ def test_the_shuffled_gradient_is_right_on_linux_under_python_3_8(tmp_path):
 
 
 def test_the_bfloat16_bias_gradient_stops_at_256_in_torch_1_10(tmp_path):
-    backend = {"extends": "torch", "requires": ["torch==1.10.0", "numpy==1.23.5"], "python": "3.9"}
+    backend = {"extends": "torch", "requires": ["torch==1.10.0"], "python": "3.9"}
     file = REPORTED / "pytorch.conv.yaml"
     assert verdicts(tmp_path, file, "-k", "bfloat16-bias", **backend) == ["fail"]
     assert "got 256, expected 1600" in records(tmp_path / "out")[0]["checks"]["grad_bias"]["detail"]

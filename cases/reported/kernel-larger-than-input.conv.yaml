@@ -6,3 +6,4 @@ cases:
     input_shape: [1, 2, 2, 1]
     layout: NHWC
     kernel: 3
+    wrt: []

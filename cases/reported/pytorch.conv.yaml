@@ -31,7 +31,7 @@ cases:
   - name: bfloat16-bias-gradient
     description: The bias gradient stopped at 256 instead of 1600.
     source: https://github.com/pytorch/pytorch/issues/68048
-    reported: {backend: torch, versions: [torch==1.10.0, numpy<2], python: "3.9"}
+    reported: {backend: torch, versions: torch==1.10.0, python: "3.9"}
     dtype: bfloat16
     out_channels: 2
     input: [80, 80]

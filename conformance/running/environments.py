@@ -1,5 +1,6 @@
 """Finds, or builds with uv, the interpreter in which a backend runs."""
 
+import contextlib
 import hashlib
 import importlib.util
 import os
@@ -7,7 +8,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock
@@ -56,8 +59,11 @@ def resolve(backend: Backend, requirements: Sequence[str], *flags: str) -> list[
 
 
 def _environment(backend: Backend) -> Path:
-    wanted = [*(backend.requires or backend.packages), "numpy"]
-    if not all(map(_pinned, wanted[:-1])):
+    named = backend.requires or backend.packages
+    # Old releases import pkg_resources without asking for it, as their Pythons always had it.
+    wanted = [*named, "numpy", *["setuptools<80"] * bool(backend.python)]
+    pinned = bool(named) and all(map(_pinned, named))
+    if not pinned:
         wanted = resolve(backend, wanted, "--refresh")
     python = backend.python or sys.executable
     identity = repr((sorted(wanted), python, _index_flags(backend)))
@@ -75,7 +81,7 @@ def _environment(backend: Backend) -> Path:
                 shutil.rmtree(folder, ignore_errors=True)
                 _uv(["venv", "--no-project", "--python", python, str(folder)])
                 install = ["pip", "install", "--python", str(executable), *_index_flags(backend)]
-                _uv([*install, "--", *wanted])
+                _uv([*install, "--", *(_of_their_day(backend, wanted) if pinned else wanted)])
                 marker.write_text("\n".join(wanted), encoding="utf-8")
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -83,6 +89,18 @@ def _environment(backend: Backend) -> Path:
     except OSError as error:
         raise CannotStart(f"cannot build an environment in {folder.parent}: {error}") from None
     return executable
+
+
+def _of_their_day(backend: Backend, wanted: list[str]) -> list[str]:
+    """Pinned releases with the dependencies of their own time, as later ones often break them."""
+    with contextlib.suppress(CannotStart):
+        pins = list(filter(_pinned, wanted))
+        lock = tomllib.loads("\n".join(resolve(backend, pins, "--no-deps", "--format=pylock.toml")))
+        wheels = [wheel for package in lock["packages"] for wheel in package.get("wheels", [])]
+        if wheels and all("upload-time" in wheel for wheel in wheels):
+            day = max(wheel["upload-time"] for wheel in wheels) + timedelta(days=1)
+            return resolve(backend, wanted, f"--exclude-newer={day.isoformat()}", "--no-build")
+    return wanted
 
 
 def _pinned(requirement: str) -> bool:

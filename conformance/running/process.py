@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -168,7 +169,8 @@ class Worker:
             text += ", which most often means that it ran out of memory"
         log = self._log.decode(errors="replace").partition("Fatal Python error")
         lines = log[0].splitlines()[-_LOG_LINES:]
-        lines += [line.strip() for line in log[2].splitlines() if line.startswith("  File")][:1]
+        innermost = re.findall(r'File ".*?([^/\\"]+)", line (\d+) in (\w+)', log[2])[:1]
+        lines += [f"(in {name} at {file}:{line})" for file, line, name in innermost]
         return Reply("crash", "\n".join([text, *(line[:200] for line in lines if line.strip())]))
 
     def _watch(self) -> None:

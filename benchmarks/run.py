@@ -1,0 +1,120 @@
+"""Prints the speed ratios, each with both sides measured now. Name sections to run only those."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from conformance.running.machine import this_machine
+from conformance.spec.config import DEFAULT_BACKENDS
+
+HERE = Path(__file__).parent
+
+
+def measure(command: list[object], cache: Path | None = None) -> tuple[float, list[list[float]]]:
+    """Seconds, and the megabytes of the host and of its largest worker, sampled as it runs."""
+    env = os.environ | ({"CONV_CONFORMANCE_CACHE": str(cache)} if cache else {})
+    start, samples = time.perf_counter(), []
+    process = psutil.Popen([sys.executable, *map(str, command)], env=env, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        try:
+            workers = [child.memory_info().rss for child in process.children()]
+            samples.append([process.memory_info().rss / 2**20, max(workers, default=0) / 2**20])
+        except psutil.Error:
+            pass
+        time.sleep(0.1)
+    if process.returncode:
+        print(f"  (exit status {process.returncode} from {' '.join(map(str, command))})")
+    return time.perf_counter() - start, samples
+
+
+def suite(folder: Path, *arguments: object) -> list[object]:
+    return ["-m", "conformance", "run", "--report", folder / "report", *arguments]
+
+
+def script(name: str, *arguments: object) -> None:
+    subprocess.run([sys.executable, HERE / name, *map(str, arguments)], check=True)
+
+
+def checkers(_: Path) -> None:
+    script("checkers.py")
+
+
+def oracle(_: Path) -> None:
+    script("oracle.py")
+
+
+def default_run(folder: Path) -> None:
+    """One cold run of each backend serves three of the ratios."""
+    ours = {
+        n: measure(suite(folder, "--backend", n), folder / "serial")[0] for n in DEFAULT_BACKENDS
+    }
+    bare = {n: measure([HERE / "bare.py", n])[0] for n in DEFAULT_BACKENDS}
+    for name in DEFAULT_BACKENDS:
+        print(f"  {name}: {ours[name]:.0f} s, bare {bare[name]:.0f} s")
+    serial, floor = sum(ours.values()), sum(bare.values())
+    print(
+        f"default run, cold: {serial:.0f} s, {serial / floor:.2f}x the bare script's {floor:.0f} s"
+    )
+    warm = measure(suite(folder, "--backend", "jax"), folder / "serial")[0]
+    print(f"second run on jax: {warm:.0f} s, {ours['jax'] / warm:.1f}x faster than the first")
+    parallel = measure(suite(folder, "-n", 2), folder / "parallel")[0]
+    print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster than serial")
+
+
+def seeds(folder: Path, count: int) -> Path:
+    sizes = {
+        "seed": list(range(count // 100)),
+        "input": [[8 + n % 10, 8 + n // 10] for n in range(100)],
+    }
+    case = {"name": "many", "batch": 2, "in_channels": 3, "kernel": 3, "matrix": sizes}
+    path = folder / f"{count}.conv.yaml"
+    path.write_text(json.dumps({"cases": [case]}))
+    return path
+
+
+def collection(folder: Path) -> None:
+    for count in 100, 10_000, 100_000:
+        command = [
+            "-m",
+            "pytest",
+            "--collect-only",
+            "-qq",
+            "--conv-backend=torch",
+            seeds(folder, count),
+        ]
+        seconds, samples = measure(command)
+        print(f"collecting {count:,} cases: {seconds:.1f} s, {max(s[0] for s in samples):.0f} MB")
+
+
+def memory(folder: Path) -> None:
+    seconds, samples = measure(suite(folder, seeds(folder, 10_000), "--backend", "torch"))
+    tenth = len(samples) // 10
+    for label, part in (
+        ("early", samples[2 * tenth : 3 * tenth]),
+        ("late", samples[8 * tenth : 9 * tenth]),
+    ):
+        host, worker = (statistics.median(column) for column in zip(*part, strict=True))
+        print(
+            f"10,000 cases on torch in {seconds:.0f} s, {label}: host {host:.0f} MB, worker {worker:.0f} MB"
+        )
+
+
+SECTIONS: dict[str, Callable[[Path], None]] = {
+    section.__name__: section for section in (checkers, oracle, collection, memory, default_run)
+}
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    machine = this_machine()
+    print(f"{machine.cpu}, {os.cpu_count()} cores ({' '.join(machine.vector_extensions)})")
+    for name in sys.argv[1:] or SECTIONS:
+        with tempfile.TemporaryDirectory() as scratch:
+            SECTIONS[name](Path(scratch))
