@@ -73,7 +73,7 @@ def require_contiguous(conv: Conv, api: str) -> None:
 
 
 def padding_name(conv: Conv, *names: str) -> str | None:
-    """The case's own name for its padding if it is one of these, else one that comes to the same."""
+    """The case's own name for its padding if it is one of these, else one of equal amounts."""
     if conv.padding_name in names:
         return conv.padding_name
     if any(conv.output_padding):

@@ -180,7 +180,7 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
 
 
 class TensorFlowRawOpsAdapter(TensorFlowAdapter):
-    """The forward and backprop ops called directly. Second order uses their registered gradients."""
+    """The raw ops called directly. Second order uses their registered gradients."""
 
     def calls(self, conv: Conv) -> dict[str, Call]:
         if conv.rank == 1:

@@ -162,7 +162,7 @@ class TorchAdapter(AutodiffAdapter):
 
 
 class TorchGradOpsAdapter(TorchAdapter):
-    """The gradient functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
+    """The functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
 
     def calls(self, conv: Conv) -> dict[str, Call]:
         if conv.transposed or conv.padding_mode != "zeros":
@@ -198,7 +198,7 @@ class TorchCompileAdapter(TorchAdapter):
 
     refusals = (
         *TorchAdapter.refusals,
-        r"RuntimeError: (torch.compile with aot_autograd does not currently support double backward)",
+        r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
     )
     _compiled: tuple[Conv, Any] | None = None
 

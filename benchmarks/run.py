@@ -96,15 +96,14 @@ def collection(folder: Path) -> None:
 
 def memory(folder: Path) -> None:
     seconds, samples = measure(suite(folder, seeds(folder, 10_000), "--backend", "torch"))
+    print(f"10,000 cases on torch: {seconds:.0f} s")
     tenth = len(samples) // 10
     for label, part in (
         ("early", samples[2 * tenth : 3 * tenth]),
         ("late", samples[8 * tenth : 9 * tenth]),
     ):
         host, worker = (statistics.median(column) for column in zip(*part, strict=True))
-        print(
-            f"10,000 cases on torch in {seconds:.0f} s, {label}: host {host:.0f} MB, worker {worker:.0f} MB"
-        )
+        print(f"  {label}: host {host:.0f} MB, worker {worker:.0f} MB")
 
 
 SECTIONS: dict[str, Callable[[Path], None]] = {
@@ -113,8 +112,7 @@ SECTIONS: dict[str, Callable[[Path], None]] = {
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    machine = this_machine()
-    print(f"{machine.cpu}, {os.cpu_count()} cores ({' '.join(machine.vector_extensions)})")
+    print(f"{this_machine().processor}, {os.cpu_count()} cores")
     for name in sys.argv[1:] or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             SECTIONS[name](Path(scratch))

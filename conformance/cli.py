@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="conv-conformance",
         description="Tells whether a convolution's gradients are right, in any framework.",
-        epilog="exit status: 0 nothing unexpected, 1 findings or regressions, 2 bad input or set-up",
+        epilog="exit status: 0 nothing unexpected, 1 findings, 2 bad input or set-up",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

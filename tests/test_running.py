@@ -189,7 +189,8 @@ def test_shards_xdist_and_a_socket_gateway_give_the_results_of_one_serial_run(tm
     def results(name, *flags):
         python(
             "-m", "pytest", "--pyargs", "conformance.cases", "-k", "ordinary or channel-order",
-            f"--conv-backend={planted('StridedTail')}", f"--conv-report={name}", *flags, cwd=tmp_path,
+            f"--conv-backend={planted('StridedTail')}", f"--conv-report={name}", *flags,
+            cwd=tmp_path,
         )  # fmt: skip
         assert records(tmp_path / name, "end")
         return records(tmp_path / name)

@@ -149,7 +149,7 @@ def wheel(folder, name, version, files, requires=""):
 
 @pytest.fixture
 def index(tmp_path, monkeypatch):
-    """Releases 1 to 7 of `scale`: wrong from 3 to 5, and 4 does not install. NumPy is the host's."""
+    """Releases 1 to 7 of `scale`: 3 to 5 are wrong, 4 does not install. NumPy is the host's."""
     wheels, numpy = tmp_path / "wheels", tmp_path / "numpy-only"
     wheels.mkdir()
     numpy.mkdir()

@@ -118,8 +118,8 @@ def _lower_precision(
         ):
             return Diagnosis(
                 "precision",
-                f"lower precision than declared: exact on integers, and within the bound of {label} "
-                f"but not of {case.conv.dtype} on real values",
+                f"lower precision than declared: exact on integers, and within the bound of "
+                f"{label} but not of {case.conv.dtype} on real values",
             )
     return None
 

@@ -22,7 +22,7 @@ _thread_pools = functools.cache(ThreadpoolController)
 
 def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
     if case.multiplications < (_LARGE // 100 if full else _LARGE):
-        # BLAS threads gain nothing here, and afterwards they spin on the cores that the worker needs.
+        # BLAS threads gain nothing here, and then spin on the cores that the worker needs.
         with _thread_pools().limit(limits=1):
             return solve(case, full)
     if folder is None:

@@ -109,7 +109,7 @@ def _truth(case: Case, draw: Draw, method: ModuleType) -> Truth:
 
 
 def _some_result_is_always_zero(case: Case, truths: list[Truth]) -> bool:
-    """A gradient that cancels to zero by chance is no evidence against a kernel that gives zeros."""
+    """A result that cancels to zero by chance is no evidence against a kernel of zeros."""
     integers = [truth for truth in truths if truth.draw.kind == "integers"]
     return any(
         not any(truth.values[name].any() for truth in integers)

@@ -46,7 +46,7 @@ class Recorder:
         setup, machine = read_setup(self._config), this_machine()
         names = [backend.name for backend in setup.backends]
         lines = [
-            f"conv-conformance {__version__} on {machine.cpu} ({' '.join(machine.vector_extensions)})",
+            f"conv-conformance {__version__} on {machine.processor}",
             f"backends: {', '.join(names)}",
             *(f"left out: {name} is {advice}" for name, advice in setup.left_out.items()),
         ]

@@ -33,9 +33,9 @@ def compare(baseline: Merged, current: Merged) -> Changes:
         old = baseline.tally.backends.get(name)
         if old and not (old.error or backend.error):
             changes.versions[name] = [
-                f"{package} {old.versions.get(package, 'absent')} → {backend.versions.get(package, 'absent')}"
-                for package in old.versions | backend.versions
-                if old.versions.get(package) != backend.versions.get(package)
+                f"{package} {old.versions[package]} → {version}"
+                for package, version in backend.versions.items()
+                if old.versions.get(package, version) != version
             ]
     changes.versions = {name: changed for name, changed in changes.versions.items() if changed}
     return changes

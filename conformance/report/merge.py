@@ -84,4 +84,5 @@ def _mixed_versions(runs: list[Run]) -> Iterable[str]:
             seen[backend.name, package].add(version)
     for (name, package), versions in seen.items():
         if len(versions) > 1:
-            yield f"the parts of {name} ran different versions of {package}: {', '.join(sorted(versions))}"
+            listed = ", ".join(sorted(versions))
+            yield f"the parts of {name} ran different versions of {package}: {listed}"

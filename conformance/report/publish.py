@@ -34,9 +34,8 @@ def publish(results: Sequence[Path], out: Path, baseline: Path | None, junit: Pa
         write_junit(overview, junit)
     print(f"{overview.headline}. {counts_line(merged.tally.total)}.")
     for found in (overview.regressions if changes else overview.failures)[:10]:
-        print(
-            f"  {found.backend}: {found.check} {found.verdict} in {counted(len(found.entries), 'case')}, such as {found.example.name}"
-        )
+        cases = f"{counted(len(found.entries), 'case')}, such as {found.example.name}"
+        print(f"  {found.backend}: {found.check} {found.verdict} in {cases}")
     print(f"wrote {out / 'index.html'}, summary.md and {RESULTS}", flush=True)
     for level, notes in ("warning", overview.warnings), ("error", merged.problems):
         for note in notes:

@@ -99,7 +99,7 @@ def _of_their_day(backend: Backend, wanted: list[str]) -> list[str]:
         wheels = [wheel for package in lock["packages"] for wheel in package.get("wheels", [])]
         if wheels and all("upload-time" in wheel for wheel in wheels):
             day = max(wheel["upload-time"] for wheel in wheels) + timedelta(days=1)
-            return resolve(backend, wanted, f"--exclude-newer={day.isoformat()}", "--no-build")
+            return resolve(backend, wanted, f"--exclude-newer={day.isoformat()}")
     return wanted
 
 
@@ -127,5 +127,7 @@ def _uv(arguments: list[str], given: str = "") -> str:
         env={**os.environ, "PATH": os.pathsep.join(path)},
     )
     if done.returncode:
-        raise CannotStart(f"could not be installed: {done.stderr.strip()[-1500:]}")
+        cause = done.stderr.strip()
+        cause = cause if len(cause) < 1500 else f"{cause[:700]}\n…\n{cause[-700:]}"
+        raise CannotStart(f"could not be installed: {cause}")
     return done.stdout

@@ -22,6 +22,10 @@ class Machine:
     def vector_extensions(self) -> list[str]:
         return sorted(filter(_VECTOR.match, self.flags))
 
+    @property
+    def processor(self) -> str:
+        return f"{self.cpu} ({' '.join(self.vector_extensions)})"
+
 
 @cache
 def this_machine() -> Machine:

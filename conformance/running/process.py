@@ -198,6 +198,5 @@ class Worker:
 
 def _cache_variables() -> dict[str, str]:
     """Where an adapter may keep compiled kernels, and for which processor."""
-    machine = this_machine()
-    processor = " ".join([machine.cpu, *machine.vector_extensions])
+    processor = this_machine().processor
     return {"CONV_CONFORMANCE_CACHE": str(cache_folder()), "CONV_CONFORMANCE_CPU": processor}

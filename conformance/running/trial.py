@@ -99,7 +99,7 @@ class Trial:
         return self
 
     def _once(self) -> None:
-        """Every forward call comes first, so that damage done by a gradient is not blamed on one."""
+        """Forward calls come first, so that damage done by a gradient is not blamed on one."""
         if not self._forward():
             return
         if "forward_mode" in self._wanted and self._client.alive:

@@ -60,7 +60,7 @@ class Matrix:
 
 
 def read_matrix(heading: Heading, entry: Located) -> Matrix:
-    """Each value is checked here, once, so that a typing error is never dropped as a combination."""
+    """Each value is checked here, so that a typing error is never dropped as a combination."""
     axes, owners = [], dict[str, str]()
     for written, values in heading.matrix.items():
         name, line = spelling.key(written), line_of(entry["matrix"], written)

@@ -54,7 +54,7 @@ def bisect(
         if found and not {(s.check, s.verdict) for s in found} & {
             (s.check, s.verdict) for s in at_bad[case]
         }:
-            progress(f"{package} {version}: skipped; it fails in another way ({found[0].verdict})")
+            progress(f"{package} {version}: skipped; another failure ({found[0].verdict})")
             return None
         progress(f"{package} {version}: {'bad' if found else 'good'}")
         return bool(found)

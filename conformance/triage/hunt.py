@@ -8,6 +8,7 @@ from pathlib import Path
 from conformance.errors import InputError
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import FATAL
+from conformance.report.overview import counted
 from conformance.running.trial import Trial
 from conformance.spec.case import Case
 from conformance.spec.config import Backend
@@ -55,9 +56,7 @@ def hunt(
             progress(f"{case.name}: {new[0].check} {new[0].verdict} on {case_line(case.keys())}")
             runner.close()
             if not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
-                progress(
-                    "  it does not recur in a fresh worker: an earlier case may have damaged that one"
-                )
+                progress("  it does not recur in a fresh worker; an earlier case may be at fault")
                 counts["not reproduced"] += 1
                 continue
             shrinker = prepare(runner, trial, new[0])
@@ -72,9 +71,8 @@ def hunt(
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
     for folder, (symptom, case) in found.items():
-        print(
-            f"{folder}: {symptom.check} {symptom.verdict} in {repeats[folder] + 1} cases; {case_line(case.keys())}"
-        )
+        times = counted(repeats[folder] + 1, "case")
+        print(f"{folder}: {symptom.check} {symptom.verdict} in {times}; {case_line(case.keys())}")
     if unsure:
         print(f"{unsure} failures did not recur alone in a fresh worker")
     if counts.total() == counts["unsupported"]:

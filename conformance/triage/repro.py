@@ -36,10 +36,8 @@ def reproduce(
         skipped: Counter[str] = Counter()
         for trial in _trials(runner, cases):
             if found := symptoms(trial):
-                case = trial.case
-                progress(
-                    f"{case.origin.file}:{case.origin.line}  {case.name}  {trial.verdict} on {backend.name}"
-                )
+                place = f"{trial.case.origin.file}:{trial.case.origin.line}"
+                progress(f"{place}  {trial.case.name}  {trial.verdict} on {backend.name}")
                 shrinker = prepare(runner, trial, found[0])
                 shrinker.shrink(seconds)
                 write_folder(bench, runner, shrinker, out)

@@ -98,11 +98,13 @@ class Shrinker:
 
 
 def _simpler(case: Case, check: str) -> Iterator[Keys]:
-    """Candidates, boldest first. Each is simpler than the case in some respect and in none less so."""
+    """Candidates, boldest first."""
     keys = case.keys()
     if case.literals:
-        plain = {key: value for key, value in keys.items() if key not in ("data", "cotangent")}
-        yield plain | {"expect": case.expect}
+        # Literal values fix the sizes, so nothing else can shrink while they stay.
+        keys["expect"] = case.expect
+        yield _without(_without(keys, "data"), "cotangent")
+        yield keys
         return
     if case.expect == "rejected":
         # Changing other sizes could trade one meaningless request for another.

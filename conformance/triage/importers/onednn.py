@@ -26,9 +26,8 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
     tensors = {name: (dtype, tag) for name, dtype, tag in _TENSOR.findall(rest)}
     types = {tensors[name][0] for name in ("src", "wei", "dst") if name in tensors}
     if len(types) != 1 or not types <= _DTYPES.keys():
-        raise Unrepresentable(
-            f"its data types ({', '.join(sorted(types)) or 'not given'}) are not one floating-point type"
-        )
+        listed = ", ".join(sorted(types)) or "not given"
+        raise Unrepresentable(f"its data types ({listed}) are not one floating-point type")
     keys["dtype"] = _DTYPES[types.pop()]
     keys["bias"] = tensors.get("bia", ("undef",))[0] != "undef"
     # Any other tag is a plain or blocked form of what the framework holds channels first.
