@@ -56,6 +56,17 @@ known_issues:
     reason: XLA reads out of bounds when the padding exceeds the kernel at the start of an axis only
   - {<<: *overhang, backend: tensorflow-xla, versions: tensorflow==2.22.0}
 
+  # XLA: minutes to compile a kernel gradient at large batches
+  - backend: [jax, keras-jax]
+    versions: jaxlib==0.10.2
+    when:
+      - {batch: {min: 67}, rank: 2, depthwise: true}
+      - {batch: {min: 67}, rank: 2, op: conv_transpose, stride: 2}
+    checks: [grad_kernel]
+    verdicts: [timeout]
+    intermittent: true
+    reason: XLA takes minutes to compile this kernel gradient on a CPU
+
   # TensorFlow: a kernel larger than the input
   - backend: [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow>=2.16.1,<=2.22.0

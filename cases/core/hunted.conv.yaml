@@ -57,3 +57,13 @@ cases:
     kernel: 1
     stride: [1, 4]
     padding: same
+
+  - name: slow-to-compile
+    description: XLA needs minutes to compile this kernel gradient, and under a second at batch 33.
+    tags: [slow]
+    reported: {backend: jax}
+    input_shape: [130, 5, 4, 8]
+    layout: NHWC
+    groups: depthwise
+    kernel: [3, 2]
+    padding: full

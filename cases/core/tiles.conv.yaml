@@ -44,10 +44,25 @@ cases:
     bias: true
     expand: pairwise
     matrix:
-      batch: [5, 9, 17, 33, 67, 130]
-      with: [{in_channels: 2, out_channels: 3}, {in_channels: 16, out_channels: 8, stride: 2}]
+      batch: [5, 9, 17, 33]
+      with:
+        - {in_channels: 16, out_channels: 8, stride: 2}
+        - {in_channels: 8, groups: depthwise}
       op: [conv, conv_transpose]
       layout: [native, channels_last]
+
+  - name: large-batches
+    description: A batch index kept in too few bits. Strides and groups cost XLA minutes here.
+    in_channels: 2
+    out_channels: 3
+    input: [5, 4]
+    kernel: [3, 2]
+    bias: true
+    matrix:
+      with:
+        - {batch: 67}
+        - {batch: 130, op: conv_transpose}
+        - {batch: 259, layout: channels_last}
 
   - name: width-remainders
     description: The tail of an unrolled row, where the right-hand padding also begins.
