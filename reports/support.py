@@ -25,13 +25,12 @@ def main(results: Path) -> None:
     print(INTRODUCTION)
     print("| feature |", " | ".join(overview.backends), "|")
     print("|---|" + "--:|" * len(overview.backends))
-    needs = {"forward mode": "forward_mode", "second order": "second_order"}
     for feature in FEATURES:
         cells = []
         for name in overview.backends:
             counts = overview.heat.get(feature, {}).get(name, Counter())
             checked = counts.total() - counts["unsupported"]
-            if needs.get(feature) in about[name].left_out or (counts and not checked):
+            if counts and not checked:
                 cells.append("no")
             else:
                 cells.append(f"{checked}/{counts.total()}" if counts else "")

@@ -4,6 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 Keys = Mapping[str, Any]
+CHECK_FEATURES = {
+    "forward mode": "forward_mode",
+    "second order": "second_order",
+    "repeatable": "repeatable",
+}
 
 
 def _equals(key: str, value: Any) -> Callable[[Keys], bool]:
@@ -43,9 +48,7 @@ FEATURES: dict[str, Callable[[Keys], bool]] = {
     **{dtype: _equals("dtype", dtype) for dtype in ("float64", "float32", "float16", "bfloat16")},
     "empty batch": _equals("batch", 0),
     "invalid requests": lambda k: k.get("expect") == "rejected",
-    "forward mode": _checks("forward_mode"),
-    "second order": _checks("second_order"),
-    "repeatable": _checks("repeatable"),
+    **{feature: _checks(check) for feature, check in CHECK_FEATURES.items()},
 }
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from conformance.judging.verdicts import BAD
 from conformance.report.changes import Changes
-from conformance.report.features import FEATURES, features_of
+from conformance.report.features import CHECK_FEATURES, FEATURES, features_of
 from conformance.report.groups import Group, group
 from conformance.report.merge import Merged
 from conformance.report.reader import Entry
@@ -38,9 +38,13 @@ class Overview:
         """For each feature that occurs and each backend: pass, known, unsupported and bad."""
         cells: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for entry in self.merged.entries:
-            state = "bad" if entry.outcome in BAD else entry.outcome
             for feature in self.features[entry.id]:
-                cells[feature][entry.backend][state] += 1
+                state = entry.outcome
+                if feature in CHECK_FEATURES:
+                    # That check's own verdict: an adapter that lacks it has not passed it.
+                    state = dict(entry.checks).get(CHECK_FEATURES[feature], "unsupported")
+                    state = "known" if state in BAD and entry.outcome == "known" else state
+                cells[feature][entry.backend]["bad" if state in BAD else state] += 1
         return {feature: cells[feature] for feature in FEATURES if feature in cells}
 
     @cached_property

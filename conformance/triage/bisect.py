@@ -68,9 +68,8 @@ def bisect(
     else:
         print(f"{case.name} broke in {package} {after}: {before} is the last good release.")
     if skipped:
-        print(
-            f"The change may lie in a release that could not be tried: {', '.join(map(str, skipped))}"
-        )
+        listed = ", ".join(map(str, skipped))
+        print(f"The change may lie in a release that could not be tried: {listed}")
     return 0
 
 
