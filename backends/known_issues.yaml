@@ -36,7 +36,9 @@ known_issues:
   - backend: jax
     versions: jaxlib==0.10.2
     when:
-      - &crop {rank: [1, 2], dtype: {not: float64}, padding_before: {any: {max: -1}}, padding_after: {any: {min: 1}}}
+      rank: [1, 2]
+      dtype: {not: float64}
+      any_axis: {padding_before: {max: -1}, padding_after: {min: 1}}
     checks: [output, grad_input, grad_kernel]
     intermittent: true
     url: &xla-48713 https://github.com/openxla/xla/issues/48713
@@ -48,8 +50,7 @@ known_issues:
       rank: [1, 2]
       dtype: {not: float64}
       stride: 1
-      overhang_before: {any: {min: 1}}
-      overhang_after: {any: {max: -1}}
+      any_axis: {overhang_before: {min: 1}, overhang_after: {max: -1}}
     checks: [output, grad_input, forward_mode, second_order]
     intermittent: true
     url: *xla-48713
@@ -124,14 +125,17 @@ known_issues:
     reason: JAX accumulates a bfloat16 bias gradient in bfloat16
   - backend: tvm
     versions: &tvm apache-tvm==0.27.0.post1
-    when: {dtype: [bfloat16, float16], data: ones, cotangent: ones, terms: {any: {min: 257}}}
+    when:
+      - {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
+      - {dtype: float16, data: ones, cotangent: ones, terms: {any: {min: 2049}}}
     checks: [output, grad_input, grad_kernel, grad_bias]
+    message: the sums stop at
     reason: TVM accumulates half-precision sums in half precision
 
   # TVM: the gradient rule forgets the dilation
   - backend: tvm
     versions: *tvm
-    when: &dilated {op: conv, rank: 2, dilation: {any: {min: 2}}, kernel: {any: {min: 2}}}
+    when: &dilated {op: conv, rank: 2, any_axis: {dilation: {min: 2}, kernel: {min: 2}}}
     checks: [grad_input, grad_kernel, grad_bias]
     verdicts: [error]
     message: expects the output padding less than the strides
@@ -185,7 +189,7 @@ known_issues:
   # Paddle: SAME padding drops the dilation
   - backend: paddle
     versions: *paddle
-    when: {op: conv, padding: same, dilation: {any: {min: 2}}, kernel: {any: {min: 2}}}
+    when: {op: conv, padding: same, any_axis: {dilation: {min: 2}, kernel: {min: 2}}}
     checks: [output, grad_input, grad_kernel, second_order]
     reason: with padding="SAME", the dilation is silently ignored
 
@@ -216,6 +220,16 @@ known_issues:
     message: grad_weight must be contiguous
     intermittent: true
     reason: PyTorch refuses its own gradient buffer for a permuted kernel with one output channel
+
+  # torch.compile: an empty batch
+  - backend: torch-compile
+    versions: torch==2.13.0
+    when: {batch: 0}
+    checks: [grad_kernel]
+    verdicts: [error]
+    message: expected size
+    intermittent: true
+    reason: for an empty batch, the kernel gradient's strides are not those that Inductor asserts
 
   # torch.compile: forward mode through a padding mode
   - backend: torch-compile

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from conformance import Conv, Unsupported
+from conformance.adapter import NotChecked
 from conformance.layouts import Layouts, reorder
 
 from .autodiff import OPERANDS, AutodiffAdapter, Function, require_dtype
@@ -162,7 +163,7 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
     ) -> Sequence[Any]:
         def traced(*tensors: Any) -> Sequence[Any]:
             if tf.executing_eagerly():
-                raise RuntimeError("tf.function ran eagerly, so nothing compiled was checked")
+                raise NotChecked("tf.function ran eagerly, so nothing compiled was checked")
             return function(*tensors)
 
         if conv != self._conv:

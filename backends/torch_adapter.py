@@ -9,6 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from conformance import Conv, Unsupported
+from conformance.adapter import NotChecked
 from conformance.layouts import Layouts
 from conformance.worker.views import strided
 
@@ -241,7 +242,7 @@ class TorchCompileAdapter(TorchAdapter):
         def proven(*tensors: Any) -> Any:
             result, was_compiled = compiled(*tensors)
             if not was_compiled:
-                raise RuntimeError(
+                raise NotChecked(
                     "torch.compile fell back to eager, so nothing compiled was checked"
                 )
             return result

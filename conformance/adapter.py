@@ -16,6 +16,10 @@ class Unsupported(Exception):
     """The API cannot express the case, or the framework refused it as not implemented."""
 
 
+class NotChecked(Exception):
+    """Internal: what ran is not what was to be checked. This never counts as a refusal."""
+
+
 @dataclass(frozen=True)
 class Conv:
     """One fully resolved convolution. Per-axis values are tuples."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.judging.tolerance import PLAIN
+from conformance.oracle.tolerance import PLAIN
 from conformance.oracle.truth import solve
 from conformance.running.process import Header, Reply
 from conformance.running.trial import Trial

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -30,7 +31,8 @@ class ByBatch(Reference):
         if conv.batch == 3:
             ctypes.string_at(0)
         if conv.batch == 4:
-            Path("hanging").write_text(str(os.getpid()))
+            subprocess.Popen(["sleep", "600"])
+            Path("hanging").touch()
             # Holds the GIL, as a spinning kernel may.
             ctypes.PyDLL(None).sleep(600)
         if conv.batch == 5:

@@ -8,7 +8,7 @@ from planted import KernelInOihw
 from reference import Reference, cast
 
 from conformance import Unsupported
-from conformance.judging.tolerance import Arithmetic
+from conformance.oracle.tolerance import Arithmetic
 from conformance.spec.loader import load
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]
@@ -206,3 +206,35 @@ def test_a_custom_rule_does_not_excuse_a_wrong_gradient():
 
     assert failing(try_case(Masked({"factor": 1}), make_case(**ORDINARY))) == set()
     assert failing(try_case(Masked({"factor": 1.001}), make_case(**ORDINARY))) == {"grad_kernel"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"input": [1], "kernel": 1, "in_channels": 2, "out_channels": 1024, "dtype": "bfloat16"},
+        {"input": [64, 64], "kernel": 3, "dtype": "bfloat16", "data": "ramp"},
+        {
+            "input": [32, 32],
+            "kernel": 3,
+            "dtype": "float16",
+            "data": {"input": 0.05},
+            "cotangent": 0.001,
+        },
+        {"input": [9], "kernel": 3, "cotangent": 0},
+    ],
+)
+def test_no_data_lets_gradients_of_zeros_pass(keys):
+    adapter = faulty("backward", then(lambda gradients: [0 * gradients[0], 0 * gradients[1], None]))
+    assert failing(try_case(adapter, make_case(batch=2, **keys))) == {"grad_input", "grad_kernel"}
+
+
+def test_an_accepted_request_whose_gradients_raise_has_not_passed():
+    case = make_case(**ORDINARY, expect="rejected_or_correct")
+    assert try_case(faulty("backward", refuse), case).verdict == "unsupported"
+
+
+def test_a_method_with_the_wrong_arguments_is_no_refusal():
+    with pytest.raises(TypeError, match="forward must take"):
+        try_case(
+            type("Short", (Reference,), {"forward": lambda self, x: x})(), make_case(**ORDINARY)
+        )

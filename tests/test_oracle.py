@@ -153,7 +153,7 @@ def test_thinned_draws_keep_each_result_exact_with_either_factor_whole():
         for truth in map(truths.get, factors):
             assert (truth.magnitudes[name] <= 1 / roundoff("bfloat16")).mean() > 0.95
             assert (truth.values[name] != 0).mean() > 0.5
-    assert truths["cotangent"].draw.dy[-1, :, -1, -1].all()
+    assert truths["cotangent"].draw.dy[-1, [0, -1], -1, -1].all()
 
 
 def test_degenerate_data_is_not_the_only_evidence():

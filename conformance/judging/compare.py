@@ -7,10 +7,10 @@ import numpy as np
 
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
+from conformance.oracle.draws import Truth
 from conformance.oracle.dtypes import carrier
-from conformance.oracle.truth import ROLES, Truth
 from conformance.report.records import CheckRecord, Picture
-from conformance.spec.case import Case
+from conformance.spec.case import ROLES, Case
 
 _PICTURE_SIDE = 10
 

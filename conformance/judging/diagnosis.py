@@ -12,11 +12,12 @@ import numpy as np
 from conformance.adapter import Conv
 from conformance.geometry import spans
 from conformance.judging.compare import Comparison
-from conformance.judging.tolerance import EXACT, Arithmetic, tolerance
 from conformance.layouts import Layouts, permutation
 from conformance.oracle.definition import Array
 from conformance.oracle.dtypes import roundoff
-from conformance.oracle.truth import ROLES, results
+from conformance.oracle.tolerance import EXACT, Arithmetic, tolerance
+from conformance.oracle.truth import results
+from conformance.spec.case import ROLES
 
 # A pattern in fewer non-zero values than this, over all draws, may be chance.
 _EVIDENCE = 4
@@ -111,7 +112,7 @@ def _lower_precision(
     case = failed[0].case
     if any(c.truth.draw.kind != "real" for c in failed) or len(failed) == len(comparisons):
         return None
-    for name, label in ("float32",) * 2, ("tf32", "TF32 or float16"), ("bfloat16",) * 2:
+    for name, label in ("float32",) * 2, ("float16", "TF32 or float16"), ("bfloat16",) * 2:
         if roundoff(name) > roundoff(case.conv.dtype) and all(
             replace(c, bound=tolerance(case, c.truth, c.name, Arithmetic(name))).passed
             for c in failed

@@ -10,8 +10,8 @@ from filelock import FileLock
 from threadpoolctl import ThreadpoolController
 
 from conformance.oracle.definition import Array
-from conformance.oracle.draws import Draw
-from conformance.oracle.truth import Solution, Truth, solve
+from conformance.oracle.draws import Draw, Truth
+from conformance.oracle.truth import Solution, solve
 from conformance.spec.case import Case
 
 # Below this many multiplications, solving again is as quick as reading a file.
@@ -45,7 +45,7 @@ def _write(path: Path, solution: Solution) -> None:
         fields = dict(zip(_DRAW_FIELDS, truth.draw.arrays, strict=True))
         for part, named in ("d", fields), ("v", truth.values), ("m", truth.magnitudes):
             arrays |= {f"{n}{part}/{key}": _narrow(a) for key, a in named.items() if a is not None}
-    draws = [(truth.draw.kind, truth.draw.thinned) for truth in solution.truths]
+    draws = [(t.draw.kind, t.draw.cotangent, t.draw.thinned) for t in solution.truths]
     arrays["about"] = np.array(json.dumps([solution.method, draws]))
     partial = path.with_suffix(".partial.npz")
     try:
@@ -74,9 +74,9 @@ def _read(path: Path) -> Solution:
 
         method, draws = json.loads(file["about"].item())
         truths = []
-        for n, (kind, thinned) in enumerate(draws):
+        for n, (kind, cotangent, thinned) in enumerate(draws):
             d = part(f"{n}d")
             tangents = tuple(map(d.get, _DRAW_FIELDS[4:]))
-            draw = Draw(kind, d["x"], d["w"], d.get("b"), d["dy"], tangents, thinned)
+            draw = Draw(kind, d["x"], d["w"], d.get("b"), d["dy"], tangents, cotangent, thinned)
             truths.append(Truth(draw, part(f"{n}v"), part(f"{n}m")))
     return Solution(method, truths)

@@ -79,4 +79,5 @@ def cost(conv: Conv) -> int:
     taps, inputs = math.prod(conv.kernel), math.prod(conv.input)
     windows = taps * (inputs if conv.transposed else math.prod(conv.output))
     channels = max(conv.in_channels, conv.out_channels)
-    return conv.in_channels * windows * (inputs * channels + conv.batch * taps)
+    steps = conv.in_channels**2 * (inputs**2 + taps**2)
+    return steps + conv.in_channels * windows * (inputs * channels + conv.batch * taps)

@@ -27,11 +27,24 @@ class Draw:
     b: Array | None
     dy: Array
     tangents: tuple[Array | None, ...]
-    thinned: str | None = None
+    cotangent: str
+    thinned: str | None
 
     @property
     def arrays(self) -> tuple[Array | None, ...]:
         return (self.x, self.w, self.b, self.dy, *self.tangents)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A draw, each result on it, and each element's sum of absolute terms.
+
+    `magnitudes` is empty where the data alone shows that every sum is exact.
+    """
+
+    draw: Draw
+    values: dict[str, Array]
+    magnitudes: dict[str, Array]
 
 
 def term_counts(case: Case) -> dict[str, int]:
@@ -46,7 +59,7 @@ def term_counts(case: Case) -> dict[str, int]:
         "output": conv.in_channels // groups * taps + case.bias,
         "input": conv.out_channels // groups * taps * copies,
         "kernel": conv.batch * math.prod(conv.input if conv.transposed else conv.output),
-        "bias": conv.batch * math.prod(conv.output),
+        "bias": conv.batch * math.prod(conv.output) * case.bias,
     }
     if case.needs_tangents:
         counts["output"] *= 2
@@ -55,7 +68,7 @@ def term_counts(case: Case) -> dict[str, int]:
 
 def longest_sum(case: Case, roles: tuple[str, ...] = ("output", *OPERANDS)) -> int:
     counts = term_counts(case)
-    return max(1, *(counts[role] for role in roles if role != "bias" or case.bias))
+    return max(1, *(counts[role] for role in roles))
 
 
 def generator(case: Case, *stream: int) -> np.random.Generator:
@@ -69,9 +82,6 @@ def planned_draws(case: Case) -> list[Draw]:
             draws += integer_draws(case, 0)
         else:
             draws.append(_draw(case, kind, generator(case, 1, len(draws))))
-    if "integers" not in case.data and not any(d.x.any() and d.w.any() for d in draws):
-        # An operand of zeros lets almost any kernel pass.
-        draws += integer_draws(case, 0)
     return draws
 
 
@@ -128,7 +138,7 @@ def _draw(
             signed += np.copysign(0.5, signed)
             return rounded(signed, case.conv.dtype)
         array = small_integers(rng, shape, top)
-        return array * _kept(rng, role, shape, density) if role == thinned else array
+        return array * _kept(rng, shape, density) if role == thinned else array
 
     def operand(role: str) -> Array:
         array = fixed_values(case, kind, role)
@@ -143,17 +153,14 @@ def _draw(
     tangents = tuple(
         random(role) if case.needs_tangents and role in case.conv.wrt else None for role in OPERANDS
     )
-    return Draw(kind, x, w, b, dy, tangents, thinned)
+    return Draw(kind, x, w, b, dy, tangents, case.cotangent, thinned)
 
 
-def _kept(rng: np.random.Generator, role: str, shape: tuple[int, ...], density: float) -> Array:
+def _kept(rng: np.random.Generator, shape: tuple[int, ...], density: float) -> Array:
     """Which elements stay non-zero: a random few, and the corners, where loops end."""
     kept = rng.random(shape, np.float32) < density
     if kept.size:
-        ends = [[0, size - 1] for size in shape]
-        kept[np.ix_(ends[0], range(shape[1]), *ends[2:])] = True
-        if role == "kernel":
-            kept[np.ix_(range(shape[0]), *ends[1:])] = True
+        kept[np.ix_(*([0, size - 1] for size in shape))] = True
     return kept
 
 

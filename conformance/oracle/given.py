@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from conformance.judging.tolerance import tolerance
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import RANDOM_KINDS, canonical, fixed_values, longest_sum
 from conformance.oracle.dtypes import largest
-from conformance.oracle.truth import ROLES, solve
-from conformance.spec.case import Case
+from conformance.oracle.tolerance import tolerance
+from conformance.oracle.truth import solve
+from conformance.spec.case import ROLES, Case
 from conformance.spec.sizes import Contradiction
 from conformance.spec.source import Problem
 
@@ -46,7 +46,7 @@ def _check_range(case: Case) -> None:
     dtype, roles = case.conv.dtype, ("input", "kernel", "bias", "cotangent")
     peak = max(_peak(case, kind, role) for kind in case.data for role in roles)
     if peak > largest(dtype):
-        raise Contradiction(f"the data reaches {peak:g}, which overflows {dtype}", "data")
+        raise Problem(f"the data reaches {peak:g}, which overflows {dtype}", "data")
     if peak * peak * longest_sum(case) <= largest(dtype):
         return
     with np.errstate(all="ignore"):
@@ -56,7 +56,7 @@ def _check_range(case: Case) -> None:
         for name, sums in (truth.values if signed else truth.magnitudes).items():
             if not (peak := np.abs(sums).max(initial=0)) <= largest(dtype):
                 text = f"on this data the sums in {name} reach {peak:g}, which overflows {dtype}"
-                raise Contradiction(text, "data")
+                raise Problem(text, "data")
 
 
 def _check_broadcast(case: Case) -> None:

@@ -1,6 +1,6 @@
 """The right answers for each of a case's draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 
 import numpy as np
@@ -11,6 +11,7 @@ from conformance.oracle.definition import Array, forward
 from conformance.oracle.draws import (
     RANDOM_KINDS,
     Draw,
+    Truth,
     generator,
     integer_draws,
     longest_sum,
@@ -18,33 +19,11 @@ from conformance.oracle.draws import (
     small_integers,
 )
 from conformance.oracle.dtypes import roundoff
+from conformance.oracle.tolerance import tolerance
 from conformance.spec.case import GRADIENT_CHECKS, OPERANDS, Case
 
-# Each compared array, and the role whose shape it has.
-ROLES = {
-    "output": "output",
-    "grad_input": "input",
-    "grad_kernel": "kernel",
-    "grad_bias": "bias",
-    "forward_mode": "output",
-    "second_order.input": "input",
-    "second_order.kernel": "kernel",
-    "second_order.cotangent": "output",
-}
 _DIFFERENCES_BUDGET = 150_000
 _REDRAWS = 4
-
-
-@dataclass(frozen=True)
-class Truth:
-    """A draw, each result on it, and each element's sum of absolute terms.
-
-    `magnitudes` is empty where the data alone shows that every sum is exact.
-    """
-
-    draw: Draw
-    values: dict[str, Array]
-    magnitudes: dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -60,11 +39,11 @@ def solve(case: Case, full: bool = False) -> Solution:
     cheap = full or differences.cost(case.conv) <= _DIFFERENCES_BUDGET
     method = differences if cheap else adjoint
     truths = [_truth(case, draw, method) for draw in planned_draws(case)]
-    if "integers" in case.data and truths[0].draw.dy.size:
-        for attempt in range(1, _REDRAWS + 1):
-            if not _some_result_is_always_zero(case, truths):
-                break
-            truths += [_truth(case, draw, method) for draw in integer_draws(case, attempt)]
+    for attempt in range(1, _REDRAWS + 1):
+        if not truths[0].draw.dy.size or not _zeros_would_pass(case, truths):
+            break
+        drawn = integer_draws(replace(case, cotangent="random"), attempt)
+        truths += [_truth(case, draw, method) for draw in drawn]
     if not cheap and case.conv.wrt:
         _confirm(case, truths[0])
     return Solution("differences" if cheap else "adjoint", truths)
@@ -94,7 +73,7 @@ def results(case: Case, conv: Conv, draw: Draw, method: ModuleType = adjoint) ->
 
 def _truth(case: Case, draw: Draw, method: ModuleType) -> Truth:
     values = results(case, case.conv, draw, method)
-    random = draw.kind in RANDOM_KINDS and case.cotangent != "literal"
+    random = draw.kind in RANDOM_KINDS and draw.cotangent != "literal"
     if (
         random
         and draw.kind == "integers"
@@ -105,14 +84,17 @@ def _truth(case: Case, draw: Draw, method: ModuleType) -> Truth:
     dtype = np.float32 if random else np.float64
     x, w, b, dy, *tangents = (None if a is None else np.abs(a, dtype=dtype) for a in draw.arrays)
     assert x is not None and w is not None and dy is not None
-    return Truth(draw, values, results(case, case.conv, Draw("", x, w, b, dy, tuple(tangents))))
+    return Truth(
+        draw,
+        values,
+        results(case, case.conv, replace(draw, x=x, w=w, b=b, dy=dy, tangents=tuple(tangents))),
+    )
 
 
-def _some_result_is_always_zero(case: Case, truths: list[Truth]) -> bool:
-    """A result that cancels to zero by chance is no evidence against a kernel of zeros."""
-    integers = [truth for truth in truths if truth.draw.kind == "integers"]
+def _zeros_would_pass(case: Case, truths: list[Truth]) -> bool:
+    """Whether some result is so near zero on every draw that the draws are no evidence for it."""
     return any(
-        not any(truth.values[name].any() for truth in integers)
+        all((np.abs(t.values[name]) <= tolerance(case, t, name)).all() for t in truths)
         for name in ("output", *GRADIENT_CHECKS)
         if name in case.checks
     )
@@ -121,7 +103,7 @@ def _some_result_is_always_zero(case: Case, truths: list[Truth]) -> bool:
 def _confirm(case: Case, truth: Truth) -> None:
     conv, draw, rng = case.conv, truth.draw, generator(case, 2)
     b = np.zeros(conv.out_channels)
-    reusable = draw.kind == "integers" and not draw.thinned and case.cotangent == "random"
+    reusable = draw.kind == "integers" and not draw.thinned and draw.cotangent == "random"
     if reusable and not case.needs_tangents and "broadcast" not in conv.memory.values():
         proposed = [truth.values.get(f"grad_{role}") for role in OPERANDS]
         adjoint.confirm(conv, [draw.x, draw.w, b], draw.dy, proposed, rng)

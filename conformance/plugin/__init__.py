@@ -32,8 +32,8 @@ def _shard(text: str) -> str:
 
 
 def seconds(text: str) -> float:
-    if not float(text) > 0:
-        raise argparse.ArgumentTypeError(f"{text} is not above 0")
+    if not 0 < float(text) <= 10**6:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1,000,000")
     return float(text)
 
 

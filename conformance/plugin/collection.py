@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -66,11 +66,12 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        dropped = {item for item in items if isinstance(item, CaseItem) and not self._keeps(item)}
-        if dropped:
-            self.config.hook.pytest_deselected(items=list(dropped))
-            items[:] = [item for item in items if item not in dropped]
+        self._deselect(items, self._out_of_scope)
         yield
+        if self.config.option.conv_shard:
+            index, shards = map(int, self.config.option.conv_shard.split("/"))
+            others = self._deselect(items, lambda item: int(item.case.id, 16) % shards != index - 1)
+            self.counts["other shards"] = others
         # One backend after another, so that only one worker is alive at a time.
         order = {name: n for n, name in enumerate(self.config.option.conv_backend or [])}
         for item in items:
@@ -78,12 +79,17 @@ class Collection:
                 order.setdefault(item.backend.name, len(order))
         items.sort(key=lambda item: order[item.backend.name] if isinstance(item, CaseItem) else -1)
 
-    def _keeps(self, item: "CaseItem") -> bool:
-        scope = item.backend.scope
-        inside = not scope or scope.holds(item.case)
-        self.counts[f"{'in' if inside else 'out of'} scope:{item.backend.name}"] += 1
-        index, shards = map(int, (self.config.option.conv_shard or "1/1").split("/"))
-        return inside and (shards == 1 or int(item.case.id, 16) % shards == index - 1)
+    def _deselect(self, items: list[pytest.Item], unwanted: Callable[["CaseItem"], bool]) -> int:
+        dropped = {item for item in items if isinstance(item, CaseItem) and unwanted(item)}
+        if dropped:
+            self.config.hook.pytest_deselected(items=list(dropped))
+            items[:] = [item for item in items if item not in dropped]
+        return len(dropped)
+
+    def _out_of_scope(self, item: "CaseItem") -> bool:
+        outside = bool(item.backend.scope and not item.backend.scope.holds(item.case))
+        self.counts[f"{'out of' if outside else 'in'} scope:{item.backend.name}"] += 1
+        return outside
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:

@@ -90,17 +90,19 @@ class Recorder:
         self._interrupted = True
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        option, tally = self._config.option, self._tally
-        if option.conv_shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+        if (
+            self.collected.get("other shards")
+            and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
+        ):
             # An empty shard is still one of the parts that a merge waits for.
             self.announce()
             session.exitstatus = pytest.ExitCode.OK
-        if not (self._interrupted or session.shouldfail or session.shouldstop):
-            self._write(EndRecord(counts=dict(tally.total)))
+        if not (self._interrupted or self._problems or session.shouldfail or session.shouldstop):
+            self._write(EndRecord(counts=dict(self._tally.total)))
         if self._writer:
             self._writer.close()
         shutil.rmtree(scratch_folder(self._config), ignore_errors=True)
-        if self._bad_input or tally.broken:
+        if self._bad_input or self._problems or self._tally.broken:
             session.exitstatus = 2
         elif self._unchecked() and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = 1

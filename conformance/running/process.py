@@ -86,6 +86,7 @@ class Worker:
             )
         except (OSError, ValueError) as error:
             raise CannotStart(f"cannot run {python}: {error}") from None
+        self._guard = _guard(self._process.pid)
         self._threads = [
             threading.Thread(target=t, daemon=True) for t in (self._watch, self._drain)
         ]
@@ -117,6 +118,9 @@ class Worker:
         self._closed.set()
         self._threads[0].join()
         self._kill()
+        if self._guard:
+            self._guard.kill()
+            self._guard.communicate()
         self._process.wait()
         self._threads[1].join(timeout=1)
         for pipe in self._process.stdin, self._process.stdout:
@@ -194,6 +198,17 @@ class Worker:
                 self._process.kill()
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def _guard(group: int) -> subprocess.Popen[bytes] | None:
+    """Kills the worker and its children if the host dies, which a hung kernel would not notice."""
+    if sys.platform == "win32":
+        return None
+    command = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{group}"]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    )
 
 
 def _cache_variables() -> dict[str, str]:

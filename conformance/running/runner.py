@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from conformance.judging.known import disproved, excused, issues_of
-from conformance.judging.tolerance import Arithmetic
 from conformance.judging.verdicts import BAD, FATAL, worst
 from conformance.oracle.cache import solve_once
+from conformance.oracle.tolerance import Arithmetic
 from conformance.oracle.truth import Solution
 from conformance.report.records import BackendRecord, CheckRecord, ResultRecord
 from conformance.running.environments import CannotStart, interpreter
@@ -73,7 +73,12 @@ class Runner:
         if not self._worker.alive:
             self._worker = Worker(self.backend, self._python, self._settings.timeout)
         declared = declared_arithmetic(self.backend, case)
-        return Trial(case, solution, self._worker, declared).run(max(runs, case.repeat))
+        trial = Trial(case, solution, self._worker, declared).run(max(runs, case.repeat))
+        for check in trial.checks.values() if self.backend.scope else ():
+            if check.verdict == "unsupported":
+                check.verdict, check.kind = "fail", "scope"
+                check.detail = f"unsupported inside the backend's scope: {check.detail}"
+        return trial
 
     def run(self, case: Case) -> ResultRecord:
         solution = self._solve(case)
@@ -97,10 +102,6 @@ class Runner:
 
     def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
         case, checks = trial.case, trial.checks
-        for check in checks.values() if self.backend.scope else ():
-            if check.verdict == "unsupported":
-                check.verdict, check.kind = "fail", "scope"
-                check.detail = f"unsupported inside the backend's scope: {check.detail}"
         covered_by, texts = {}, []
         for issue in self.covering(case):
             names = excused(issue, checks)

@@ -9,12 +9,13 @@ import numpy as np
 from conformance.adapter import Conv
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, diagnose
-from conformance.judging.tolerance import Arithmetic, tolerance
 from conformance.judging.verdicts import BAD, WORST_FIRST, Verdict, worst
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
+from conformance.oracle.draws import Truth
 from conformance.oracle.dtypes import carrier, roundoff
-from conformance.oracle.truth import Solution, Truth
+from conformance.oracle.tolerance import Arithmetic, tolerance
+from conformance.oracle.truth import Solution
 from conformance.report.records import CheckRecord
 from conformance.running.process import Header, Recipe, Reply
 from conformance.spec.case import CHECKS, GRADIENT_CHECKS, Case
@@ -117,7 +118,7 @@ class Trial:
         replies = self._ask_on_every_draw("forward", self.case.conv)
         if (last := replies[-1]).status != "ok":
             everything = last.status == "unsupported" or self._is_allowed_refusal(last)
-            self._refused(last, self._wanted if everything else own)
+            self._refused(last, self._wanted if everything else own, outright=True)
             return False
         if self.case.expect == "rejected":
             shape = list(np.shape(last.arrays[0]))  # type: ignore[arg-type]
@@ -128,7 +129,7 @@ class Trial:
         for misshapen in (c for c in comparisons if c.flaw and c.flaw[0] != "dtype"):
             self._fail(own, misshapen)
             return False
-        if "output" in self._wanted:
+        if "output" in self._wanted or any(reply.header.changed for reply in replies):
             self._judge("output", "forward", self.case.conv, replies, comparisons)
         if "shape" in self._wanted and self._client.alive:
             self._shape(comparisons[0])
@@ -140,7 +141,7 @@ class Trial:
             return
         reply = self._ask("output_shape", self.case.conv, output.truth)
         static, real = reply.header.shape, output.actual.shape
-        if reply.status not in ("ok", "unsupported"):
+        if reply.status not in ("ok", "unsupported") and not self._is_allowed_refusal(reply):
             self._refused(replace(reply, text=f"static inference: {reply.text}"), ["shape"])
         elif static is not None and (
             len(static) != len(real)
@@ -169,7 +170,7 @@ class Trial:
             single = replace(conv, wrt=(name.removeprefix("grad_"),))
             if self._client.alive and (own := self._gradients(single, [name])):
                 self._refused(own, [name])
-                alone += 1
+                alone += own.status != "unsupported" or refusal.status == "unsupported"
         if not alone:
             self._refused(refusal, names)
 
@@ -245,6 +246,8 @@ class Trial:
             reply = again = self._ask(method, conv, truth)
             if twice and reply.status == "ok":
                 again = self._ask(method, conv, truth)
+            if again.status == "unsupported" and replies:
+                return [Reply("broken", f"unsupported on some data only: {again.text}")]
             if again.status != "ok":
                 return [*replies, again]
             replies.append(reply)
@@ -318,9 +321,11 @@ class Trial:
     def _is_allowed_refusal(self, reply: Reply) -> bool:
         return reply.status == "raised" and self.case.may_be_refused
 
-    def _refused(self, reply: Reply, checks: list[str]) -> None:
-        allowed = self._is_allowed_refusal(reply)
-        verdict = "pass" if allowed else _VERDICTS[reply.status]
+    def _refused(self, reply: Reply, checks: list[str], outright: bool = False) -> None:
+        """A request that was accepted and then not differentiated has not passed."""
+        allowed, verdict = self._is_allowed_refusal(reply), _VERDICTS[reply.status]
+        if allowed:
+            verdict = "pass" if outright or self.case.empty else "unsupported"
         kind = reply.text.partition(":")[0][:40] if verdict == "error" else ""
         detail = "refused with " + reply.text.partition("\n")[0][:200] if allowed else reply.text
         for check in checks:

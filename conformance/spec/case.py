@@ -17,6 +17,17 @@ OPERANDS = ("input", "kernel", "bias")
 GRADIENT_CHECKS = ("grad_input", "grad_kernel", "grad_bias")
 DEFAULT_CHECKS = ("shape", "output", *GRADIENT_CHECKS)
 CHECKS = (*DEFAULT_CHECKS, "forward_mode", "second_order", "repeatable")
+# Each compared array, and the role whose shape it has.
+ROLES = {
+    "output": "output",
+    "grad_input": "input",
+    "grad_kernel": "kernel",
+    "grad_bias": "bias",
+    "forward_mode": "output",
+    "second_order.input": "input",
+    "second_order.kernel": "kernel",
+    "second_order.cotangent": "output",
+}
 # Data from an .npz is written out in a result up to this many values, and named beyond.
 _INLINE = 20_000
 

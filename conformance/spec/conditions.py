@@ -63,6 +63,8 @@ _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
         ("rejected", "rejected_or_correct", "accepted", "none"),
     ),
 }
+_PER_AXIS = ["input", "kernel", "stride", "dilation", "output_padding", "output", "span"]
+_PER_AXIS += ["padding_before", "padding_after", "overhang_before", "overhang_after"]
 _OPERATORS = ("min", "max", "any", "not")
 
 
@@ -91,8 +93,10 @@ def read_condition(given: dict[str, Any] | list[dict[str, Any]]) -> Condition:
 
 def _test(key: str, wanted: Any) -> Test:
     """A test of a case."""
+    if key == "any_axis":
+        return _axis_test(wanted)
     if key not in _NUMBERS and key not in _WORDS:
-        raise Problem(unknown("key", key, [*_NUMBERS, *_WORDS]))
+        raise Problem(unknown("key", key, [*_NUMBERS, *_WORDS, "any_axis"]))
     if isinstance(wanted, dict) and list(wanted) == ["not"]:
         opposite = _test(key, wanted["not"])
         return lambda case: not opposite(case)
@@ -109,6 +113,15 @@ def _test(key: str, wanted: Any) -> Test:
         return (any if some else all)(map(fits, values if isinstance(values, tuple) else [values]))
 
     return test
+
+
+def _axis_test(wanted: Any) -> Test:
+    if not isinstance(wanted, dict) or not wanted or not wanted.keys() <= set(_PER_AXIS):
+        raise Problem(f"any_axis takes a mapping whose keys are among {', '.join(_PER_AXIS)}")
+    tests = [(_NUMBERS[key], _value_test(key, value)) for key, value in wanted.items()]
+    return lambda case: any(
+        all(fits(read(case)[axis]) for read, fits in tests) for axis in range(case.conv.rank)
+    )
 
 
 def _memory_test(wanted: dict[str, Any]) -> Test:

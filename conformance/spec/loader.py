@@ -22,7 +22,7 @@ _ALL_KEYS = [*Heading.model_fields, *Keys.model_fields]
 @dataclass
 class Loaded:
     cases: list[Case] = field(default_factory=list)
-    # Combinations of a product matrix that have no meaning.
+    # Combinations that have no meaning.
     dropped: int = 0
     # Entries tagged slow that were not expanded.
     slow: int = 0
@@ -101,14 +101,14 @@ def _expand(entry: Located, origin: Origin, matrix: Matrix, folder: Path, loaded
     cases: dict[str, Case] = {}
     first: list[Contradiction] = []
 
-    def accept(keys: dict[str, Any], label: str) -> bool:
+    def accept(keys: dict[str, Any], label: str, planned: bool) -> bool:
         try:
             cases[label] = resolve(base | keys, folder, origin, label)
         except Contradiction as contradiction:
             if not matrix.axes:
                 raise
             first[:] = first or [contradiction]
-            loaded.dropped += not matrix.pairwise
+            loaded.dropped += planned
             return False
         except Problem as problem:
             raise Problem(

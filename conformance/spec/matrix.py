@@ -41,12 +41,16 @@ class Matrix:
             return sum(a * b for a, b in itertools.combinations(counts, 2))
         return math.prod(counts)
 
-    def rows(self, accept: Callable[[dict[str, Any], str], bool]) -> list[Row]:
-        """The chosen rows, among those that are not excluded and that `accept` takes."""
+    def rows(self, accept: Callable[[dict[str, Any], str, bool], bool]) -> list[Row]:
+        """The chosen rows, among those that are not excluded and that `accept` takes.
 
-        def usable(row: Row) -> bool:
+        Its third argument is false for rows that are only tried in the search for a replacement.
+        """
+
+        def usable(row: Row, planned: bool = True) -> bool:
             keys, label = self.combination(row)
-            return not any(_matches(rule, keys) for rule in self.excluded) and accept(keys, label)
+            excluded = any(_matches(rule, keys) for rule in self.excluded)
+            return not excluded and accept(keys, label, planned)
 
         counts = [len(axis) for axis in self.axes]
         if self.pairwise and len(counts) > 2:
@@ -136,15 +140,16 @@ def _pairs(row: Row) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
     return itertools.combinations(enumerate(row), 2)
 
 
-def _covering(counts: list[int], usable: Callable[[Row], bool]) -> list[Row]:
+def _covering(counts: list[int], usable: Callable[[Row, bool], bool]) -> list[Row]:
     """A covering array, and then further rows for the pairs that its unusable rows took along."""
     proposed = [tuple(row) for row in covertable.make([list(range(n)) for n in counts])]
-    rows = list(filter(usable, proposed))
+    rows = [row for row in proposed if usable(row, True)]
     covered = {pair for row in rows for pair in _pairs(row)}
     rng = random.Random(0)
     for pair in dict.fromkeys(pair for row in proposed for pair in _pairs(row)):
         if pair not in covered:
-            candidates = itertools.islice(filter(usable, _around(dict(pair), counts, rng)), 8)
+            others = (row for row in _around(dict(pair), counts, rng) if usable(row, False))
+            candidates = itertools.islice(others, 8)
             best = max(candidates, key=lambda row: len(set(_pairs(row)) - covered), default=None)
             if best is not None:
                 rows.append(best)

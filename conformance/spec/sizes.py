@@ -133,11 +133,10 @@ def _kernel_letters(keys: Keys, rank: int, transposed: bool) -> dict[str, int]:
     if letters == "native":
         letters = canonical_letters(rank, transposed)[1]
     channels = sorted(letter for letter in letters if letter not in "DHW")
-    if "".join(c for c in letters if c in "DHW") != spatial or channels not in (
-        ["I", "O"],
-        ["I", "M"],
-    ):
-        text = f"kernel_layout={letters}: a {rank}-D kernel needs {spatial} in that order, I and O"
+    if channels not in (["I", "O"], ["I", "M"]):
+        raise Problem(f"kernel_layout={letters} needs I once, and O or M once", "kernel_layout")
+    if "".join(letter for letter in letters if letter in "DHW") != spatial:
+        text = f"kernel_layout={letters}: a {rank}-D kernel needs {spatial}, in that order"
         raise Contradiction(text, "kernel_layout")
     if not keys.kernel_shape:
         return {}
@@ -206,7 +205,7 @@ def _per_axis(keys: Keys, key: str, rank: int, layout: str, neutral: int | None)
     if len(values) != rank + 2 or neutral is None:
         raise Contradiction(f"{key}={given}: give one value, or {rank} for a {rank}-D input", key)
     if layout == "native":
-        raise Contradiction(
+        raise Problem(
             f"{key}={given} has {len(values)} values for {rank} spatial axes. If it includes batch "
             "and channels, as in TensorFlow, say which is which with layout (such as NHWC)",
             key,
@@ -225,7 +224,7 @@ def _as_pair(amount: Any) -> tuple[int, int]:
 def _explicit_padding(keys: Keys, rank: int, layout: str) -> tuple[tuple[int, int], ...]:
     given = _as_tuple(keys.padding)
     if len(given) == 2 * rank and all(isinstance(amount, int) for amount in given):
-        raise Contradiction(
+        raise Problem(
             f"padding={keys.padding}: a flat list has one number per axis, and frameworks order "
             "longer ones differently. Write [[before, after], ...]",
             "padding",

@@ -1,5 +1,6 @@
 """From a failing case to a folder that can be filed as a bug report."""
 
+import functools
 import shlex
 import shutil
 import time
@@ -110,7 +111,8 @@ def write_folder(
     what = {"fail": "is wrong", "error": "raises", "crash": "crashes", "timeout": "hangs"}[
         record.verdict
     ]
-    issue = TEMPLATES.get_template("issue.md.j2").render(
+    issue = functools.partial(
+        TEMPLATES.get_template("issue.md.j2").render,
         title=f"{check} {what} on {runner.record.packages}: {case_line(keys)}",
         summary=f"The call is {result.call}",
         lines=lines,
@@ -122,7 +124,6 @@ def write_folder(
         about=runner.record,
         machine=this_machine(),
         switches=[f"{k}={v}" for k, v in {**runner.record.env, **backend.options}.items()],
-        others=list(_elsewhere(bench, backend, case)) if compare else [],
         version=__version__,
         source=origin.source,
         known=result.known_issue,
@@ -138,7 +139,10 @@ def write_folder(
             ]
         ),
     )
-    (out / "issue.md").write_text(issue, encoding="utf-8")
+    (out / "issue.md").write_text(issue(others=[]), encoding="utf-8")
+    if compare:
+        others = list(_elsewhere(bench, backend, case))
+        (out / "issue.md").write_text(issue(others=others), encoding="utf-8")
     print("\n".join(["", *lines, ""]))
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")

@@ -14,17 +14,17 @@ import numpy as np
 import conformance
 from conformance.judging.compare import Comparison
 from conformance.judging.message import case_line
-from conformance.judging.tolerance import tolerance
 from conformance.layouts import Layouts, canonical_letters
 from conformance.oracle.definition import Array
 from conformance.oracle.dtypes import carrier
-from conformance.oracle.truth import ROLES, solve
+from conformance.oracle.tolerance import tolerance
+from conformance.oracle.truth import solve
 from conformance.report.markdown import code_block, code_span, markdown_text
 from conformance.report.records import BackendRecord
 from conformance.running.environments import interpreter
 from conformance.running.runner import declared_arithmetic
 from conformance.running.trial import Trial
-from conformance.spec.case import GRADIENT_CHECKS, OPERANDS, plain_numbers
+from conformance.spec.case import GRADIENT_CHECKS, OPERANDS, ROLES, plain_numbers
 from conformance.spec.config import Backend
 
 # Beyond this many numbers the data goes into data.npz beside the script.

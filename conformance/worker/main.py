@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 import faulthandler
 import importlib
 import importlib.util
 import os
-import signal
 import sys
-import threading
-import time
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
-
-_PR_SET_PDEATHSIG = 1
 
 
 def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
@@ -24,20 +18,6 @@ def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return requests, replies
-
-
-def _die_with_host() -> None:
-    """A hung kernel never sees its input close."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    else:
-        threading.Thread(target=_watch, args=[os.getppid()], daemon=True).start()
-
-
-def _watch(host: int) -> None:
-    while os.getppid() == host:
-        time.sleep(1)
-    os._exit(1)
 
 
 def _import_file(name: str, path: Path) -> ModuleType:
@@ -66,7 +46,6 @@ def _start(request: dict[str, Any]) -> Any:
 
 def main() -> None:
     requests, replies = _take_channel()
-    _die_with_host()
     faulthandler.enable(all_threads=False)
     _import_file("conformance", Path(__file__).resolve().parents[1] / "__init__.py")
     from conformance import Unsupported

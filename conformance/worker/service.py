@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import platform
 import traceback
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conformance.adapter import Adapter, Conv, Unsupported
+from conformance.adapter import Adapter, Conv, NotChecked, Unsupported
 from conformance.worker.views import strided
 from conformance.worker.wire import NUMERIC_KINDS, decode_conv
 
@@ -31,7 +32,7 @@ _ARGUMENTS = {
     "expected_gradients": ("dx", "dw", "db"),
 }
 # These mean that the adapter itself is broken, so they never count as a framework's refusal.
-_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError)
+_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError, NotChecked)
 
 
 class _BadReturn(Exception):
@@ -47,6 +48,12 @@ def introduce(adapter: Adapter, packages: list[str]) -> dict[str, Any]:
     ]
     if "forward" not in methods:
         raise TypeError(f"{type(adapter).__name__} has no forward method")
+    for name in methods:
+        try:
+            inspect.signature(getattr(adapter, name)).bind("conv", *_ARGUMENTS[name])
+        except TypeError:
+            wanted = str(list(inspect.signature(getattr(Adapter, name)).parameters))
+            raise TypeError(f"{name} must take the arguments {wanted}") from None
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     versions = {"python": platform.python_version(), "numpy": np.__version__, **adapter.versions()}
     for package in packages:

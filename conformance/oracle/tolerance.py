@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.oracle.definition import Array
-from conformance.oracle.draws import RANDOM_KINDS, term_counts
+from conformance.oracle.draws import RANDOM_KINDS, Truth, term_counts
 from conformance.oracle.dtypes import roundoff, smallest_normal
-from conformance.oracle.truth import ROLES, Truth
-from conformance.spec.case import Case
+from conformance.spec.case import ROLES, Case
 
 # On exact data a missing or misplaced term is off by 1 or more; Winograd and FFT by far less.
 EXACT = 0.25
@@ -32,9 +31,9 @@ def tolerance(case: Case, truth: Truth, name: str, declared: Arithmetic = PLAIN)
         return EXACT
     draw, dtype, sums = truth.draw, case.conv.dtype, truth.magnitudes[name]
     unit = roundoff(dtype)
-    coarse = max(unit, _declared_roundoff(declared.precision))
+    coarse = max(unit, _declared_roundoff(declared.precision, dtype))
     bound = ROUNDINGS * coarse * sums
-    if draw.kind not in RANDOM_KINDS or case.cotangent != "random":
+    if draw.kind not in RANDOM_KINDS or draw.cotangent != "random":
         # Terms of one sign let rounding errors pile up, in an accumulator of at least 32 bits.
         terms = term_counts(case)[ROLES[name]]
         bound = bound + terms * min(unit, roundoff("float32")) * sums
@@ -42,14 +41,16 @@ def tolerance(case: Case, truth: Truth, name: str, declared: Arithmetic = PLAIN)
     fast = declared.fast_algorithms and name != "grad_bias"
     if fast:
         bound = np.maximum(bound, FAST_ROUNDINGS * coarse * sums.max(initial=0))
-    if draw.kind == "integers" and case.cotangent != "literal":
+    if draw.kind == "integers" and draw.cotangent != "literal":
         return np.where(sums <= 1 / unit, EXACT, bound)
     if draw.kind != "real" and not fast and all(_whole(a) for a in draw.arrays):
         return np.where(sums <= 1 / coarse, EXACT, bound)
     return bound
 
 
-def _declared_roundoff(precision: str | int | None) -> float:
+def _declared_roundoff(precision: str | int | None, dtype: str) -> float:
+    if precision == "tf32" and dtype != "float32":
+        return 0.0
     if isinstance(precision, str):
         return roundoff(precision)
     return 2.0**-precision if precision else 0.0
