@@ -231,6 +231,15 @@ known_issues:
     intermittent: true
     reason: for an empty batch, the kernel gradient's strides are not those that Inductor asserts
 
+  # torch.compile: second order with a cotangent in other strides
+  - backend: torch-compile
+    versions: torch==2.13.0
+    checks: [second_order]
+    verdicts: [error]
+    message: a leaf Variable that requires grad is being used in an in-place operation
+    intermittent: true
+    reason: restriding a cotangent fails before torch.compile can say that it has no second order
+
   # torch.compile: forward mode through a padding mode
   - backend: torch-compile
     versions: torch==2.13.0

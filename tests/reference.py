@@ -1,6 +1,5 @@
 """A correct NumPy adapter that shares no code with the oracle, for planted faults to build on."""
 
-import ml_dtypes
 import numpy as np
 
 from conformance import Adapter
@@ -84,6 +83,8 @@ def grad_bias(dy):
 
 def cast(conv, array):
     if conv.dtype == "bfloat16":
+        import ml_dtypes
+
         return array.astype(ml_dtypes.bfloat16).astype(np.float32)
     return array.astype(conv.dtype)
 

@@ -1,20 +1,10 @@
 """The floating-point formats."""
 
-from typing import Any
-
-import ml_dtypes
 import numpy as np
 
 from conformance.oracle.definition import Array
 
-NUMPY_TYPES: dict[str, type] = {
-    "float64": np.float64,
-    "float32": np.float32,
-    "float16": np.float16,
-    "bfloat16": ml_dtypes.bfloat16,
-}
 SIGNIFICAND_BITS = {"float64": 53, "float32": 24, "tf32": 11, "float16": 11, "bfloat16": 8}
-_finfo: Any = ml_dtypes.finfo
 
 
 def roundoff(name: str) -> float:
@@ -22,11 +12,11 @@ def roundoff(name: str) -> float:
 
 
 def largest(name: str) -> float:
-    return float(_finfo(NUMPY_TYPES[name]).max)
+    return float(2 * (1 - roundoff(name)) * 2.0 ** (np.finfo(carrier(name)).maxexp - 1))
 
 
 def smallest_normal(name: str) -> float:
-    return float(_finfo(NUMPY_TYPES[name]).tiny)
+    return float(np.finfo(carrier(name)).smallest_normal)
 
 
 def carrier(name: str) -> str:
@@ -35,5 +25,8 @@ def carrier(name: str) -> str:
 
 
 def rounded(array: Array, name: str) -> Array:
+    if name == "bfloat16":
+        # Importing it gives NumPy the name, and takes longer than the rest of our start-up.
+        import ml_dtypes  # noqa: F401
     with np.errstate(over="ignore"):
-        return array.astype(NUMPY_TYPES[name]).astype(np.float64)
+        return array.astype(name).astype(np.float64)

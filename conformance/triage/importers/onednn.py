@@ -9,8 +9,10 @@ from conformance.triage.importers.found import Unrepresentable
 LINE = re.compile(
     r"(?:onednn|dnnl|mkldnn)_verbose,.*?\b(?:exec|create)\b[^,]*,(?:\w+,)?(de)?convolution,(.*)"
 )
-_DESCRIPTOR = re.compile(r"(?:^|,)((?:_?(?:mb|g|[io][cdhw]|[kspd][dhw])-?\d{1,12}){4,})(?=,|$)")
-_TENSOR = re.compile(r"\b(?:diff_)?(src|wei|bia|dst)[_:]([a-z]+\d*\w*):[^: ,]*:\w*:(\w*)")
+_DESCRIPTOR = re.compile(
+    r"(?:^|,)((?:_?(?:mb|g|[io][cdhw]|[kspd][dhw])-?\d{1,12}){4,})(?:,|(?<=pw\d)$)"
+)
+_TENSOR = re.compile(r"\b(?:diff_)?(src|wei|bia|dst)[_:]([a-z]+\d*\w*):(\w*):\w*:(\w*)")
 _DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _CHANNELS_LAST = ("acb", "acdb", "acdeb")
 
@@ -23,15 +25,16 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
     keys = _geometry(
         {k: int(v) for k, v in re.findall(r"([a-z]+)(-?\d+)", descriptor[1])}, transposed
     )
-    tensors = {name: (dtype, tag) for name, dtype, tag in _TENSOR.findall(rest)}
+    tensors = {name: facts for name, *facts in _TENSOR.findall(rest)}
     types = {tensors[name][0] for name in ("src", "wei", "dst") if name in tensors}
     if len(types) != 1 or not types <= _DTYPES.keys():
         listed = ", ".join(sorted(types)) or "not given"
         raise Unrepresentable(f"its data types ({listed}) are not one floating-point type")
     keys["dtype"] = _DTYPES[types.pop()]
     keys["bias"] = tensors.get("bia", ("undef",))[0] != "undef"
-    # Any other tag is a plain or blocked form of what the framework holds channels first.
-    if tensors.get("src", ("", ""))[1] in _CHANNELS_LAST:
+    # The property "a" says that oneDNN chose the format, so it tells nothing of the framework's.
+    _, properties, tag = tensors.get("src", ("", "", ""))
+    if tag in _CHANNELS_LAST and "a" not in properties:
         keys["layout"] = "channels_last"
     return keys, "without its fused post-ops" if "post-ops" in rest or "post_ops" in rest else ""
 
