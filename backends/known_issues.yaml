@@ -147,13 +147,15 @@ known_issues:
     message: has the shape
     reason: the gradient rule of conv2d leaves the dilation out, so dx has the wrong shape
 
-  # TVM: an empty batch, and a dilation of 0
+  # TVM: an empty batch
   - backend: tvm
     versions: *tvm
     when: {batch: 0, op: conv, rank: 2}
     checks: [grad_kernel, grad_bias]
     intermittent: true
     reason: for an empty batch, the kernel and bias gradients are uninitialised memory
+
+  # TVM: a dilation of 0
   - backend: tvm
     versions: *tvm
     when: {dilation: {any: 0}}

@@ -155,6 +155,14 @@ def test_a_bad_case_file_exits_2_and_keeps_earlier_results(tmp_path, workers):
     assert verdicts(tmp_path) == {1: "pass"}
 
 
+def test_a_bad_selection_exits_2_and_keeps_earlier_results(tmp_path):
+    file = by_batch(tmp_path, 1)
+    run(tmp_path, file, "--backend", REFERENCE)
+    for flags in ["-k", "a=("], ["-k", "typo", "--shard", "1/1"]:
+        assert run(tmp_path, file, "--backend", REFERENCE, *flags).returncode == 2
+        assert verdicts(tmp_path) == {1: "pass"}
+
+
 def test_a_backend_that_cannot_start_does_not_stop_the_others(tmp_path):
     configure(tmp_path, "ByBatch", "modules: [no_such_framework], packages: [some-framework]")
     backends = ["--backend", "mine", "--backend", planted("Absent"), "--backend", REFERENCE]

@@ -28,7 +28,7 @@ class Collection:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.counts: Counter[str] = Counter()
-        self.setup_failed = False
+        self.setup_failed = self._selected = False
         self._runners: dict[str, Runner] = {}
         self._broken: dict[str, BackendRecord] = {}
 
@@ -78,6 +78,7 @@ class Collection:
             if isinstance(item, CaseItem):
                 order.setdefault(item.backend.name, len(order))
         items.sort(key=lambda item: order[item.backend.name] if isinstance(item, CaseItem) else -1)
+        self._selected = True
 
     def _deselect(self, items: list[pytest.Item], unwanted: Callable[["CaseItem"], bool]) -> int:
         dropped = {item for item in items if isinstance(item, CaseItem) and unwanted(item)}
@@ -101,7 +102,7 @@ class Collection:
             return
         recorder = start_recording(self.config)
         recorder.collected = dict(self.counts)
-        if any(isinstance(item, CaseItem) for item in session.items):
+        if self._selected and any(isinstance(item, CaseItem) for item in session.items):
             recorder.announce()
 
     @pytest.hookimpl(wrapper=True)

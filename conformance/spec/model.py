@@ -130,7 +130,9 @@ class Reported(Model):
 class Heading(Model):
     """The keys that name a case and multiply it."""
 
-    name: str = Field(pattern=r"^[^\p{C}]{1,200}$", description="one line of up to 200 characters")
+    name: str = Field(
+        pattern=r"^[^\p{Cc}\p{Zl}\p{Zp}]{1,200}$", description="one line of up to 200 characters"
+    )
     description: str = Field("", description="text")
     source: str = Field("", description="text, usually the address of a report")
     tags: str | list[str] = Field(default_factory=list, description="a list of words")

@@ -68,6 +68,8 @@ def read_yaml(path: Path, text_keys: Collection[str], shown: str | None = None) 
         cause = ", ".join(filter(None, [error.context, error.problem]))
         if b"\t" in b"".join(content.splitlines()[line - 1 : line]):
             cause += " (YAML is indented with spaces, not tabs)"
+        if "\N{NO-BREAK SPACE}".encode() in b"".join(content.splitlines()[max(line - 2, 0) : line]):
+            cause += " (a no-break space, as pasted from a web page, is no space to YAML)"
         raise InputError(f"{shown}:{line}: invalid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
