@@ -184,6 +184,11 @@ class TorchGradOpsAdapter(TorchAdapter):
             "kernel": Call(f"{prefix}_weight", X, weight_size, DY, **common),
         }
 
+    def prepared(self, conv: Conv) -> Any:
+        """A forward pass whose gradients torch.nn.grad lacks would only repeat `torch`."""
+        self.calls(conv)
+        return super().prepared(conv)
+
     def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
         calls = self.calls(conv)
         return [
