@@ -130,7 +130,11 @@ def test_the_guide_to_checking_your_own_kernel(tmp_path):
     assert {(r["backend"], r["verdict"]) for r in results} == {(name, "pass") for name in names}
     assert all("Mine.convolve" in result["call"] for result in results)
     done = cli(
-        "run", "--backend=kernels/symmetric.py:Symmetric", "-k", "ordinary and 7x6 and not 5x7", cwd=tmp_path
+        "run",
+        "--backend=kernels/symmetric.py:Symmetric",
+        "-k",
+        "ordinary and 7x6 and not 5x7",
+        cwd=tmp_path,
     )
     assert [(r["verdict"], r["custom_rule"]) for r in records(tmp_path / "reports/latest")] == [
         ("pass", True)

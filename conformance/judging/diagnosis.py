@@ -33,6 +33,8 @@ class Diagnosis:
     text: str
 
 
+# These kinds say only where the errors lie, which changes with the size of the case.
+VAGUE = ("local", "spread", "not-finite")
 UNSTABLE = Diagnosis("unstable", "the values differ from run to run on the same data")
 Hypotheses = Iterator[tuple[Diagnosis, Callable[[Comparison], Array]]]
 

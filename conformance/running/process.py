@@ -110,6 +110,8 @@ class Worker:
         return not self._closed.is_set()
 
     def call(self, method: str, conv: Conv, arrays: Sequence[Array | None] = ()) -> Reply:
+        if not self.alive:
+            return Reply("crash", "the worker died in an earlier call on this case")
         return self._exchange({"method": method, "conv": vars(conv)}, arrays, self._timeout)
 
     def close(self) -> None:

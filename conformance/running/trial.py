@@ -1,39 +1,23 @@
 """Puts one case to one worker and judges what comes back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
 from conformance.adapter import Conv
 from conformance.judging.compare import Comparison
-from conformance.judging.diagnosis import UNSTABLE, diagnose
-from conformance.judging.verdicts import BAD, WORST_FIRST, Verdict, worst
+from conformance.judging.diagnosis import UNSTABLE, VAGUE, diagnose
+from conformance.judging.verdicts import BAD, FATAL, WORST_FIRST, Verdict, worst
 from conformance.layouts import Layouts
-from conformance.oracle.definition import Array
-from conformance.oracle.draws import Truth
-from conformance.oracle.dtypes import carrier, roundoff
+from conformance.oracle.dtypes import carrier
 from conformance.oracle.tolerance import Arithmetic, tolerance
 from conformance.oracle.truth import Solution
 from conformance.report.records import CheckRecord
-from conformance.running.process import Header, Recipe, Reply
+from conformance.running.process import Recipe, Reply
+from conformance.running.requests import RESULTS, Client, ask, differing, under_rule
 from conformance.spec.case import CHECKS, GRADIENT_CHECKS, Case
 
-# Each method's results, and which of a draw's arrays it is given.
-_RESULTS = {
-    "forward": ("output",),
-    "backward": GRADIENT_CHECKS,
-    "forward_mode": ("forward_mode",),
-    "second_order": ("second_order.input", "second_order.kernel", "second_order.cotangent"),
-}
-_ARGUMENTS = {
-    "forward": (0, 1, 2),
-    "output_shape": (0, 1, 2),
-    "backward": (0, 1, 2, 3),
-    "forward_mode": (0, 1, 2, 4, 5, 6),
-    "second_order": (0, 1, 2, 3, 4, 5, 6),
-}
 _VERDICTS: dict[str, Verdict] = {
     "unsupported": "unsupported",
     "raised": "error",
@@ -41,15 +25,6 @@ _VERDICTS: dict[str, Verdict] = {
     "crash": "crash",
     "timeout": "timeout",
 }
-
-
-class Client(Protocol):
-    about: Header
-
-    @property
-    def alive(self) -> bool: ...
-
-    def call(self, method: str, conv: Conv, arrays: Sequence[Array | None] = ()) -> Reply: ...
 
 
 def left_out(methods: Collection[str]) -> list[str]:
@@ -64,12 +39,8 @@ class Trial:
     def __init__(
         self, case: Case, solution: Solution, client: Client, declared: Arithmetic
     ) -> None:
-        self.case, self._truths, self._client, self._declared = (
-            case,
-            solution.truths,
-            client,
-            declared,
-        )
+        self.case, self._truths = case, solution.truths
+        self._client, self._declared = client, declared
         absent = left_out(client.about.methods)
         self._wanted = [name for name in case.checks if name not in absent]
         self._checks: dict[str, CheckRecord] = {}
@@ -112,12 +83,13 @@ class Trial:
 
     def _forward(self) -> bool:
         """Returns whether there is an output to differentiate."""
-        own: list[str] = [name for name in ("shape", "output") if name in self._wanted] or [
-            "output"
-        ]
+        own: list[str] = [name for name in ("shape", "output") if name in self._wanted]
+        own = own or ["output"]
         replies = self._ask_on_every_draw("forward", self.case.conv)
         if (last := replies[-1]).status != "ok":
             everything = last.status == "unsupported" or self._is_allowed_refusal(last)
+            # On a repeat, it may be the gradients of the round before that did the damage.
+            everything |= last.status in FATAL and bool(self._checks.keys() & GRADIENT_CHECKS)
             self._refused(last, self._wanted if everything else own, outright=True)
             return False
         if self.case.expect == "rejected":
@@ -139,7 +111,7 @@ class Trial:
         self._note("shape", CheckRecord(verdict="pass"))
         if "output_shape" not in self._client.about.methods or output.actual is None:
             return
-        reply = self._ask("output_shape", self.case.conv, output.truth)
+        reply = ask(self._client, "output_shape", self.case.conv, output.truth)
         static, real = reply.header.shape, output.actual.shape
         if reply.status not in ("ok", "unsupported") and not self._is_allowed_refusal(reply):
             self._refused(replace(reply, text=f"static inference: {reply.text}"), ["shape"])
@@ -182,77 +154,39 @@ class Trial:
         for name in names:
             comparisons = self._compare(name, replies, GRADIENT_CHECKS.index(name))
             if "expected_gradients" in self._client.about.methods:
-                ruled = [self._apply_rule(conv, comparison) for comparison in comparisons]
+                self.custom_rule = True
+                ruled = [under_rule(self._client, c, self._declared) for c in comparisons]
                 if refusal := next((r for r in ruled if isinstance(r, Reply)), None):
-                    return replace(
-                        refusal, status="broken" if refusal.status == "raised" else refusal.status
-                    )
+                    return refusal
                 comparisons = [r for r in ruled if isinstance(r, Comparison)]
             self._judge(name, "backward", conv, replies, comparisons)
         return None
-
-    def _apply_rule(self, conv: Conv, comparison: Comparison) -> Comparison | Reply:
-        self.custom_rule = True
-        truth, index = comparison.truth, GRADIENT_CHECKS.index(comparison.name)
-        bounds = {
-            name: np.broadcast_to(tolerance(self.case, truth, name, self._declared), value.shape)
-            for name, value in truth.values.items()
-        }
-        ruled = []
-        for arrays in truth.values, bounds:
-            given = [arrays.get(name) for name in GRADIENT_CHECKS]
-            reply = self._checked(self._client.call("expected_gradients", self.case.conv, given), 3)
-            if reply.status != "ok":
-                return reply
-            array = reply.arrays[index]
-            if array is None or array.shape != comparison.expected.shape:
-                return Reply(
-                    "broken", f"expected_gradients must keep the shape of {comparison.name}"
-                )
-            ruled.append(array.astype(np.float64))
-        expected, mixed = ruled
-        # A rule mixes elements and so their errors; and applying it rounds once or twice more.
-        bound = np.maximum(comparison.bound, np.abs(mixed)) + 2 * roundoff(conv.dtype) * np.abs(
-            expected
-        )
-        return replace(comparison, expected=expected, bound=bound)
 
     def _derivative(self, method: str) -> None:
         replies = self._ask_on_every_draw(method, self.case.conv)
         if replies[-1].status != "ok":
             self._refused(replies[-1], [method])
             return
-        for index, name in enumerate(_RESULTS[method]):
+        for index, name in enumerate(RESULTS[method]):
             self._judge(
                 method, method, self.case.conv, replies, self._compare(name, replies, index)
             )
-
-    def _ask(self, method: str, conv: Conv, truth: Truth) -> Reply:
-        dtype, arrays = carrier(conv.dtype), truth.draw.arrays
-        given = [None if (a := arrays[n]) is None else a.astype(dtype) for n in _ARGUMENTS[method]]
-        return self._checked(self._client.call(method, conv, given), len(_RESULTS.get(method, ())))
-
-    @staticmethod
-    def _checked(reply: Reply, count: int) -> Reply:
-        if reply.status == "ok" and len(reply.arrays) != count:
-            return Reply("broken", f"the worker's reply is malformed: {len(reply.arrays)} arrays")
-        return reply
 
     def _ask_on_every_draw(self, method: str, conv: Conv) -> list[Reply]:
         """The replies, up to and including the first that is not ok."""
         replies: list[Reply] = []
         twice = "repeatable" in self._wanted and method in ("forward", "backward")
         for truth in self._truths:
-            reply = again = self._ask(method, conv, truth)
+            reply = again = ask(self._client, method, conv, truth)
             if twice and reply.status == "ok":
-                again = self._ask(method, conv, truth)
+                again = ask(self._client, method, conv, truth)
             if again.status == "unsupported" and replies:
                 return [Reply("broken", f"unsupported on some data only: {again.text}")]
             if again.status != "ok":
                 return [*replies, again]
             replies.append(reply)
             if twice:
-                text = " and ".join(_differing(method, reply, again))
+                text = " and ".join(differing(method, reply, again))
                 failure = CheckRecord(
                     verdict="fail",
                     kind=UNSTABLE.kind,
@@ -289,23 +223,18 @@ class Trial:
                 return
             if not comparison.passed:
                 record = self._fail([check], comparison)
-                again = self._ask(method, conv, comparison.truth) if self._client.alive else reply
-                if not self._client.alive and again is not reply:
-                    self._refused(again, [check])
-                unstable = again.status == "ok" and comparison.name in _differing(
-                    method, reply, again
-                )
                 found = diagnose(comparisons, self._used_layouts())
-                if (
-                    unstable
-                    and not comparison.flaw
-                    and (not found or found.kind in ("local", "spread", "not-finite"))
-                ):
+                vague = not comparison.flaw and (not found or found.kind in VAGUE)
+                if vague and self._varies(method, conv, comparison, reply):
                     found = UNSTABLE
                 if found:
                     record.kind, record.diagnosis = found.kind, found.text
                 return
         self._note(check, max(comparisons, key=lambda c: c.worst[1]).record())
+
+    def _varies(self, method: str, conv: Conv, comparison: Comparison, first: Reply) -> bool:
+        again = ask(self._client, method, conv, comparison.truth)
+        return again.status == "ok" and comparison.name in differing(method, first, again)
 
     def _used_layouts(self) -> Layouts | None:
         recipe = self.recipe
@@ -336,11 +265,3 @@ class Trial:
         earlier = self._checks.get(check)
         if not earlier or WORST_FIRST.index(record.verdict) < WORST_FIRST.index(earlier.verdict):
             self._checks[check] = record
-
-
-def _differing(method: str, first: Reply, second: Reply) -> list[str]:
-    def bits(array: Array | None) -> bytes | None:
-        return None if array is None else array.tobytes()
-
-    results = zip(_RESULTS[method], first.arrays, second.arrays, strict=True)
-    return [name for name, one, other in results if bits(one) != bits(other)]

@@ -38,6 +38,12 @@ _ROLES = {
     "vw": "kernel",
     "vb": "bias",
 }
+_GIVEN = {
+    "forward": "x w b",
+    "backward": "x w b dy",
+    "forward_mode": "x w b vx vw vb",
+    "second_order": "x w b dy vx vw vb",
+}
 _SYMBOLS = dict(zip(OPERANDS, "xwb", strict=True))
 
 # Whatever a user or a framework wrote enters Python through `py`, and Markdown through the others.
@@ -63,29 +69,15 @@ def write_script(
     """The script exits 1 while `check` goes wrong on the trial's case, and 0 once it is right."""
     case, conv = trial.case, trial.case.conv
     recipe = trial.recipe if backend.bundled else None
-    layouts = (
-        Layouts(conv, recipe.layout, recipe.kernel_layout)
-        if recipe
-        else Layouts(conv, *canonical_letters(conv.rank, conv.transposed))
-    )
+    letters = canonical_letters(conv.rank, conv.transposed)
+    layouts = Layouts(conv, *((recipe.layout, recipe.kernel_layout) if recipe else letters))
     mode = _mode(trial, check)
     comparison = trial.evidence.get(check) or _any_draw(trial, check, backend)
     draw = dict(zip(_ROLES, comparison.truth.draw.arrays, strict=True))
-    step = (
-        "forward"
-        if check in ("shape", "output")
-        else check
-        if check in ("forward_mode", "second_order")
-        else "backward"
-    )
-    if step == "backward" and not conv.wrt:
-        step = "forward"
-    used = {"forward": "x w b", "backward": "x w b dy", "forward_mode": "x w b vx vw vb"}.get(
-        step, " ".join(_ROLES)
-    )
+    step = _step(check, conv.wrt)
     arrays = {
         name: layouts.arrange(_ROLES[name], array)
-        for name in used.split()
+        for name in _GIVEN[step].split()
         if (array := draw[name]) is not None
     }
     bound: Any = 0
@@ -152,6 +144,13 @@ def run_script(path: Path, backend: Backend, timeout: float) -> tuple[int | None
         return None, ""
     lines = done.stdout.strip().splitlines() or done.stderr.strip().splitlines()[-3:]
     return done.returncode, "\n".join(line[:200] for line in lines[-20:])
+
+
+def _step(check: str, wrt: Sequence[str]) -> str:
+    """The adapter's method that the script stands for."""
+    if check in ("shape", "output") or not wrt:
+        return "forward"
+    return check if check in _GIVEN else "backward"
 
 
 def _mode(trial: Trial, check: str) -> str:

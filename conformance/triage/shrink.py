@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.judging.diagnosis import UNSTABLE, VAGUE
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.runner import Runner
@@ -17,8 +18,6 @@ from conformance.triage.bench import progress
 
 Keys = dict[str, Any]
 _PER_AXIS = ("input", "kernel", "stride", "dilation", "output_padding", "padding")
-# These say only where the errors lie, which changes with the size.
-_VAGUE = ("values", "local", "spread", "unstable", "not-finite")
 # How often an intermittent fault gets to show itself before a candidate counts as passing.
 INTERMITTENT_RUNS = 20
 
@@ -32,7 +31,8 @@ class Symptom:
     @classmethod
     def of(cls, trial: Trial, check: str) -> "Symptom":
         record = trial.checks[check]
-        return cls(check, record.verdict, "values" if record.kind in _VAGUE else record.kind)
+        vague = record.kind in (*VAGUE, UNSTABLE.kind)
+        return cls(check, record.verdict, "values" if vague else record.kind)
 
 
 def symptoms(trial: Trial) -> list[Symptom]:
