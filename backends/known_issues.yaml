@@ -84,13 +84,13 @@ known_issues:
     reason: with an output of size 0, the kernel gradient is uninitialised memory or a segfault
 
   # TensorFlow with oneDNN: an empty batch
-  - backend: tensorflow-onednn
+  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv, dtype: float32}
     checks: [shape, output]
     verdicts: [fail, error]
     reason: with oneDNN, the output for an empty batch has the input's shape
-  - backend: tensorflow-onednn
+  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv_transpose, dtype: float32}
     checks: [grad_input]
@@ -111,6 +111,14 @@ known_issues:
     verdicts: [fail]
     url: https://github.com/tensorflow/tensorflow/issues/100237
     reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
+
+  # TensorFlow: static inference swaps two dilations in 3-D
+  - backend: tensorflow-onednn
+    versions: tensorflow==2.22.0
+    when: {op: conv, padding: valid, dilation: [[2, 1, 2], [1, 1, 2]], layout: [native, channels_last]}
+    checks: [shape]
+    message: static inference says
+    reason: the static shape of conv3d swaps the dilations of height and width
 
   # Half-precision accumulators
   - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]

@@ -67,3 +67,11 @@ cases:
     groups: depthwise
     kernel: [3, 2]
     padding: full
+
+  - name: static-dilation-3d
+    description: Shape inference takes the width's dilation for the height's.
+    tags: [slow]
+    reported: {backend: tensorflow-onednn}
+    input: [1, 3, 3]
+    kernel: [1, 2, 2]
+    dilation: [1, 1, 2]
