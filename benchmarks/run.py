@@ -7,8 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from xml.etree import ElementTree
 
 import psutil
 
@@ -51,21 +53,29 @@ def oracle(_: Path) -> None:
     script("oracle.py")
 
 
+def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Counter[str]]:
+    """The seconds of `pytest cases` in all, and of each backend's items."""
+    junit = folder / "junit.xml"
+    command = ["-m", "pytest", HERE.parent / "cases", f"--junitxml={junit}", *arguments]
+    seconds, each = measure(command, folder / cache)[0], Counter[str]()
+    for item in ElementTree.parse(junit).iter("testcase"):
+        name = next(n for n in DEFAULT_BACKENDS if item.attrib["name"].endswith(f"{n}]"))
+        each[name] += float(item.attrib["time"])
+    return seconds, each
+
+
 def default_run(folder: Path) -> None:
-    """One cold run of each backend serves three of the ratios."""
-    ours = {
-        n: measure(suite(folder, "--backend", n), folder / "serial")[0] for n in DEFAULT_BACKENDS
-    }
-    bare = {n: measure([HERE / "bare.py", n])[0] for n in DEFAULT_BACKENDS}
+    """One cold run serves three of the ratios."""
+    serial, cold = main_job(folder, "serial")
+    print(f"default run, cold: {serial:.0f} s")
+    warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
+    print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
+    bare = {name: measure([HERE / "bare.py", name])[0] for name in DEFAULT_BACKENDS}
     for name in DEFAULT_BACKENDS:
-        print(f"  {name}: {ours[name]:.0f} s, bare {bare[name]:.0f} s")
-    serial, floor = sum(ours.values()), sum(bare.values())
-    print(
-        f"default run, cold: {serial:.0f} s, {serial / floor:.2f}x the bare script's {floor:.0f} s"
-    )
-    warm = measure(suite(folder, "--backend", "jax"), folder / "serial")[0]
-    print(f"second run on jax: {warm:.0f} s, {ours['jax'] / warm:.1f}x faster than the first")
-    parallel = measure(suite(folder, "-n", 2), folder / "parallel")[0]
+        print(f"  {name}: {cold[name]:.0f} s, bare {bare[name]:.0f} s")
+    floor = sum(bare.values())
+    print(f"bare scripts: {floor:.0f} s; the default run takes {serial / floor:.2f}x that")
+    parallel = main_job(folder, "parallel", "-n2", f"--conv-report={folder}")[0]
     print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster than serial")
 
 
