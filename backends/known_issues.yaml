@@ -3,7 +3,7 @@
 known_issues:
   # oneDNN: a strided 1×1 kernel gradient overruns its workspace
   - &overrun
-    backend: [torch, torch-grad-ops, torch-compile, keras-torch]
+    backend: [torch, torch-grad-ops, torch-compile]
     versions: torch==2.13.0
     cpu: avx2
     when:
@@ -25,6 +25,8 @@ known_issues:
     intermittent: true
     url: https://github.com/uxlfoundation/oneDNN/issues/6035
     reason: the kernel gradient of a strided 1×1 convolution in channels last overruns its workspace
+  # Inductor moves tensors to channels last by itself.
+  - {<<: *overrun, backend: torch-compile, when: {<<: *packed, op: conv, in_channels: {max: 7}, layout: native}}
   - <<: *overrun
     backend: [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
