@@ -49,6 +49,7 @@ def test_repro_shrinks_to_what_the_fault_needs(tmp_path, adapter):
     assert "repro.py shows the fault" in done.stdout
     (case,) = load(tmp_path / "out/case.conv.yaml").cases
     conv = case.conv
+    assert (case.checks, conv.wrt) == (("grad_kernel",), ("kernel",))
     assert (conv.in_channels, conv.out_channels, conv.batch, conv.stride) == (5, 1, 1, (2,))
     assert (conv.input, conv.kernel, case.bias, case.origin.description) == (
         (1,),

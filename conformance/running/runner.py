@@ -122,7 +122,9 @@ class Runner:
             verdict=worst(check.verdict for check in checks.values()),
             checks=checks,
             diagnosis="; ".join(diagnoses) or None,
-            known_issue="; ".join(dict.fromkeys(texts)) if bad and all(c.known for c in bad.values()) else None,
+            known_issue="; ".join(dict.fromkeys(texts))
+            if bad and all(c.known for c in bad.values())
+            else None,
             covered_by=covered_by,
             description=case.origin.description,
             source=case.origin.source,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from conformance.errors import InputError
 from conformance.judging.message import case_line
-from conformance.judging.verdicts import FATAL
+from conformance.judging.verdicts import BAD, FATAL
 from conformance.report.overview import counted
 from conformance.running.trial import Trial
 from conformance.spec.case import Case
@@ -62,11 +62,10 @@ def hunt(
             shrinker = prepare(runner, trial, new[0])
             shrinker.avoid_known = True
             shrinker.shrink(_SHARE_FOR_SHRINKING * seconds)
-            label = re.sub(
-                r"\W+", "-", f"{len(found) + 1} {new[0].check} {new[0].kind or new[0].verdict}"
-            )
+            kind = shrinker.symptom.kind or shrinker.symptom.verdict
+            label = re.sub(r"\W+", "-", f"{len(found) + 1} {shrinker.symptom.check} {kind}")
             write_folder(bench, runner, shrinker, out / label, compare=False)
-            found[out / label] = new[0], shrinker.best.case
+            found[out / label] = shrinker.symptom, shrinker.best.case
     unsure = counts.pop("not reproduced", 0)
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
@@ -84,7 +83,10 @@ def _same_kind(symptom: Symptom, small: Case, other: Symptom, trial: Trial) -> b
     """The same symptom, on a case that has every ingredient that the shrunk one could not lose."""
     if symptom.verdict == "error":
         return (symptom.verdict, symptom.kind) == (other.verdict, other.kind)
-    return symptom == other and _ingredients(small) <= _ingredients(trial.case)
+    # Stray writes show as wrong values, a crash or a hang by turns.
+    fatal = symptom.check in trial.checks and bool({symptom.verdict, other.verdict} & FATAL)
+    alike = symptom == other or (fatal and trial.checks[symptom.check].verdict in BAD)
+    return alike and _ingredients(small) <= _ingredients(trial.case)
 
 
 def _ingredients(case: Case) -> set[str]:

@@ -6,18 +6,19 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from conformance import __version__
 from conformance.errors import InputError
 from conformance.judging.message import case_line, check_lines
-from conformance.judging.verdicts import BAD
+from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.environments import CannotStart, missing
 from conformance.running.machine import this_machine
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec import writer
-from conformance.spec.case import Case
+from conformance.spec.case import GRADIENT_CHECKS, Case
 from conformance.spec.config import DEFAULT_BACKENDS, Backend
 from conformance.triage.bench import Bench, progress
 from conformance.triage.script import TEMPLATES, run_script, write_script
@@ -74,12 +75,28 @@ def _trials(runner: Runner, cases: list[Case]) -> Iterator[Trial]:
 
 def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     """Find out whether the failure shows on every run, which decides how candidates are tried."""
+    trial, symptom = _culprit(runner, trial, symptom)
     steady = trial.case.repeat == 1 and not any(i.intermittent for i in runner.covering(trial.case))
     for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
         steady = steady and symptom in symptoms(runner.attempt(trial.case))
     runner.close()
     unstable = trial.checks[symptom.check].kind == "unstable"
     return Shrinker(runner, trial, symptom, intermittent=unstable or not steady)
+
+
+def _culprit(runner: Runner, trial: Trial, symptom: Symptom) -> tuple[Trial, Symptom]:
+    """A crash or a hang takes every gradient with it. Ask for each alone to see whose it is."""
+    case = trial.case
+    shared = symptom.check in GRADIENT_CHECKS and len(case.conv.wrt) > 1
+    if symptom.verdict in FATAL and shared and not case.literals:
+        for role in case.conv.wrt:
+            conv = replace(case.conv, wrt=(role,))
+            alone = provoke(
+                runner, replace(case, conv=conv, checks=(f"grad_{role}",)), _STEADY_RUNS
+            )
+            if found := symptoms(alone):
+                return alone, found[0]
+    return trial, symptom
 
 
 def write_folder(
