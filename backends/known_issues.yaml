@@ -164,6 +164,13 @@ known_issues:
     checks: [grad_kernel, grad_bias]
     intermittent: true
     reason: for an empty batch, the kernel and bias gradients are uninitialised memory
+  - backend: tvm
+    versions: *tvm
+    when: {batch: 0, op: conv, rank: 2, depthwise: true}
+    checks: [grad_input, grad_kernel, grad_bias]
+    verdicts: [error]
+    message: The type is not populated
+    reason: the gradient rule of a depthwise conv2d fails an internal check on an empty batch
 
   # TVM: a dilation of 0
   - backend: tvm

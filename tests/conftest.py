@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+# The case file there is a fixture, not a test.
+collect_ignore = ["stored"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

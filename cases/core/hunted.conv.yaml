@@ -75,3 +75,13 @@ cases:
     input: [1, 3, 3]
     kernel: [1, 2, 2]
     dilation: [1, 1, 2]
+
+  - name: empty-batch-regrouped
+    description: The gradient rule reshapes by groups, which fails when there are no samples.
+    tags: [slow]
+    reported: {backend: tvm}
+    input_shape: [0, 9, 5, 5]
+    groups: depthwise
+    kernel: [3, 1]
+    stride: [3, 1]
+    bias: true
