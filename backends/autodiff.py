@@ -29,6 +29,8 @@ class FrameworkAdapter(Adapter):
     # The framework's own ways of saying "not implemented", searched for in "Type: message".
     # Group 1 is the reason.
     refusals: tuple[str, ...] = ()
+    # Whether the bias is a plain addition, which takes sizes that a bias of a layer would not.
+    broadcasts_bias = False
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         """The convolution on tensors in `self.layouts(conv)`. Override it to check your own op."""
@@ -91,7 +93,13 @@ class FrameworkAdapter(Adapter):
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
     ) -> list[Any]:
-        layouts = self.layouts(conv)
+        layouts, bias = self.layouts(conv), arrays[2]
+        if (
+            self.broadcasts_bias
+            and bias is not None
+            and (len(bias) == 1) != (conv.out_channels == 1)
+        ):
+            raise Unsupported("the bias is a plain addition here, which broadcasts")
         try:
             arranged = [a if a is None else layouts.arrange(r, a) for r, a in zip(roles, arrays)]
         except ValueError:

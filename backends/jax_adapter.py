@@ -29,6 +29,7 @@ class JaxAdapter(AutodiffAdapter):
     """Options: `device` (default cpu) and `compilation_cache` (default true)."""
 
     script = "jax"
+    broadcasts_bias = True
     namespace = {"lax": jax.lax, "jnp": jnp}
     refusals: tuple[str, ...] = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",

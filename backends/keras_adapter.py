@@ -30,6 +30,7 @@ class KerasAdapter(Base):
         *Base.refusals,
         r"ValueError: .*?(`strides > 1` not supported in conjunction with `dilation_rate > 1`)",
     )
+    broadcasts_bias = False
     _built: tuple[Any, Any] = (None, None)
 
     def versions(self) -> dict[str, str]:

@@ -22,6 +22,7 @@ class MlxAdapter(AutodiffAdapter):
     """Option: `device` (default cpu)."""
 
     script = "mlx"
+    broadcasts_bias = True
     namespace = {"mx": mx}
     refusals = (
         r"ValueError: (\[Primitive::jvp\] Not implemented for Convolution)",

@@ -23,6 +23,7 @@ class TvmAdapter(FrameworkAdapter):
     """Option: `target` (default llvm)."""
 
     script = "tvm"
+    broadcasts_bias = True
     namespace = {"relax": relax}
     refusals = (
         r"(Attribute FPrimalGradient has not been registered for [\w.]+)",
