@@ -1,32 +1,26 @@
-"""One worker process, from the host's side: start it, call it, and see that it ends."""
+"""One worker process, from the host's side: call it, time it, and say how it died."""
 
 import contextlib
 import os
 import re
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from io import BufferedReader
-from pathlib import Path
 from typing import Any, Literal, cast
 
 from packaging.requirements import Requirement
 from pydantic import BaseModel, ValidationError
 
-import conformance.worker
 from conformance.adapter import Conv
 from conformance.oracle.definition import Array
-from conformance.running.environments import CannotStart, own_environment
-from conformance.running.machine import cache_folder, this_machine
-from conformance.spec.config import Backend
+from conformance.running.environments import CannotStart
+from conformance.running.launcher import START_SECONDS, Launcher
 from conformance.worker import wire
 
-_MAIN = Path(conformance.worker.__file__).with_name("main.py")
-_START_SECONDS = 300
 _LOG_BYTES = 12_000
 _LOG_LINES = 6
 
@@ -67,26 +61,14 @@ class Reply:
 
 
 class Worker:
-    def __init__(self, backend: Backend, python: str, timeout: float) -> None:
+    def __init__(self, launcher: Launcher, timeout: float) -> None:
         self._timeout = timeout
         self._deadline: float | None = None
         self._timed_out = False
         self._log = b""
         self._closed = threading.Event()
-        # -I keeps the host's packages out of another environment; -P only the script's folder.
-        isolation = "-I" if own_environment(backend) else "-P"
-        try:
-            self._process = subprocess.Popen(
-                [python, isolation, str(_MAIN)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={**os.environ, **_cache_variables(), **backend.env},
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise CannotStart(f"cannot run {python}: {error}") from None
-        self._guard = _guard(self._process.pid)
+        self._group = launcher.start()
+        self._process, backend = self._group.process, launcher.backend
         self._threads = [
             threading.Thread(target=t, daemon=True) for t in (self._watch, self._drain)
         ]
@@ -99,7 +81,7 @@ class Worker:
             "path": path + list(filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))),
             "packages": [Requirement(requirement).name for requirement in backend.requires],
         }
-        reply = self._exchange(request, (), max(timeout, _START_SECONDS), greet=True)
+        reply = self._exchange(request, (), max(timeout, START_SECONDS), greet=True)
         if reply.status != "ok":
             self.close()
             raise CannotStart(reply.text)
@@ -119,11 +101,7 @@ class Worker:
             return
         self._closed.set()
         self._threads[0].join()
-        self._kill()
-        if self._guard:
-            self._guard.kill()
-            self._guard.communicate()
-        self._process.wait()
+        self._group.end()
         self._threads[1].join(timeout=1)
         for pipe in self._process.stdin, self._process.stdout:
             with contextlib.suppress(OSError):
@@ -164,7 +142,7 @@ class Worker:
         self.close()
         if self._timed_out:
             return Reply("timeout", f"no answer within {seconds:g} s")
-        code = self._process.returncode
+        code = self._process.returncode or 0
         names = {-number.value: number.name for number in signal.Signals}
         text = (
             f"the worker died of {names[code]}"
@@ -186,34 +164,10 @@ class Worker:
             if self._process.poll() is None and deadline and time.monotonic() > deadline:
                 self._timed_out = True
             if self._timed_out or self._process.returncode is not None:
-                self._kill()
+                self._group.kill()
                 return
 
     def _drain(self) -> None:
         with cast(BufferedReader, self._process.stderr) as log:
             while chunk := log.read1(1 << 16):
                 self._log = (self._log + chunk)[-_LOG_BYTES:]
-
-    def _kill(self) -> None:
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
-
-
-def _guard(group: int) -> subprocess.Popen[bytes] | None:
-    """Kills the worker and its children if the host dies, which a hung kernel would not notice."""
-    if sys.platform == "win32":
-        return None
-    command = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{group}"]
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-
-
-def _cache_variables() -> dict[str, str]:
-    """Where an adapter may keep compiled kernels, and for which processor."""
-    processor = this_machine().processor
-    return {"CONV_CONFORMANCE_CACHE": str(cache_folder()), "CONV_CONFORMANCE_CPU": processor}

@@ -14,7 +14,8 @@ from conformance.oracle.cache import solve_once
 from conformance.oracle.tolerance import Arithmetic
 from conformance.oracle.truth import Solution
 from conformance.report.records import BackendRecord, CheckRecord, ResultRecord
-from conformance.running.environments import CannotStart, interpreter
+from conformance.running.environments import CannotStart
+from conformance.running.launcher import Launcher
 from conformance.running.machine import this_machine
 from conformance.running.process import Worker
 from conformance.running.trial import Trial, left_out
@@ -41,8 +42,12 @@ class Runner:
     def __init__(self, backend: Backend, issues: Iterable[KnownIssue], settings: Settings) -> None:
         """Starts the backend. Raises CannotStart."""
         self.backend, self._settings = backend, settings
-        self._python = interpreter(backend)
-        self._worker = Worker(backend, self._python, settings.timeout)
+        self._launcher = Launcher(backend)
+        try:
+            self._worker = Worker(self._launcher, settings.timeout)
+        except BaseException:
+            self._launcher.close()
+            raise
         about = self._worker.about
         inherited = {name: value for name, value in os.environ.items() if _SWITCHES.fullmatch(name)}
         self.record = BackendRecord(
@@ -64,14 +69,19 @@ class Runner:
         self.close()
 
     def close(self) -> None:
-        """End the worker. The next case starts a fresh one."""
+        """End every process. A further case starts the backend anew."""
+        self._worker.close()
+        self._launcher.close()
+
+    def discard_worker(self) -> None:
+        """The next case gets a fresh one."""
         self._worker.close()
 
     def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         solution = solution or self._solve(case)
         if not self._worker.alive:
-            self._worker = Worker(self.backend, self._python, self._settings.timeout)
+            self._worker = Worker(self._launcher, self._settings.timeout)
         declared = declared_arithmetic(self.backend, case)
         trial = Trial(case, solution, self._worker, declared).run(max(runs, case.repeat))
         for check in trial.checks.values() if self.backend.scope else ():
@@ -86,7 +96,7 @@ class Runner:
         if result.unexpected and any(c.kind != "scope" for c in _bad(result)):
             self._second_opinion(case, solution, result)
         elif self.may_be_damaged(case, result):
-            self.close()
+            self.discard_worker()
         elif result.verdict == "pass" and case.multiplications < _SMALL and not case.may_be_refused:
             self._canary = case, solution
         return result
@@ -140,14 +150,14 @@ class Runner:
         kind = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
         if self._confirmed[kind] >= _CONFIRMATIONS and self._still_sound():
             if any(check.known for check in _bad(result)):
-                self.close()
+                self.discard_worker()
             return
-        self.close()
+        self.discard_worker()
         again = self.result(self.attempt(case, solution))
         result.intermittent = not again.unexpected
         self._confirmed[kind] += again.unexpected
         if again.verdict in BAD:
-            self.close()
+            self.discard_worker()
 
     def _still_sound(self) -> bool:
         """Whether a case that passed earlier still does: far cheaper than a fresh worker."""

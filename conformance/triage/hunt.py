@@ -54,7 +54,7 @@ def hunt(
                 repeats[folder] += 1
                 continue
             progress(f"{case.name}: {new[0].check} {new[0].verdict} on {case_line(case.keys())}")
-            runner.close()
+            runner.discard_worker()
             if not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
                 progress("  it does not recur in a fresh worker; an earlier case may be at fault")
                 counts["not reproduced"] += 1

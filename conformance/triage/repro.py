@@ -79,7 +79,7 @@ def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     steady = trial.case.repeat == 1 and not any(i.intermittent for i in runner.covering(trial.case))
     for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
         steady = steady and symptom in symptoms(runner.attempt(trial.case))
-    runner.close()
+    runner.discard_worker()
     unstable = trial.checks[symptom.check].kind == "unstable"
     return Shrinker(runner, trial, symptom, intermittent=unstable or not steady)
 
@@ -105,7 +105,7 @@ def write_folder(
     """With `compare`, the issue also says what the other installed backends make of the case."""
     trial, check, backend = shrinker.best, shrinker.symptom.check, runner.backend
     case, result, timeout = trial.case, runner.result(trial), bench.settings.timeout
-    runner.close()
+    runner.discard_worker()
     out.mkdir(parents=True, exist_ok=True)
     keys, origin = case.keys(), case.origin
     if shrinker.intermittent:

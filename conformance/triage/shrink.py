@@ -43,7 +43,7 @@ def provoke(runner: Runner, case: Case, runs: int) -> Trial:
     """Run a case, and leave no damaged worker behind."""
     trial = runner.attempt(case, runs=runs)
     if runner.may_be_damaged(case, runner.result(trial)):
-        runner.close()
+        runner.discard_worker()
     return trial
 
 

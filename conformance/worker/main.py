@@ -45,9 +45,14 @@ def _start(request: dict[str, Any]) -> Any:
 
 
 def main() -> None:
+    """With an adapter's module as its argument, this process is a template for workers."""
+    _import_file("conformance", Path(__file__).resolve().parents[1] / "__init__.py")
+    if sys.argv[1:]:
+        from conformance.worker.forking import fork_workers
+
+        fork_workers(sys.argv.pop())
     requests, replies = _take_channel()
     faulthandler.enable(all_threads=False)
-    _import_file("conformance", Path(__file__).resolve().parents[1] / "__init__.py")
     from conformance import Unsupported
     from conformance.worker import service, wire
 
