@@ -22,7 +22,7 @@ from conformance.geometry import spans
 Array = NDArray[Any]
 Padding = Sequence[tuple[int, int]]
 NUMPY_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-_BLOCK = 1 << 19
+_BLOCK = 1 << 18
 # Fewer columns than this make a matrix product slow.
 _COLUMNS = 256
 
@@ -35,7 +35,9 @@ def forward(conv: Conv, x: Array, w: Array, b: Array | None = None) -> Array:
         y = pad(scatter(conv, x, w), [(-before, -after) for before, after in cropping(conv)])
     else:
         y = gather(conv, pad(x, conv.padding, conv.padding_mode), w)
-    return y if b is None else y + b.reshape(-1, *[1] * conv.rank)
+    if b is not None:
+        y += b.reshape(-1, *[1] * conv.rank)
+    return y
 
 
 def gather(conv: Conv, x: Array, w: Array) -> Array:

@@ -13,6 +13,7 @@ from conformance.adapter import Conv
 from conformance.oracle.definition import Array, forward
 
 _CHUNK = 1 << 22
+_CACHED = 1 << 18
 
 
 def _central(function: Callable[[Array], Array], steps: Array) -> Array:
@@ -69,9 +70,14 @@ def grad_bias(conv: Conv, dy: Array) -> Array:
 
 def along(conv: Conv, point: list[Array], direction: list[Array], dy: Array) -> float:
     """The derivative along a direction in (x, w, b): exact, as the loss is only quadratic there."""
-    ahead = forward(conv, *(p + v for p, v in zip(point, direction, strict=True)))
-    behind = forward(conv, *(p - v for p, v in zip(point, direction, strict=True)))
-    return (float(np.vdot(ahead, dy)) - float(np.vdot(behind, dy))) / 2
+    (x, w, b), (vx, vw, vb) = point, direction
+    ahead, behind, change = (w + vw, b + vb), (w - vw, b - vb), 0.0
+    # The loss is a sum over samples, and a few at a time stay in the processor's cache.
+    step = max(_CACHED // math.prod(x.shape[1:]), 1)
+    for part in (slice(n, n + step) for n in range(0, len(x), step)):
+        change += float(np.vdot(forward(conv, x[part] + vx[part], *ahead), dy[part]))
+        change -= float(np.vdot(forward(conv, x[part] - vx[part], *behind), dy[part]))
+    return change / 2
 
 
 def cost(conv: Conv) -> int:

@@ -15,6 +15,7 @@ RANDOM_KINDS = ("integers", "real")
 # Below this many elements in any array, a wrong result is too often right by chance.
 _TINY = 8
 _TINY_DRAWS = 3
+_PIECE = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -108,11 +109,19 @@ def integer_draws(case: Case, attempt: int) -> Iterator[Draw]:
 
 def small_integers(rng: np.random.Generator, shape: tuple[int, ...], top: int = 3) -> Array:
     """Non-zero integers within ±top, and neither constant nor symmetric if that can be helped."""
-    values = np.array([n for n in range(-top, top + 1) if n], np.float64)
     for _ in range(20):
-        array: Array = values[rng.integers(0, len(values), shape, np.uint8)]
+        array: Array = rng.integers(0, 2 * top, shape, np.uint8).view(np.int8) - top
+        array += array >= 0
         if array.size > 64 or not _degenerate(array):
             break
+    return array.astype(np.float64)
+
+
+def _reals(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Array:
+    """Values in ±[0.5, 2], finished in pieces that stay in the processor's cache."""
+    array = rng.uniform(-1.5, 1.5, shape)
+    for piece in np.array_split(array.reshape(-1), 1 + array.size // _PIECE):
+        piece[:] = rounded(piece + np.copysign(0.5, piece), dtype)
     return array
 
 
@@ -134,9 +143,7 @@ def _draw(
     def random(role: str) -> Array:
         shape = case.shape(role)
         if kind == "real":
-            signed = rng.uniform(-1.5, 1.5, shape)
-            signed += np.copysign(0.5, signed)
-            return rounded(signed, case.conv.dtype)
+            return _reals(rng, shape, case.conv.dtype)
         array = small_integers(rng, shape, top)
         return array * _kept(rng, shape, density) if role == thinned else array
 
