@@ -82,13 +82,22 @@ class FrameworkAdapter(Adapter):
     ) -> list[Any]:
         """Run a function of tensors on canonical arrays."""
         layouts = self.layouts(conv)
-        with self.refusing(conv):
+        with self.refusing(conv, name):
             tensors = self.tensors(conv, roles, arrays)
             returned = [self.array(conv, t) for t in self.execute(conv, name, function, tensors)]
         for role, tensor, array in zip(roles, tensors, arrays):
             if array is not None:
                 self.hand_back(conv, role, tensor, layouts.arrange(role, array))
         return [layouts.restore(role, array) for role, array in zip(results, returned)]
+
+    def evaluate_gradients(
+        self, conv: Conv, function: Function, arrays: Sequence[Array | None]
+    ) -> Gradients:
+        """Run a function from (x, w, b, dy) to one tensor for each of `conv.wrt`."""
+        roles = (*OPERANDS, "cotangent")
+        returned = self.evaluate(conv, "backward", function, roles, arrays, conv.wrt)
+        found = dict(zip(conv.wrt, returned))
+        return found.get("input"), found.get("kernel"), found.get("bias")
 
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
@@ -108,17 +117,18 @@ class FrameworkAdapter(Adapter):
             ) from None
         return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
 
-    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+    def refusals_for(self, conv: Conv, method: str) -> tuple[str, ...]:
         """Some messages mean "not implemented" for one sort of case, and a fault for any other."""
         return self.refusals
 
     @contextlib.contextmanager
-    def refusing(self, conv: Conv) -> Iterator[None]:
+    def refusing(self, conv: Conv, method: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             text = f"{type(error).__name__}: {error}"
-            for pattern in () if isinstance(error, Unsupported) else self.refusals_for(conv):
+            patterns = () if isinstance(error, Unsupported) else self.refusals_for(conv, method)
+            for pattern in patterns:
                 found = re.search(pattern, text, re.DOTALL)
                 if found:
                     raise Unsupported(" ".join(found[1].split())) from None
@@ -136,6 +146,9 @@ class FrameworkAdapter(Adapter):
     def describe(self, conv: Conv) -> Description | str:
         if self.custom:
             return f"{type(self).__name__}.convolve on {self.layouts(conv)}"
+        return self.description(conv)
+
+    def description(self, conv: Conv) -> Description:
         return Description(self.script, self.layouts(conv), self.calls(conv))
 
 
@@ -167,10 +180,7 @@ class AutodiffAdapter(FrameworkAdapter):
         def gradients(*tensors: Any) -> Sequence[Any]:
             return self.gradients(conv, *tensors)
 
-        roles = (*OPERANDS, "cotangent")
-        arrays = self.evaluate(conv, "backward", gradients, roles, [x, w, b, dy], conv.wrt)
-        found = dict(zip(conv.wrt, arrays))
-        return found.get("input"), found.get("kernel"), found.get("bias")
+        return self.evaluate_gradients(conv, gradients, [x, w, b, dy])
 
     def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:
         def tangent(x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:

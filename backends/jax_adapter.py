@@ -107,7 +107,7 @@ class JaxAdapter(AutodiffAdapter):
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         tensors, layouts = self.tensors(conv, OPERANDS, [x, w, b]), self.layouts(conv)
-        with self.refusing(conv):
+        with self.refusing(conv, "output_shape"):
             shape = jax.eval_shape(lambda *operands: self.convolve(conv, *operands), *tensors).shape
         return reorder(shape, layouts.data, layouts.canonical("output"))
 

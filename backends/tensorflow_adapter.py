@@ -45,7 +45,7 @@ class TensorFlowAdapter(AutodiffAdapter):
         r"(CPU implementations? do(es)? not yet support dilation rates larger than 1)",
     )
 
-    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+    def refusals_for(self, conv: Conv, method: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
             r"(input and filter must have the same depth).*Op:Conv3D",
@@ -138,7 +138,7 @@ class TensorFlowAdapter(AutodiffAdapter):
         if self.custom:
             return None
         traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
-        with self.refusing(conv):
+        with self.refusing(conv, "output_shape"):
             shape = traced.get_concrete_function(
                 *self.tensors(conv, OPERANDS, [x, w, b])
             ).output_shapes
@@ -173,10 +173,8 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
         )
         return super().execute(conv, name, compiled, tensors)
 
-    def describe(self, conv: Conv) -> Description | str:
-        described = super().describe(conv)
-        if isinstance(described, str):
-            return described
+    def description(self, conv: Conv) -> Description:
+        described = super().description(conv)
         return described._replace(facts={"compile": True}, note=", under XLA")
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import subprocess
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from tinygrad import Tensor, dtypes
 
@@ -34,13 +35,17 @@ class TinygradAdapter(AutodiffAdapter):
         except FileNotFoundError as error:
             raise Unsupported(f"tinygrad needs {error.filename} on the PATH") from None
 
-    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+    @contextlib.contextmanager
+    def refusing(self, conv: Conv, method: str) -> Iterator[None]:
         """Where clang lacks the type __bf16, as version 14 does on x86-64, nothing can compile."""
-        probe = ["clang", "-fsyntax-only", "-x", "c", "-"]
-        needed = conv.dtype == "bfloat16" and self.device == "CPU"
-        if needed and subprocess.run(probe, input=b"__bf16 x;", capture_output=True).returncode:
-            return (r"(CalledProcessError: Command '\['clang)",)
-        return ()
+        try:
+            yield
+        except subprocess.CalledProcessError as error:
+            probe = [error.cmd[0], "-fsyntax-only", "-x", "c", "-"]
+            needed = conv.dtype == "bfloat16" and self.device == "CPU"
+            if needed and subprocess.run(probe, input=b"__bf16 x;").returncode:
+                raise Unsupported(f"{probe[0]} lacks __bf16; set CC to a later clang") from None
+            raise
 
     def versions(self) -> dict[str, str]:
         return {"tinygrad": metadata.version("tinygrad")}

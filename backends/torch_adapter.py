@@ -43,10 +43,11 @@ class TorchAdapter(AutodiffAdapter):
             tf32 = self.options.get("tf32", False)
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
 
-    def refusals_for(self, conv: Conv) -> tuple[str, ...]:
+    def refusals_for(self, conv: Conv, method: str) -> tuple[str, ...]:
         # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
         overlap = r"unsupported operation: (more than one element of the written-to tensor)"
-        return self.refusals + (overlap,) * ("broadcast" in conv.memory.values())
+        applies = method == "forward_mode" and "broadcast" in conv.memory.values()
+        return self.refusals + (overlap,) * applies
 
     def versions(self) -> dict[str, str]:
         return {"torch": torch.__version__}
@@ -150,13 +151,11 @@ class TorchAdapter(AutodiffAdapter):
         if self.custom or int(torch.__version__.split(".")[0]) < 2:
             return None
         meta = [t if t is None else t.to("meta") for t in self.tensors(conv, OPERANDS, [x, w, b])]
-        with self.refusing(conv):
+        with self.refusing(conv, "output_shape"):
             return tuple(self.prepared(conv)(*meta).shape)
 
-    def describe(self, conv: Conv) -> Description | str:
-        described = super().describe(conv)
-        if isinstance(described, str):
-            return described
+    def description(self, conv: Conv) -> Description:
+        described = super().description(conv)
         last = [role for role in ("input", "kernel") if self.channels_last(conv, role)]
         note = f", {' and '.join(last)} in channels-last memory" if last else ""
         return described._replace(facts={"channels_last": last}, note=note)
@@ -205,6 +204,7 @@ class TorchCompileAdapter(TorchAdapter):
     refusals = (
         *TorchAdapter.refusals,
         r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
+        r"got RuntimeError\('(negative padding is not supported)",
     )
     _compiled: tuple[Conv, Any] | None = None
 
@@ -254,10 +254,8 @@ class TorchCompileAdapter(TorchAdapter):
 
         return proven
 
-    def describe(self, conv: Conv) -> Description | str:
-        described = super().describe(conv)
-        if isinstance(described, str):
-            return described
+    def description(self, conv: Conv) -> Description:
+        described = super().description(conv)
         return described._replace(
             facts={**described.facts, "compile": True},
             note=f"{described.note}, under torch.compile",

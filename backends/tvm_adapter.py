@@ -102,11 +102,8 @@ class TvmAdapter(FrameworkAdapter):
         return list(result[1]) if name == "backward" else [result]
 
     def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
-        arrays = self.evaluate(
-            conv, "backward", list, (*OPERANDS, "cotangent"), [x, w, b, dy], conv.wrt
-        )
-        found = dict(zip(conv.wrt, arrays))
-        return found.get("input"), found.get("kernel"), found.get("bias")
+        # `execute` builds the gradient function itself.
+        return self.evaluate_gradients(conv, list, [x, w, b, dy])
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int]:
         layouts = self.layouts(conv)

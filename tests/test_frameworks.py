@@ -75,6 +75,19 @@ def test_torch_compile_that_runs_eagerly_is_an_error():
     assert re.search("fell back to eager|no compiled frames", trial.checks["output"].detail)
 
 
+@needs("tensorflow")
+def test_xla_that_runs_eagerly_is_an_error(tmp_path):
+    (tmp_path / "eager.py").write_text(
+        "import tensorflow as tf\n"
+        "from conformance.backends.tensorflow_adapter import TensorFlowXlaAdapter as Eager\n"
+        "tf.config.run_functions_eagerly(True)\n"
+    )
+    with start("tensorflow-xla", adapter=f"{tmp_path}/eager.py:Eager") as runner:
+        trial = runner.attempt(make_case(**ORDINARY))
+    assert trial.verdict == "error"
+    assert "ran eagerly" in trial.checks["output"].detail
+
+
 @pytest.mark.parametrize("name", backend_params("torch-cuda", "jax-cuda"))
 def test_without_a_gpu_the_cuda_backends_say_so(name):
     with pytest.raises(CannotStart, match=r"(?i)finds no cuda device"):

@@ -65,6 +65,10 @@ _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
 }
 _PER_AXIS = ["input", "kernel", "stride", "dilation", "output_padding", "output", "span"]
 _PER_AXIS += ["padding_before", "padding_after", "overhang_before", "overhang_after"]
+_BY_ROLE: dict[str, tuple[Callable[[Case], Any], tuple[str, ...]]] = {
+    "memory": (_field("memory"), ("input", "kernel", "cotangent")),
+    "terms": (term_counts, ("output", "input", "kernel", "bias")),
+}
 _OPERATORS = ("min", "max", "any", "not")
 
 
@@ -100,8 +104,8 @@ def _test(key: str, wanted: Any) -> Test:
     if isinstance(wanted, dict) and list(wanted) == ["not"]:
         opposite = _test(key, wanted["not"])
         return lambda case: not opposite(case)
-    if isinstance(wanted, dict) and key == "memory" and "any" not in wanted:
-        return _memory_test(wanted)
+    if isinstance(wanted, dict) and key in _BY_ROLE and not wanted.keys() & set(_OPERATORS):
+        return _role_test(key, wanted)
     if special := _special(key, spelling.value(key, wanted)):
         return special
     some = isinstance(wanted, dict) and list(wanted) == ["any"]
@@ -124,12 +128,12 @@ def _axis_test(wanted: Any) -> Test:
     )
 
 
-def _memory_test(wanted: dict[str, Any]) -> Test:
-    roles = ("input", "kernel", "cotangent")
+def _role_test(key: str, wanted: dict[str, Any]) -> Test:
+    read, roles = _BY_ROLE[key]
     for role in wanted.keys() - roles:
-        raise Problem(unknown("key under memory", role, roles))
-    tests = {role: _value_test("memory", views) for role, views in wanted.items()}
-    return lambda case: all(fits(case.conv.memory[role]) for role, fits in tests.items())
+        raise Problem(unknown(f"key under {key}", role, roles))
+    tests = {role: _value_test(key, value) for role, value in wanted.items()}
+    return lambda case: all(fits(read(case)[role]) for role, fits in tests.items())
 
 
 def _special(key: str, wanted: Any) -> Test | None:
