@@ -24,11 +24,13 @@ def main(arguments: list[str]) -> int:
     (RAW / "results.jsonl").unlink(missing_ok=True)
     # Its exit status counts old failures too. The report's is the one that matters.
     conv_conformance("run", "--config", CONFIG, "--report", RAW, *arguments)
-    if (RAW / "results.jsonl").exists() and (LATEST / "results.jsonl").exists():
+    baseline = ["--baseline", BASELINE] if BASELINE.exists() else []
+    status = conv_conformance("report", RAW, "--out", LATEST, *baseline)
+    # As a baseline, a night with gaps would hide the regressions that fall into them.
+    if (status != 2 or not baseline) and (LATEST / "results.jsonl").exists():
         BASELINE.parent.mkdir(exist_ok=True)
         shutil.copyfile(LATEST / "results.jsonl", BASELINE)
-    baseline = ["--baseline", BASELINE] if BASELINE.exists() else []
-    return conv_conformance("report", RAW, "--out", LATEST, *baseline)
+    return status
 
 
 if __name__ == "__main__":

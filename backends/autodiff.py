@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, Callable, ClassVar, Iterator, Sequence
 from conformance import Adapter, Conv, Unsupported
 from conformance.adapter import NotChecked
 from conformance.layouts import Layouts
+from conformance.worker.methods import ARGUMENTS, OPERANDS
 
 from .calls import Call, Description
 
 if TYPE_CHECKING:
     from conformance.adapter import Array, Gradients
 
-OPERANDS = ("input", "kernel", "bias")
-TANGENTS = ("input tangent", "kernel tangent", "bias tangent")
 Function = Callable[..., Sequence[Any]]
 
 
@@ -68,7 +67,7 @@ class FrameworkAdapter(Adapter):
         def output(*operands: Any) -> list[Any]:
             return [self.convolve(conv, *operands)]
 
-        y: Array = self.evaluate(conv, "forward", output, OPERANDS, [x, w, b], ["output"])[0]
+        y: Array = self.evaluate(conv, "forward", output, [x, w, b], ["output"])[0]
         return y
 
     def evaluate(
@@ -76,12 +75,11 @@ class FrameworkAdapter(Adapter):
         conv: Conv,
         name: str,
         function: Function,
-        roles: Sequence[str],
         arrays: Sequence[Array | None],
         results: Sequence[str],
     ) -> list[Any]:
-        """Run a function of tensors on canonical arrays."""
-        layouts = self.layouts(conv)
+        """Run a function of tensors on the canonical arrays that the method `name` is given."""
+        layouts, roles = self.layouts(conv), ARGUMENTS[name]
         with self.refusing(conv, name):
             tensors = self.tensors(conv, roles, arrays)
             returned = [self.array(conv, t) for t in self.execute(conv, name, function, tensors)]
@@ -94,8 +92,7 @@ class FrameworkAdapter(Adapter):
         self, conv: Conv, function: Function, arrays: Sequence[Array | None]
     ) -> Gradients:
         """Run a function from (x, w, b, dy) to one tensor for each of `conv.wrt`."""
-        roles = (*OPERANDS, "cotangent")
-        returned = self.evaluate(conv, "backward", function, roles, arrays, conv.wrt)
+        returned = self.evaluate(conv, "backward", function, arrays, conv.wrt)
         found = dict(zip(conv.wrt, returned))
         return found.get("input"), found.get("kernel"), found.get("bias")
 
@@ -176,6 +173,10 @@ class AutodiffAdapter(FrameworkAdapter):
         """One tensor for each of `conv.wrt`."""
         return self.vjp(*self.partial(conv, x, w, b), [dy])
 
+    def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
+        """Where a framework can tell that these have no gradients of their own, say so."""
+        return gradients
+
     def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
         def gradients(*tensors: Any) -> Sequence[Any]:
             return self.gradients(conv, *tensors)
@@ -186,19 +187,18 @@ class AutodiffAdapter(FrameworkAdapter):
         def tangent(x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
             return [self.jvp(*self.partial(conv, x, w, b), _chosen(conv, tangents))]
 
-        roles = OPERANDS + TANGENTS
-        result: Array = self.evaluate(conv, "forward_mode", tangent, roles, arrays, ["output"])[0]
+        result: Array = self.evaluate(conv, "forward_mode", tangent, arrays, ["output"])[0]
         return result
 
     def second_order(self, conv: Conv, *arrays: Array | None) -> Gradients:
         def second(x: Any, w: Any, b: Any, dy: Any, *tangents: Any) -> Sequence[Any]:
             def first(x: Any, w: Any, dy: Any) -> Sequence[Any]:
-                return self.gradients(conv, x, w, b, dy)
+                return self.differentiable(self.gradients(conv, x, w, b, dy))
 
             return self.vjp(first, [x, w, dy], _chosen(conv, tangents))
 
-        roles, results = (*OPERANDS, "cotangent", *TANGENTS), ("input", "kernel", "output")
-        by_x, by_w, by_dy = self.evaluate(conv, "second_order", second, roles, arrays, results)
+        results = ("input", "kernel", "output")
+        by_x, by_w, by_dy = self.evaluate(conv, "second_order", second, arrays, results)
         return by_x, by_w, by_dy
 
 

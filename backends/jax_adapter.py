@@ -14,8 +14,9 @@ import numpy as np
 from conformance import Conv, Unsupported
 from conformance.geometry import spans
 from conformance.layouts import Layouts, reorder
+from conformance.worker.methods import OPERANDS
 
-from .autodiff import OPERANDS, AutodiffAdapter, Function, require_dtype
+from .autodiff import AutodiffAdapter, Function, require_dtype
 from .calls import B, Call, Name, W, X, require_contiguous, require_zero_padding
 
 if TYPE_CHECKING:

@@ -35,29 +35,50 @@ known_issues:
       - {<<: *packed, op: conv_transpose, out_channels: {max: 7}, layout: [native, channels_last]}
 
   # XLA: cropping one end and padding the other reads out of bounds
-  - backend: jax
-    versions: jaxlib==0.10.2
-    when:
-      rank: [1, 2]
-      dtype: {not: float64}
-      any_axis: {padding_before: {max: -1}, padding_after: {min: 1}}
-    checks: [output, grad_input, grad_kernel]
-    intermittent: true
-    url: &xla-48713 https://github.com/openxla/xla/issues/48713
-    reason: XLA reads out of bounds when an axis is cropped at its start and padded at its end
-  - &overhang
+  # Each result is a convolution of its own, and the fault needs that one to be undilated. What lies
+  # out of bounds may happen to be zero.
+  - &cropping
     backend: jax
     versions: jaxlib==0.10.2
     when:
-      rank: [1, 2]
-      dtype: {not: float64}
-      stride: 1
-      any_axis: {overhang_before: {min: 1}, overhang_after: {max: -1}}
-    checks: [output, grad_input, forward_mode, second_order]
+      <<: &cropped
+        rank: [1, 2]
+        dtype: {not: float64}
+        padding_before: {max: 0}
+        slack: {min: 0}
+        any_axis: {padding_before: {max: -1}, padding_after: {min: 1}}
+      op: conv
+      dilation: 1
+      in_channels_per_group: &several {min: 2}
+    checks: [output, forward_mode, second_order]
     intermittent: true
-    url: *xla-48713
+    url: https://github.com/openxla/xla/issues/48713
+    reason: XLA reads out of bounds when an axis is cropped at its start and padded at its end
+  - {<<: *cropping, checks: [grad_kernel], when: {<<: *cropped, op: conv, rank: 2, stride: 1}}
+  - <<: *cropping
+    checks: [grad_input]
+    when: {<<: *cropped, op: conv_transpose, dilation: 1, out_channels_per_group: *several}
+  - {<<: *cropping, checks: [second_order], when: {<<: *cropped, op: conv_transpose, stride: 1}}
+  - &overhanging
+    <<: *cropping
+    when:
+      <<: &overhung
+        rank: [1, 2]
+        dtype: {not: float64}
+        stride: 1
+        overhang_before: {min: 0}
+        overhang: {min: 0}
+        any_axis: {overhang_before: {min: 1}, overhang_after: {max: -1}}
+      op: conv
+      dilation: 1
+      out_channels_per_group: *several
+    checks: [grad_input]
     reason: XLA reads out of bounds when the padding exceeds the kernel at the start of an axis only
-  - {<<: *overhang, backend: tensorflow-xla, versions: tensorflow==2.22.0}
+  - {<<: *overhanging, checks: [second_order], when: {<<: *overhung, op: conv}}
+  - <<: *overhanging
+    checks: [output, forward_mode, second_order]
+    when: {<<: *overhung, op: conv_transpose, dilation: 1, in_channels_per_group: *several}
+  - {<<: *overhanging, checks: [grad_kernel], when: {<<: *overhung, op: conv_transpose, rank: 2}}
 
   # XLA: minutes to compile a kernel gradient at large batches
   - backend: [jax, keras-jax]
@@ -233,10 +254,18 @@ known_issues:
   # PyTorch: a permuted kernel with one output channel
   - backend: keras-torch
     versions: torch==2.13.0
-    when: {op: conv, out_channels_per_group: 1}
-    checks: [grad_kernel, second_order]
+    when:
+      op: conv
+      rank: 2
+      in_channels: {min: 2}
+      out_channels: 1
+      kernel: {any: {min: 2}}
+      dilation: 1
+      layout: [native, channels_last]
+    checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous
+    # It does not show where PyTorch hands the call to oneDNN, which depends on size and processor.
     intermittent: true
     reason: PyTorch refuses its own gradient buffer for a permuted kernel with one output channel
 

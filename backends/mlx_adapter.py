@@ -8,7 +8,7 @@ import mlx.core as mx
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.layouts import Layouts, permutation
+from conformance.layouts import Layouts, permutation, spatial_letters
 from conformance.worker.views import strided
 
 from .autodiff import AutodiffAdapter, Function, require_dtype
@@ -38,7 +38,7 @@ class MlxAdapter(AutodiffAdapter):
         return {"mlx": mx.__version__}
 
     def layouts(self, conv: Conv) -> Layouts:
-        return Layouts.of(conv, kernel="O*I")._replace(data=f"N{'DHW'[-conv.rank :]}C")
+        return Layouts.of(conv, kernel="O*I")._replace(data=f"N{spatial_letters(conv.rank)}C")
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "MLX")

@@ -10,8 +10,9 @@ import tensorflow as tf
 from conformance import Conv, Unsupported
 from conformance.adapter import NotChecked
 from conformance.layouts import Layouts, reorder
+from conformance.worker.methods import OPERANDS
 
-from .autodiff import OPERANDS, AutodiffAdapter, Function, require_dtype
+from .autodiff import AutodiffAdapter, Function, require_dtype
 from .calls import (
     DY,
     B,

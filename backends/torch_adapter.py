@@ -10,10 +10,11 @@ from torch.autograd import forward_ad
 
 from conformance import Conv, Unsupported
 from conformance.adapter import NotChecked
-from conformance.layouts import Layouts
+from conformance.layouts import Layouts, canonical_letters
+from conformance.worker.methods import OPERANDS
 from conformance.worker.views import strided
 
-from .autodiff import OPERANDS, TANGENTS, AutodiffAdapter, Function, require_dtype
+from .autodiff import AutodiffAdapter, Function, require_dtype
 from .calls import DY, B, Call, Description, W, X, symmetric_padding
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class TorchAdapter(AutodiffAdapter):
 
     def layouts(self, conv: Conv) -> Layouts:
         """Axes are always in canonical order; channels last is a memory format."""
-        return Layouts.of(conv, kernel="native")._replace(data="NC" + "DHW"[-conv.rank :])
+        return Layouts(conv, *canonical_letters(conv.rank, conv.transposed))
 
     def call(self, conv: Conv) -> Call:
         common = {"stride": conv.stride, "dilation": conv.dilation, "groups": conv.groups}
@@ -133,12 +134,15 @@ class TorchAdapter(AutodiffAdapter):
         nested = any(tensor.requires_grad for tensor in [*primals, *cotangents])
         primals = [p if p.requires_grad else p.detach().requires_grad_() for p in primals]
         outputs = function(*primals)
-        if len(outputs) > 1 and not all(output.requires_grad for output in outputs):
-            raise Unsupported("the backward pass is not itself differentiable")
         gradients = torch.autograd.grad(
             outputs, primals, cotangents, create_graph=nested, allow_unused=True
         )
         return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, gradients)]
+
+    def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
+        if not all(gradient.requires_grad for gradient in gradients):
+            raise Unsupported("the backward pass is not itself differentiable")
+        return gradients
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         with forward_ad.dual_level():
@@ -231,10 +235,8 @@ class TorchCompileAdapter(TorchAdapter):
             return [torch.func.jvp(function, primals, tangents)[1]]
 
         torch.compiler.reset()
-        roles = OPERANDS + TANGENTS
-        y: Array = self.evaluate(
-            conv, "forward_mode", self._compile(tangent), roles, arrays, ["output"]
-        )[0]
+        compiled = self._compile(tangent)
+        y: Array = self.evaluate(conv, "forward_mode", compiled, arrays, ["output"])[0]
         return y
 
     @staticmethod

@@ -11,8 +11,9 @@ from tvm import relax
 
 from conformance import Conv
 from conformance.layouts import Layouts, reorder
+from conformance.worker.methods import OPERANDS
 
-from .autodiff import OPERANDS, FrameworkAdapter, require_dtype
+from .autodiff import FrameworkAdapter, require_dtype
 from .calls import B, Call, Name, W, X, require_contiguous, require_zero_padding
 
 if TYPE_CHECKING:

@@ -27,7 +27,9 @@ def measure(command: list[object], cache: Path | None = None) -> tuple[float, li
     process = psutil.Popen([sys.executable, *map(str, command)], env=env, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         try:
-            workers = [child.memory_info().rss for child in process.children()]
+            # A forked worker's parent is its template, which never grows.
+            leaves = [child for child in process.children(recursive=True) if not child.children()]
+            workers = [child.memory_info().rss for child in leaves]
             samples.append([process.memory_info().rss / 2**20, max(workers, default=0) / 2**20])
         except psutil.Error:
             pass

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from conformance import __version__
-from conformance.errors import InputError
+from conformance.errors import InputError, Unconfirmed
 from conformance.plugin import OPTIONS, SUFFIXES, seconds
 
 Arguments = argparse.Namespace
@@ -20,8 +20,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     arguments = _parser().parse_args(argv)
     try:
         status = arguments.command(arguments)
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (InputError, OSError, Unconfirmed, MemoryError) as error:
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt:
         status = _INTERRUPTED

@@ -1,5 +1,9 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 
 class InputError(Exception):
     """Bad input or a bad set-up. Shown without a traceback; the exit status is 2."""
+
+
+class Unconfirmed(Exception):
+    """The oracle disagrees with itself: a bug in this package, or in NumPy on this machine."""

@@ -79,6 +79,13 @@ class AlwaysWrong(Reference):
         return 2 * super().dw(conv, x, w, dy)
 
 
+class StartsOnce(AlwaysWrong):
+    def __init__(self, options):
+        if Path("starts").exists():
+            raise Unsupported
+        super().__init__(options)
+
+
 class ForwardOnly(Adapter):
     def forward(self, conv, x, w, b):
         return Reference().forward(conv, x, w, b)

@@ -112,6 +112,21 @@ def test_only_the_requested_gradients_are_computed_and_views_are_real(tmp_path):
         )
 
 
+@needs("torch")
+def test_a_backward_pass_without_a_graph_has_no_second_order(tmp_path):
+    (tmp_path / "raw.py").write_text(
+        "from conformance.backends.torch_adapter import TorchAdapter\n"
+        "class Raw(TorchAdapter):\n"
+        "    def gradients(self, *given):\n"
+        "        return [g.detach() for g in super().gradients(*given)]\n"
+    )
+    with start("torch", adapter=f"{tmp_path}/raw.py:Raw") as runner:
+        for wrt in ["kernel"], ["input", "kernel"]:
+            case = make_case(**ORDINARY, wrt=wrt, checks=["grad_kernel", "second_order"])
+            found = verdicts(runner.attempt(case))
+            assert found == {"grad_kernel": "pass", "second_order": "unsupported"}
+
+
 @needs("jax")
 def test_further_draws_cost_jax_no_compilation(tmp_path):
     with start("jax", env={"CONV_CONFORMANCE_CACHE": str(tmp_path)}) as runner:

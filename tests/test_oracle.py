@@ -8,6 +8,7 @@ from harness import ORDINARY, ROOT, make_case
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from conformance.errors import Unconfirmed
 from conformance.oracle import adjoint, cache, definition, differences
 from conformance.oracle.draws import small_integers
 from conformance.oracle.dtypes import roundoff
@@ -111,7 +112,7 @@ def test_confirmation_rejects_an_adjoint_that_is_off_by_one_in_one_element(case,
     adjoint.confirm(conv, [x, w, b], dy, proposed, rng)
     assume(proposed[which].size)
     proposed[which].flat[where % proposed[which].size] += 1
-    with pytest.raises(adjoint.Unconfirmed):
+    with pytest.raises(Unconfirmed):
         adjoint.confirm(conv, [x, w, b], dy, proposed, rng)
 
 
@@ -121,7 +122,7 @@ def test_every_use_of_the_adjoint_is_confirmed(keys, monkeypatch):
     assert solve(case).method == "adjoint"
     right = adjoint.grad_kernel
     monkeypatch.setattr(adjoint, "grad_kernel", lambda *a: right(*a)[..., ::-1])
-    with pytest.raises(adjoint.Unconfirmed):
+    with pytest.raises(Unconfirmed):
         solve(case)
     assert solve(case, full=True).method == "differences"
 

@@ -173,6 +173,37 @@ def test_a_backend_that_cannot_start_does_not_stop_the_others(tmp_path):
     assert verdicts(tmp_path) == {1: "pass"}
 
 
+def test_a_failure_is_kept_when_the_worker_cannot_start_again(tmp_path):
+    done = run(tmp_path, by_batch(tmp_path, 1, 2), "--backend", planted("StartsOnce"))
+    assert (done.returncode, verdicts(tmp_path)) == (2, {1: "fail"})
+    assert "cannot start: no reason given" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        ("modules: [no.such], packages: [some]", "pip install some"),
+        ("modules: [absent], packages: [my kernels]", "conformance.yaml:2: packages: expected"),
+    ],
+)
+def test_what_a_backend_needs_is_named_without_a_traceback(tmp_path, keys, text):
+    configure(tmp_path, "ByBatch", keys)
+    done = run(tmp_path, by_batch(tmp_path, 1), "--backend", "mine")
+    assert (done.returncode, text in done.output) == (2, True)
+
+
+def test_a_first_case_that_the_oracle_cannot_solve_leaves_the_run_incomplete(tmp_path):
+    (tmp_path / "conftest.py").write_text(
+        "from conformance.running import runner\n"
+        "def solve_once(*_): raise MemoryError\n"
+        "runner.solve_once = solve_once\n"
+    )
+    flags = f"--conv-backend={REFERENCE}", "--conv-report=out"
+    done = python("-m", "pytest", by_batch(tmp_path, 1), *flags, cwd=tmp_path)
+    assert (done.returncode, "got no verdict" in done.stdout) == (2, True)
+    assert records(tmp_path / "out", "end") == []
+
+
 def test_the_repeat_line_repeats_the_failure_whatever_the_case_is_called(tmp_path):
     name = "it's $(touch pwned) a::b [x] é"
     write_cases(tmp_path / "my cases.conv.yaml", *({"name": n, **ORDINARY} for n in (name, "b")))

@@ -70,8 +70,11 @@ jobs:
           if [ -f baseline/results.jsonl ]; then baseline=(--baseline baseline); fi
           conv-conformance report shards --out report "${baseline[@]}" || status=$?
           cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
-          mkdir -p baseline
-          cp report/results.jsonl baseline/
+          # As a baseline, a night with gaps would hide the regressions that fall into them.
+          if [ "${status:-0}" != 2 ] || [ ! -f baseline/results.jsonl ]; then
+            mkdir -p baseline
+            cp report/results.jsonl baseline/
+          fi
           exit "${status:-0}"
       - name: Keep tonight as the next baseline
         if: ${{ !cancelled() }}

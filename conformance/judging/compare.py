@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from conformance.judging.records import CheckRecord, Picture
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Truth
 from conformance.oracle.dtypes import carrier
-from conformance.report.records import CheckRecord, Picture
 from conformance.spec.case import ROLES, Case
 
 _PICTURE_SIDE = 10

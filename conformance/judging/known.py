@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
+from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.report.records import CheckRecord
-from conformance.spec.config import Backend, KnownIssue
+from conformance.spec.config import Backend, KnownIssue, package_family
 
 
 def issues_of(
@@ -28,12 +27,9 @@ def issues_of(
 
 
 def _satisfied(requirement: Requirement, versions: Mapping[str, str]) -> bool:
-    def package(name: str) -> str:
-        return canonicalize_name(name).removesuffix("-cpu")
-
     try:
         return any(
-            package(name) == package(requirement.name)
+            package_family(name) == package_family(requirement.name)
             and requirement.specifier.contains(version, prereleases=True)
             for name, version in versions.items()
         )

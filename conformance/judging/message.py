@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from conformance.judging.records import ResultRecord
 from conformance.judging.verdicts import BAD
 from conformance.layouts import spatial_letters
-from conformance.report.records import ResultRecord
 
 _DATA = {"integers": "integer"}
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conformance.adapter import Conv
+from conformance.errors import Unconfirmed
 from conformance.oracle import differences
 from conformance.oracle.definition import (
     NUMPY_MODES,
@@ -20,10 +21,6 @@ from conformance.oracle.definition import (
 )
 
 _DIRECTIONS = 2
-
-
-class Unconfirmed(Exception):
-    """The oracle disagrees with itself: a bug in this package, or in NumPy on this machine."""
 
 
 def grad_input(conv: Conv, w: Array, dy: Array) -> Array:

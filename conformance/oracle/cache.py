@@ -13,10 +13,10 @@ from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw, Truth
 from conformance.oracle.truth import Solution, solve
 from conformance.spec.case import Case
+from conformance.worker.methods import DRAW
 
 # Below this many multiplications, solving again is as quick as reading a file.
 _LARGE = 20_000_000
-_DRAW_FIELDS = ("x", "w", "b", "dy", "vx", "vw", "vb")
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -42,7 +42,7 @@ def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
 def _write(path: Path, solution: Solution) -> None:
     arrays: dict[str, Array] = {}
     for n, truth in enumerate(solution.truths):
-        fields = dict(zip(_DRAW_FIELDS, truth.draw.arrays, strict=True))
+        fields = dict(zip(DRAW, truth.draw.arrays, strict=True))
         for part, named in ("d", fields), ("v", truth.values), ("m", truth.magnitudes):
             arrays |= {f"{n}{part}/{key}": _narrow(a) for key, a in named.items() if a is not None}
     draws = [(t.draw.kind, t.draw.cotangent, t.draw.thinned) for t in solution.truths]
@@ -75,8 +75,8 @@ def _read(path: Path) -> Solution:
         method, draws = json.loads(file["about"].item())
         truths = []
         for n, (kind, cotangent, thinned) in enumerate(draws):
-            d = part(f"{n}d")
-            tangents = tuple(map(d.get, _DRAW_FIELDS[4:]))
-            draw = Draw(kind, d["x"], d["w"], d.get("b"), d["dy"], tangents, cotangent, thinned)
+            x, w, b, dy, *tangents = map(part(f"{n}d").get, DRAW)
+            assert x is not None and w is not None and dy is not None
+            draw = Draw(kind, x, w, b, dy, tuple(tangents), cotangent, thinned)
             truths.append(Truth(draw, part(f"{n}v"), part(f"{n}m")))
     return Solution(method, truths)

@@ -9,7 +9,8 @@ import numpy as np
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
 from conformance.oracle.dtypes import rounded, roundoff
-from conformance.spec.case import OPERANDS, Case
+from conformance.spec.case import Case, term_counts
+from conformance.worker.methods import OPERANDS
 
 RANDOM_KINDS = ("integers", "real")
 # Below this many elements in any array, a wrong result is too often right by chance.
@@ -46,25 +47,6 @@ class Truth:
     draw: Draw
     values: dict[str, Array]
     magnitudes: dict[str, Array]
-
-
-def term_counts(case: Case) -> dict[str, int]:
-    """The most terms in one element, for a result shaped like each of the four arrays."""
-    conv = case.conv
-    taps, groups = math.prod(conv.kernel), max(conv.groups, 1)
-    # An element near the edge also collects the terms of the padding that copies it.
-    copies = 1
-    if conv.padding_mode != "zeros":
-        copies = math.prod(1 + sum(amounts) for amounts in conv.padding)
-    counts = {
-        "output": conv.in_channels // groups * taps + case.bias,
-        "input": conv.out_channels // groups * taps * copies,
-        "kernel": conv.batch * math.prod(conv.input if conv.transposed else conv.output),
-        "bias": conv.batch * math.prod(conv.output) * case.bias,
-    }
-    if case.needs_tangents:
-        counts["output"] *= 2
-    return counts
 
 
 def longest_sum(case: Case, roles: tuple[str, ...] = ("output", *OPERANDS)) -> int:

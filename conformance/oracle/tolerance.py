@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.oracle.definition import Array
-from conformance.oracle.draws import RANDOM_KINDS, Truth, term_counts
+from conformance.oracle.draws import RANDOM_KINDS, Truth
 from conformance.oracle.dtypes import roundoff, smallest_normal
-from conformance.spec.case import ROLES, Case
+from conformance.spec.case import ROLES, Case, term_counts
 
 # On exact data a missing or misplaced term is off by 1 or more; Winograd and FFT by far less.
 EXACT = 0.25

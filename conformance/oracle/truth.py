@@ -20,7 +20,8 @@ from conformance.oracle.draws import (
 )
 from conformance.oracle.dtypes import roundoff
 from conformance.oracle.tolerance import tolerance
-from conformance.spec.case import GRADIENT_CHECKS, OPERANDS, Case
+from conformance.spec.case import GRADIENT_CHECKS, Case
+from conformance.worker.methods import OPERANDS
 
 _DIFFERENCES_BUDGET = 150_000
 _REDRAWS = 4

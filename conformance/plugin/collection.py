@@ -9,12 +9,11 @@ from typing import Any
 
 import pytest
 
-from conformance.errors import InputError
+from conformance.errors import InputError, Unconfirmed
 from conformance.judging.message import failure_message
-from conformance.oracle.adjoint import Unconfirmed
+from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import Setup, read_setup, repeat_command, scratch_folder, stable_name
-from conformance.report.records import BackendRecord, ResultRecord
 from conformance.running.environments import CannotStart
 from conformance.running.runner import Runner, unstartable
 from conformance.spec.case import Case

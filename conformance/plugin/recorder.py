@@ -10,8 +10,8 @@ import pytest
 
 from conformance import __version__
 from conformance.errors import InputError
+from conformance.judging.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
 from conformance.plugin.setup import read_setup, scratch_folder
-from conformance.report.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
 from conformance.report.tally import Tally, counts_line
 from conformance.report.writer import ResultsWriter
 from conformance.running.machine import this_machine
@@ -70,10 +70,12 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Taken off the report, which pytest keeps to the end.
         lines = vars(report).pop("conv_records", None)
-        if lines == "" and report.failed:
+        if lines is None:
+            return
+        records = [RECORD.validate_json(line) for line in lines.split("\n")[:-1]]
+        if report.failed and all(isinstance(r, BackendRecord) and not r.error for r in records):
             self._problems.append(f"{report.nodeid} got no verdict")
-        for line in (lines or "").split("\n")[:-1]:
-            record = RECORD.validate_json(line)
+        for record in records:
             if isinstance(record, ResultRecord):
                 self._tally.add(record)
             elif isinstance(record, BackendRecord):

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from conformance.judging.records import ResultRecord
 from conformance.report.features import features_of
 from conformance.report.reader import Entry
-from conformance.report.records import ResultRecord
 
 
 @dataclass

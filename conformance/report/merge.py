@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from conformance.judging.records import EndRecord
 from conformance.judging.verdicts import WORST_FIRST
 from conformance.report.reader import Entry, Run, read_runs
-from conformance.report.records import EndRecord
 from conformance.report.tally import Tally
 
 

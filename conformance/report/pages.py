@@ -45,9 +45,7 @@ def summary(overview: Overview) -> str:
 
 
 def page(overview: Overview) -> str:
-    return _TEMPLATES.get_template("index.html.j2").render(
-        o=overview, bad=BAD, data=_data(overview)
-    )
+    return _TEMPLATES.get_template("index.html.j2").render(o=overview, data=_data(overview))
 
 
 def _data(overview: Overview) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from conformance.errors import InputError
-from conformance.judging.verdicts import Verdict
-from conformance.report.records import (
+from conformance.judging.records import (
     RECORD,
     BackendRecord,
     EndRecord,
@@ -20,6 +19,7 @@ from conformance.report.records import (
     ResultRecord,
     RunRecord,
 )
+from conformance.judging.verdicts import Verdict
 from conformance.report.tally import outcome
 from conformance.report.writer import RESULTS
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from conformance.report.records import BackendRecord, ResultRecord
+from conformance.judging.records import BackendRecord, ResultRecord
 
 OUTCOMES = ("pass", "known", "unsupported", "fail", "error", "timeout", "crash")
 

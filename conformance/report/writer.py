@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from conformance import __version__
 from conformance.errors import InputError
-from conformance.report.records import Record, RunRecord
+from conformance.judging.records import Record, RunRecord
 from conformance.running.machine import this_machine
 
 RESULTS = "results.jsonl"

@@ -32,11 +32,17 @@ def own_environment(backend: Backend) -> bool:
 
 def missing(backend: Backend) -> str | None:
     """What to do about a framework that this interpreter lacks. Nothing is imported."""
-    if own_environment(backend) or all(map(importlib.util.find_spec, backend.modules)):
+    tops = (module.partition(".")[0] for module in backend.modules)
+    if own_environment(backend) or all(map(importlib.util.find_spec, tops)):
         return None
     wanted = [Requirement(package) for package in backend.packages]
     names = [str(r).partition(";")[0] for r in wanted if not r.marker or r.marker.evaluate()]
     return f"not installed; get it with: {shlex.join(['pip', 'install', *names])}"
+
+
+def built(backend: Backend) -> bool:
+    """Whether the backend's environment is one that this package installs."""
+    return bool(backend.requires or PYTHON_VERSION.fullmatch(backend.python or ""))
 
 
 def interpreter(backend: Backend) -> str:
@@ -44,7 +50,7 @@ def interpreter(backend: Backend) -> str:
         raise CannotStart(advice)
     if not own_environment(backend):
         return sys.executable
-    if backend.requires or PYTHON_VERSION.fullmatch(backend.python or ""):
+    if built(backend):
         return str(_environment(backend))
     if found := shutil.which(backend.python or ""):
         return found

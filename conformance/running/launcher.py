@@ -28,8 +28,10 @@ class _Forked:
         self.stdin = os.fdopen(requests[1], "wb")
         self.stdout, self.stderr = os.fdopen(replies[0], "rb"), os.fdopen(log[0], "rb")
         try:
+            channel.settimeout(START_SECONDS)
             socket.send_fds(channel, [bytes([len(theirs)])], theirs)
             self.pid = int(lines.readline())
+            channel.settimeout(None)
         finally:
             for pipe in theirs:
                 os.close(pipe)
@@ -88,14 +90,17 @@ class Launcher:
         self._template: tuple[Group, socket.socket, IO[bytes]] | None = None
 
     def start(self) -> Group:
-        if self._forks:
-            try:
-                return Group(_Forked(*self._ready_template()))
-            except (OSError, ValueError):
-                # The import started threads or failed. If it failed, a plain worker tells why.
-                self.close()
-                self._forks = False
-        return self._spawn([], subprocess.PIPE, subprocess.PIPE)
+        if self._template and self._template[0].process.poll() is not None:
+            self.close()
+        if self._forks and not self._template:
+            self._forks = self._start_template()
+        if not self._template:
+            return self._spawn([], subprocess.PIPE, subprocess.PIPE)
+        try:
+            return Group(_Forked(*self._template[1:]))
+        except (OSError, ValueError) as error:
+            self.close()
+            raise CannotStart(f"cannot fork a worker: {error}") from None
 
     def close(self) -> None:
         if self._template:
@@ -105,18 +110,21 @@ class Launcher:
             lines.close()
             channel.close()
 
-    def _ready_template(self) -> tuple[socket.socket, IO[bytes]]:
-        if not self._template:
-            channel, theirs = socket.socketpair()
-            with theirs:
-                module = self.backend.adapter.partition(":")[0]
-                template = self._spawn([module], theirs, subprocess.DEVNULL)
-            self._template = template, channel, channel.makefile("rb")
-            channel.settimeout(START_SECONDS)
+    def _start_template(self) -> bool:
+        """It leaves if the import starts threads, or fails; then a plain worker tells why."""
+        channel, theirs = socket.socketpair()
+        with theirs:
+            module = self.backend.adapter.partition(":")[0]
+            template = self._spawn([module], theirs, subprocess.DEVNULL)
+        self._template = template, channel, channel.makefile("rb")
+        channel.settimeout(START_SECONDS)
+        try:
             if not self._template[2].readline():
-                raise ChildProcessError
-            channel.settimeout(None)
-        return self._template[1:]
+                self.close()
+        except TimeoutError:
+            self.close()
+            raise CannotStart(f"importing {module} takes over {START_SECONDS} s") from None
+        return bool(self._template)
 
     def _spawn(self, arguments: list[str], stdin: Any, output: int) -> Group:
         # -I keeps the host's packages out of another environment; -P only the script's folder.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from conformance.running.environments import CannotStart, missing
+from conformance.running.environments import CannotStart, built, missing
 from conformance.running.runner import Runner, Settings
 from conformance.spec.config import Backend
 
@@ -16,8 +16,8 @@ def availability(backends: Iterable[Backend]) -> Iterator[tuple[str, str]]:
 
 
 def _state(backend: Backend) -> str:
-    if backend.requires:
-        return f"built on first use, from {' '.join(backend.requires)}"
+    if built(backend):
+        return f"built on first use, from {' '.join(backend.requires or backend.packages)}"
     if advice := missing(backend):
         return advice
     try:

@@ -14,20 +14,13 @@ from conformance.oracle.dtypes import carrier, roundoff
 from conformance.oracle.tolerance import Arithmetic, tolerance
 from conformance.running.process import Header, Reply
 from conformance.spec.case import GRADIENT_CHECKS
+from conformance.worker.methods import ARGUMENTS, DRAW
 
-# Each method's results, and which of a draw's arrays it is given.
 RESULTS = {
     "forward": ("output",),
     "backward": GRADIENT_CHECKS,
     "forward_mode": ("forward_mode",),
     "second_order": ("second_order.input", "second_order.kernel", "second_order.cotangent"),
-}
-_ARGUMENTS = {
-    "forward": (0, 1, 2),
-    "output_shape": (0, 1, 2),
-    "backward": (0, 1, 2, 3),
-    "forward_mode": (0, 1, 2, 4, 5, 6),
-    "second_order": (0, 1, 2, 3, 4, 5, 6),
 }
 
 
@@ -41,8 +34,8 @@ class Client(Protocol):
 
 
 def ask(client: Client, method: str, conv: Conv, truth: Truth) -> Reply:
-    dtype, arrays = carrier(conv.dtype), truth.draw.arrays
-    given = [None if (a := arrays[n]) is None else a.astype(dtype) for n in _ARGUMENTS[method]]
+    dtype, arrays = carrier(conv.dtype), dict(zip(DRAW, truth.draw.arrays, strict=True))
+    given = [None if (a := arrays[r]) is None else a.astype(dtype) for r in ARGUMENTS[method]]
     return _counted(client.call(method, conv, given), len(RESULTS.get(method, ())))
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Self
 
 from conformance.judging.known import disproved, excused, issues_of
+from conformance.judging.records import BackendRecord, CheckRecord, ResultRecord
 from conformance.judging.verdicts import BAD, FATAL, worst
 from conformance.oracle.cache import solve_once
 from conformance.oracle.tolerance import Arithmetic
 from conformance.oracle.truth import Solution
-from conformance.report.records import BackendRecord, CheckRecord, ResultRecord
 from conformance.running.environments import CannotStart
 from conformance.running.launcher import Launcher
 from conformance.running.machine import this_machine
@@ -106,9 +106,8 @@ class Runner:
 
     def may_be_damaged(self, case: Case, result: ResultRecord) -> bool:
         """Wrong values may come from a stray write, and a known overrun may leave no trace."""
-        overruns = (i for i in self.covering(case) if i.intermittent and FATAL & set(i.verdicts))
         wrong = (c for c in _bad(result) if c.verdict == "fail" and c.kind != "scope")
-        return any(wrong) or (result.verdict != "unsupported" and any(overruns))
+        return any(wrong) or (result.verdict != "unsupported" and self._may_overrun(case))
 
     def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
         case, checks = trial.case, trial.checks
@@ -149,15 +148,22 @@ class Runner:
     def _second_opinion(self, case: Case, solution: Solution, result: ResultRecord) -> None:
         kind = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
         if self._confirmed[kind] >= _CONFIRMATIONS and self._still_sound():
-            if any(check.known for check in _bad(result)):
+            if any(check.known for check in _bad(result)) or self._may_overrun(case):
                 self.discard_worker()
             return
         self.discard_worker()
-        again = self.result(self.attempt(case, solution))
+        try:
+            again = self.result(self.attempt(case, solution))
+        except CannotStart:
+            # The first verdict stands, and the next case reports the backend.
+            return
         result.intermittent = not again.unexpected
         self._confirmed[kind] += again.unexpected
-        if again.verdict in BAD:
+        if again.verdict in BAD or self._may_overrun(case):
             self.discard_worker()
+
+    def _may_overrun(self, case: Case) -> bool:
+        return any(i.intermittent and FATAL & set(i.verdicts) for i in self.covering(case))
 
     def _still_sound(self) -> bool:
         """Whether a case that passed earlier still does: far cheaper than a fresh worker."""

@@ -8,12 +8,12 @@ import numpy as np
 from conformance.adapter import Conv
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, diagnose
+from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL, WORST_FIRST, Verdict, worst
 from conformance.layouts import Layouts
 from conformance.oracle.dtypes import carrier
 from conformance.oracle.tolerance import Arithmetic, tolerance
 from conformance.oracle.truth import Solution
-from conformance.report.records import CheckRecord
 from conformance.running.process import Recipe, Reply
 from conformance.running.requests import RESULTS, Client, ask, differing, under_rule
 from conformance.spec.case import CHECKS, GRADIENT_CHECKS, Case

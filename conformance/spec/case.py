@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from conformance.adapter import Conv
 from conformance.layouts import Layouts
+from conformance.worker.methods import OPERANDS
 
-OPERANDS = ("input", "kernel", "bias")
 GRADIENT_CHECKS = ("grad_input", "grad_kernel", "grad_bias")
 DEFAULT_CHECKS = ("shape", "output", *GRADIENT_CHECKS)
 CHECKS = (*DEFAULT_CHECKS, "forward_mode", "second_order", "repeatable")
@@ -162,6 +162,25 @@ class Case:
             keys["kernel_shape"] = list(Layouts.of(conv).shape("kernel", self.kernel_shape))
             keys |= {"bias_shape": [self.bias_size]} if self.bias else {}
         return keys
+
+
+def term_counts(case: Case) -> dict[str, int]:
+    """The most terms in one element, for a result shaped like each of the four arrays."""
+    conv = case.conv
+    taps, groups = math.prod(conv.kernel), max(conv.groups, 1)
+    # An element near the edge also collects the terms of the padding that copies it.
+    copies = 1
+    if conv.padding_mode != "zeros":
+        copies = math.prod(1 + sum(amounts) for amounts in conv.padding)
+    counts = {
+        "output": conv.in_channels // groups * taps + case.bias,
+        "input": conv.out_channels // groups * taps * copies,
+        "kernel": conv.batch * math.prod(conv.input if conv.transposed else conv.output),
+        "bias": conv.batch * math.prod(conv.output) * case.bias,
+    }
+    if case.needs_tangents:
+        counts["output"] *= 2
+    return counts
 
 
 def applicable(checks: tuple[str, ...], wrt: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,13 +1,13 @@
 """Conditions on what a case is, as in a backend's `scope` and a known issue's `when`."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from conformance.geometry import formula_output, spans
-from conformance.oracle.draws import term_counts
 from conformance.spec import model, spelling
-from conformance.spec.case import Case
+from conformance.spec.case import Case, term_counts
 from conformance.spec.source import Problem, line_of
 from conformance.spec.validation import unknown
 
@@ -22,6 +22,14 @@ def _overhang(case: Case, end: int) -> tuple[int, ...]:
     """By how much the padding exceeds `full`, which is the most that a kernel can use."""
     axes = zip(case.conv.padding, spans(case.conv), strict=True)
     return tuple(amounts[end] - (span - 1) for amounts, span in axes)
+
+
+def _slack(case: Case) -> tuple[int, ...]:
+    """What is left of the input, or a transposed output, once windows are laid from its start."""
+    conv = case.conv
+    wide, narrow = (conv.output, conv.input) if conv.transposed else (conv.input, conv.output)
+    axes = zip(wide, narrow, conv.stride, spans(conv), strict=True)
+    return tuple(size - (count - 1) * stride - span for size, count, stride, span in axes)
 
 
 def _stride_remainder(case: Case) -> tuple[int, ...]:
@@ -41,6 +49,8 @@ _NUMBERS: dict[str, Callable[[Case], Any]] = {
     "padding_after": lambda case: tuple(after for _, after in case.conv.padding),
     "overhang_before": lambda case: _overhang(case, 0),
     "overhang_after": lambda case: _overhang(case, 1),
+    "overhang": lambda case: tuple(map(operator.add, _overhang(case, 0), _overhang(case, 1))),
+    "slack": _slack,
     "terms": lambda case: tuple(term_counts(case).values()),
     "stride_remainder": _stride_remainder,
     "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
@@ -65,6 +75,7 @@ _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
 }
 _PER_AXIS = ["input", "kernel", "stride", "dilation", "output_padding", "output", "span"]
 _PER_AXIS += ["padding_before", "padding_after", "overhang_before", "overhang_after"]
+_PER_AXIS += ["overhang", "slack"]
 _BY_ROLE: dict[str, tuple[Callable[[Case], Any], tuple[str, ...]]] = {
     "memory": (_field("memory"), ("input", "kernel", "cotangent")),
     "terms": (term_counts, ("output", "input", "kernel", "bias")),
@@ -76,7 +87,7 @@ _OPERATORS = ("min", "max", "any", "not")
 class Condition:
     """Holds where every test of some alternative does."""
 
-    alternatives: tuple[tuple[Test, ...], ...] = ((),)
+    alternatives: tuple[tuple[Test, ...], ...]
 
     def holds(self, case: Case) -> bool:
         return any(all(test(case) for test in tests) for tests in self.alternatives)
@@ -144,8 +155,18 @@ def _special(key: str, wanted: Any) -> Test | None:
     if key == "padding" and options and all(o in get_args(model.PaddingName) for o in options):
         return lambda case: case.conv.padding_name in options
     if key in _NUMBERS and options and all(isinstance(option, list) for option in options):
-        return lambda case: _NUMBERS[key](case) in map(tuple, options)
+        return lambda case: any(way in [*options, options] for way in _as_written(case, key))
     return None
+
+
+def _as_written(case: Case, key: str) -> list[Any]:
+    """The lists that spell a case's value for a key."""
+    values = _NUMBERS[key](case)
+    ways: list[Any] = [list(values)] if isinstance(values, tuple) else []
+    if key == "padding":
+        ways.append([list(amounts) for amounts in case.conv.padding])
+        ways += [list(values[::2])] * (values[::2] == values[1::2])
+    return ways
 
 
 def _value_test(key: str, wanted: Any) -> Test:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from pydantic import Field
 
 from conformance.errors import InputError
@@ -164,6 +165,11 @@ def requirements(written: str | list[str] | tuple[str, ...], key: str) -> tuple[
         raise Problem(text, key) from None
 
 
+def package_family(name: str) -> str:
+    """One name for a package however it is spelled, and for its CPU-only build."""
+    return canonicalize_name(name).removesuffix("-cpu")
+
+
 def _many(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, list | tuple) else (value,)
 
@@ -200,6 +206,7 @@ def _backend(name: str, written: Any, known: Mapping[str, Backend], folder: Path
     given["options"], given["env"] = {**parent.options, **keys.options}, {**parent.env, **keys.env}
     given |= {key: _many(given[key]) for key in ("requires", "modules", "packages") if key in given}
     requirements(keys.requires, "requires")
+    requirements(tuple(keys.packages), "packages")
     if keys.scope is not None:
         given["scope"] = read_condition(keys.scope)
     if "fast_algorithms" in given:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from conformance.oracle.definition import Array
-from conformance.spec.case import OPERANDS
 from conformance.spec.source import Problem
+from conformance.worker.methods import OPERANDS
 
 Shapes = dict[str, tuple[int, ...]]
 

@@ -9,12 +9,13 @@ import numpy as np
 from conformance.layouts import Layouts
 from conformance.oracle.definition import Array
 from conformance.oracle.given import check_given_values
-from conformance.spec.case import DEFAULT_CHECKS, OPERANDS, ROLES, Case, Origin, applicable
+from conformance.spec.case import DEFAULT_CHECKS, ROLES, Case, Origin, applicable
 from conformance.spec.literals import flat_values, read_npz
 from conformance.spec.model import Keys
 from conformance.spec.sizes import Contradiction, resolve_sizes
 from conformance.spec.source import Problem
 from conformance.spec.validation import validate
+from conformance.worker.methods import OPERANDS
 
 _NOWHERE = Origin()
 

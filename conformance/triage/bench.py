@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from packaging.utils import canonicalize_name
+
 from conformance.errors import InputError
 from conformance.running.environments import CannotStart
 from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
 from conformance.spec.case import Case
-from conformance.spec.config import Backend, Config, load_config, requirements
+from conformance.spec.config import Backend, Config, load_config, package_family, requirements
 from conformance.spec.loader import load
 from conformance.spec.source import Problem
 
@@ -56,14 +58,14 @@ class Bench:
 
 
 def package_name(requirement: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
 
 
 def _as_reported(
     backend: Backend, versions: tuple[str, ...], python: str | None, where: str
 ) -> Backend:
     if not versions:
-        return backend
+        return replace(backend, python=python or backend.python)
     own = [package_name(package) for package in backend.packages]
     if len(versions) == 1 and versions[0][:1].isdigit() and own:
         versions = (f"{own[0]}=={versions[0]}",)
@@ -84,7 +86,7 @@ def with_pins(backend: Backend, pins: tuple[str, ...]) -> tuple[str, ...]:
     """The backend's requirements, with these in place of those for the same packages."""
 
     def family(requirement: str) -> str:
-        return package_name(requirement).removesuffix("-cpu")
+        return package_family(package_name(requirement))
 
     pinned = set(map(family, pins))
     return (*pins, *(r for r in backend.requires or backend.packages if family(r) not in pinned))

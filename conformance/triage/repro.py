@@ -1,6 +1,7 @@
 """From a failing case to a folder that can be filed as a bug report."""
 
 import functools
+import re
 import shlex
 import shutil
 import time
@@ -163,7 +164,7 @@ def write_folder(
     print("\n".join(["", *lines, ""]))
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")
-    if status == 1:
+    if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
         print("repro.py shows the fault (exit status 1).")
     else:
         print(

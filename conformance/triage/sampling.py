@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
+from conformance.layouts import spatial_letters
 from conformance.spec.case import CHECKS, Case, Origin
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem
@@ -63,7 +64,7 @@ def _keys(rng: random.Random) -> dict[str, Any]:
         "wrt": rarely(0.1, None, ["input"], ["kernel"]),
         "checks": rarely(0.1, None, list(CHECKS)),
     }
-    spatial, view = "DHW"[-rank:], rng.choice(("sliced", "transposed", "broadcast"))
+    spatial, view = spatial_letters(rank), rng.choice(("sliced", "transposed", "broadcast"))
     keys["kernel_layout"] = rarely(0.15, "native", f"OI{spatial}", f"{spatial}IO", f"O{spatial}I")
     keys["memory"] = rarely(0.1, {}, {"input": view}, {"kernel": view}, {"cotangent": view})
     if keys["op"] == "conv":

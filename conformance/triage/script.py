@@ -14,37 +14,24 @@ import numpy as np
 import conformance
 from conformance.judging.compare import Comparison
 from conformance.judging.message import case_line
+from conformance.judging.records import BackendRecord
+from conformance.judging.verdicts import FATAL
 from conformance.layouts import Layouts, canonical_letters
 from conformance.oracle.definition import Array
 from conformance.oracle.dtypes import carrier
 from conformance.oracle.tolerance import tolerance
 from conformance.oracle.truth import solve
 from conformance.report.markdown import code_block, code_span, markdown_text
-from conformance.report.records import BackendRecord
 from conformance.running.environments import interpreter
 from conformance.running.runner import declared_arithmetic
 from conformance.running.trial import Trial
-from conformance.spec.case import GRADIENT_CHECKS, OPERANDS, ROLES, plain_numbers
+from conformance.spec.case import GRADIENT_CHECKS, ROLES, plain_numbers
 from conformance.spec.config import Backend
+from conformance.worker.methods import ARGUMENTS, DRAW, SYMBOLS
+from conformance.worker.views import FILLER
 
 # Beyond this many numbers the data goes into data.npz beside the script.
 _INLINE = 5_000
-_ROLES = {
-    "x": "input",
-    "w": "kernel",
-    "b": "bias",
-    "dy": "output",
-    "vx": "input",
-    "vw": "kernel",
-    "vb": "bias",
-}
-_GIVEN = {
-    "forward": "x w b",
-    "backward": "x w b dy",
-    "forward_mode": "x w b vx vw vb",
-    "second_order": "x w b dy vx vw vb",
-}
-_SYMBOLS = dict(zip(OPERANDS, "xwb", strict=True))
 
 # Whatever a user or a framework wrote enters Python through `py`, and Markdown through the others.
 TEMPLATES = jinja2.Environment(
@@ -71,14 +58,14 @@ def write_script(
     recipe = trial.recipe if backend.bundled else None
     letters = canonical_letters(conv.rank, conv.transposed)
     layouts = Layouts(conv, *((recipe.layout, recipe.kernel_layout) if recipe else letters))
-    mode = _mode(trial, check)
+    mode, verdict = _mode(trial, check), trial.checks[check].verdict
     comparison = trial.evidence.get(check) or _any_draw(trial, check, backend)
-    draw = dict(zip(_ROLES, comparison.truth.draw.arrays, strict=True))
+    draw = dict(zip(DRAW, comparison.truth.draw.arrays, strict=True))
     step = _step(check, conv.wrt)
     arrays = {
-        name: layouts.arrange(_ROLES[name], array)
-        for name in _GIVEN[step].split()
-        if (array := draw[name]) is not None
+        SYMBOLS[role]: layouts.arrange(role, array)
+        for role in ARGUMENTS[step]
+        if (array := draw[role]) is not None
     }
     bound: Any = 0
     if mode == "values":
@@ -109,7 +96,7 @@ def write_script(
         },
         inline=inline,
         operands=[name for name in "xwb" if name in arrays],
-        wrt=[_SYMBOLS[role] for role in conv.wrt],
+        wrt=[SYMBOLS[role] for role in conv.wrt],
         step=step,
         mode=mode,
         name=comparison.name,
@@ -118,10 +105,9 @@ def write_script(
         shape=layouts.shape("output", case.shape("output")),
         may_refuse=case.may_be_refused,
         runs=runs,
-        watchdog=math.ceil(timeout + 30)
-        if trial.checks[check].verdict == "timeout" or runs > 1
-        else None,
-        supervised=trial.checks[check].verdict == "crash" or runs > 1,
+        watchdog=math.ceil(timeout + 30) if verdict in FATAL or runs > 1 else None,
+        filler=FILLER,
+        supervised=verdict == "crash" or runs > 1,
     )
     path = folder / "repro.py"
     path.write_text(text, encoding="utf-8")
@@ -138,6 +124,7 @@ def run_script(path: Path, backend: Backend, timeout: float) -> tuple[int | None
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            env={**os.environ, **backend.env},
             timeout=timeout + 300,
         )
     except subprocess.TimeoutExpired:
@@ -150,7 +137,7 @@ def _step(check: str, wrt: Sequence[str]) -> str:
     """The adapter's method that the script stands for."""
     if check in ("shape", "output") or not wrt:
         return "forward"
-    return check if check in _GIVEN else "backward"
+    return check if check in ARGUMENTS else "backward"
 
 
 def _mode(trial: Trial, check: str) -> str:

@@ -64,7 +64,7 @@ def main() -> None:
         wire.send(replies, {"status": "ok", **service.introduce(adapter, start["packages"])})
     except Exception as error:
         text = str(error) if isinstance(error, Unsupported) else service.explain(error)
-        wire.send(replies, {"status": "broken", "text": text})
+        wire.send(replies, {"status": "broken", "text": text or "no reason given"})
         return
     while True:
         try:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conformance.adapter import Adapter, Conv, NotChecked, Unsupported
+from conformance.worker.methods import ARGUMENTS
 from conformance.worker.views import strided
 from conformance.worker.wire import NUMERIC_KINDS, decode_conv
 
@@ -21,16 +22,6 @@ if TYPE_CHECKING:
 
     Reply = tuple[dict[str, Any], list[Array | None]]
 
-_OPERANDS = ("input", "kernel", "bias")
-_TANGENTS = ("input tangent", "kernel tangent", "bias tangent")
-_ARGUMENTS = {
-    "forward": _OPERANDS,
-    "backward": (*_OPERANDS, "cotangent"),
-    "output_shape": _OPERANDS,
-    "forward_mode": _OPERANDS + _TANGENTS,
-    "second_order": (*_OPERANDS, "cotangent", *_TANGENTS),
-    "expected_gradients": ("dx", "dw", "db"),
-}
 # These mean that the adapter itself is broken, so they never count as a framework's refusal.
 _SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError, NotChecked)
 
@@ -43,14 +34,14 @@ def introduce(adapter: Adapter, packages: list[str]) -> dict[str, Any]:
     """What the host needs to know of a started adapter."""
     methods = [
         name
-        for name in _ARGUMENTS
+        for name in ARGUMENTS
         if getattr(type(adapter), name) not in (None, getattr(Adapter, name))
     ]
     if "forward" not in methods:
         raise TypeError(f"{type(adapter).__name__} has no forward method")
     for name in methods:
         try:
-            inspect.signature(getattr(adapter, name)).bind("conv", *_ARGUMENTS[name])
+            inspect.signature(getattr(adapter, name)).bind("conv", *ARGUMENTS[name])
         except TypeError:
             wanted = str(list(inspect.signature(getattr(Adapter, name)).parameters))
             raise TypeError(f"{name} must take the arguments {wanted}") from None
@@ -93,7 +84,7 @@ def explain(error: BaseException) -> str:
 
 
 def _call(adapter: Adapter, method: str, conv: Conv, arrays: list[Array | None]) -> Reply:
-    names = _ARGUMENTS[method]
+    names = ARGUMENTS[method]
     given = [
         None if array is None else strided(conv.memory.get(name, "contiguous"), array.copy())
         for name, array in zip(names, arrays)
