@@ -14,8 +14,21 @@ cases:
     matrix:
       with:
         - {in_channels: 4, out_channels: 8}
-        - {in_channels: 8, out_channels: 4, op: conv_transpose, output_padding: 1}
         - {in_channels: 16, out_channels: 8}
+
+  - name: strided-pointwise-transposed
+    description: The same overrun in a transposed convolution, where it hangs until the timeout.
+    source: https://github.com/uxlfoundation/oneDNN/issues/6035
+    reported: {backend: torch, versions: torch==2.13.0}
+    tags: [slow]
+    op: conv_transpose
+    input_shape: [2, 8, 8, 8]
+    layout: channels_last
+    out_channels: 4
+    kernel: 1
+    stride: 2
+    output_padding: 1
+    repeat: 20
 
   - name: strided-pointwise-large
     description: The same overrun, at a size where it ends in a segfault or a hang.
