@@ -79,32 +79,45 @@ known_issues:
     checks: [output, forward_mode, second_order]
     when: {<<: *overhung, op: conv_transpose, dilation: 1, in_channels_per_group: *several}
   - {<<: *overhanging, checks: [grad_kernel], when: {<<: *overhung, op: conv_transpose, rank: 2}}
+  - &under-tensorflow
+    <<: *overhanging
+    backend: tensorflow-xla
+    versions: tensorflow==2.22.0
+    when: {<<: *overhung, op: conv, rank: 2, dilation: 1, out_channels_per_group: *several}
+    checks: [grad_input, second_order]
+  - <<: *under-tensorflow
+    when: {<<: *overhung, op: conv_transpose, rank: 2, dilation: 1, in_channels_per_group: *several}
+    checks: [output, forward_mode, second_order]
 
   # XLA: minutes to compile a kernel gradient at large batches
-  - backend: [jax, keras-jax]
+  - &compiling
+    backend: jax
     versions: jaxlib==0.10.2
-    when:
-      - {batch: {min: 67}, rank: 2, depthwise: true}
-      - {batch: {min: 67}, rank: 2, op: conv_transpose, stride: 2}
+    when: {batch: {min: 130}, rank: 2, depthwise: true}
     checks: [grad_kernel]
     verdicts: [timeout]
     intermittent: true
     reason: XLA takes minutes to compile this kernel gradient on a CPU
+  - {<<: *compiling, backend: keras-jax, when: {batch: {min: 67}, rank: 2, op: conv_transpose, stride: 2}}
 
   # TensorFlow: a kernel larger than the input
-  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
-    versions: tensorflow>=2.16.1,<=2.22.0
+  - &garbage
+    backend: tensorflow-onednn
+    versions: tensorflow==2.22.0
     when: {op: conv, dtype: float32, output: {any: 0}}
     checks: [shape, output]
     url: https://github.com/tensorflow/tensorflow/issues/64396
     reason: with oneDNN, an output of size 0 comes back in the input's shape, filled with garbage
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops]
+  - {<<: *garbage, backend: [tensorflow-onednn, keras-tensorflow-onednn], versions: tensorflow==2.16.1}
+  - &unwritten
+    backend: [tensorflow, tensorflow-raw-ops]
     versions: tensorflow==2.22.0
     when: {op: conv, output: {any: 0}}
     checks: [grad_kernel]
     verdicts: [fail, crash]
     intermittent: true
     reason: with an output of size 0, the kernel gradient is uninitialised memory or a segfault
+  - {<<: *unwritten, backend: tensorflow-onednn, when: {op: conv, dtype: float64, output: {any: 0}}}
 
   # TensorFlow with oneDNN: an empty batch
   - backend: [tensorflow-onednn, keras-tensorflow-onednn]
@@ -120,48 +133,67 @@ known_issues:
     reason: with oneDNN, a transposed input gradient for an empty batch has the output's shape
 
   # TensorFlow: a depthwise kernel gradient for an empty batch
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]
+  - backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv, depthwise: true, rank: 2}
     checks: [grad_kernel]
     intermittent: true
+    url: https://github.com/tensorflow/tensorflow/pull/126484
     reason: for an empty batch, the depthwise kernel gradient is uninitialised memory
 
   # TensorFlow: depthwise with both stride and dilation
   - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
     versions: tensorflow==2.22.0
     when: {op: conv, rank: 2, depthwise: true, stride: {any: {min: 2}}, dilation: {any: {min: 2}}}
-    verdicts: [fail]
+    checks: [shape, output, grad_input, grad_kernel]
     url: https://github.com/tensorflow/tensorflow/issues/100237
     reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
 
   # TensorFlow: static inference swaps two dilations in 3-D
   - backend: tensorflow-onednn
     versions: tensorflow==2.22.0
-    when: {op: conv, padding: valid, dilation: [[2, 1, 2], [1, 1, 2]], layout: [native, channels_last]}
+    when:
+      op: conv
+      padding: valid
+      dilation: [[2, 1, 2], [1, 1, 2]]
+      kernel: {not: [[3, 1, 1]]}
+      layout: [native, channels_last]
     checks: [shape]
     message: static inference says
     reason: the static shape of conv3d swaps the dilations of height and width
 
   # Half-precision accumulators
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]
+  # A sum of ones that stops at 256 leaves its bound at 274 terms; one that stops at 2048, at 2065.
+  - &tensorflow-sums
+    backend: [tensorflow, tensorflow-onednn, tensorflow-raw-ops, keras-tensorflow, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
-    when: {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
-    checks: [grad_input, grad_kernel, grad_bias]
+    when: {<<: &ones {dtype: bfloat16, data: ones, cotangent: ones}, terms: {bias: &long {min: 274}}}
+    checks: [grad_bias]
     reason: TensorFlow accumulates bfloat16 gradients in bfloat16
+  - <<: *tensorflow-sums
+    when: {<<: *ones, kernel: {any: *several}, terms: {kernel: *long}}
+    checks: [grad_kernel]
+  - <<: *tensorflow-sums
+    when: {<<: *ones, kernel: {any: *several}, out_channels_per_group: *long}
+    checks: [grad_input]
   - backend: [jax, keras-jax]
     versions: jaxlib==0.10.2
-    when: {dtype: bfloat16, cotangent: ones, terms: {any: {min: 257}}}
+    when: {dtype: bfloat16, cotangent: ones, terms: {bias: *long}}
     checks: [grad_bias]
+    url: https://github.com/jax-ml/jax/pull/34939
     reason: JAX accumulates a bfloat16 bias gradient in bfloat16
-  - backend: tvm
+  - &tvm-sums
+    backend: tvm
     versions: &tvm apache-tvm==0.27.0.post1
     when:
-      - {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
-      - {dtype: float16, data: ones, cotangent: ones, terms: {any: {min: 2049}}}
-    checks: [output, grad_input, grad_kernel, grad_bias]
+      - {<<: *ones, terms: {output: *long}}
+      - {<<: *ones, dtype: float16, terms: {output: &longer {min: 2065}}}
+    checks: [output]
     message: the sums stop at
     reason: TVM accumulates half-precision sums in half precision
+  - {<<: *tvm-sums, checks: [grad_input], when: {<<: *ones, dtype: float16, terms: {input: *longer}}}
+  - {<<: *tvm-sums, checks: [grad_kernel], when: {<<: *ones, dtype: float16, terms: {kernel: *longer}}}
+  - {<<: *tvm-sums, checks: [grad_bias], when: {<<: *ones, dtype: float16, terms: {bias: *longer}}}
 
   # TVM: the gradient rule forgets the dilation
   - backend: tvm
@@ -224,6 +256,7 @@ known_issues:
     when: {op: conv, output: {any: 0}, layout: channels_last}
     checks: [shape, output]
     verdicts: [crash]
+    url: https://github.com/PaddlePaddle/Paddle/issues/76955
     reason: an output of size 0 in channels last ends in SIGFPE
 
   # Paddle: SAME padding drops the dilation
@@ -272,20 +305,30 @@ known_issues:
   # torch.compile: an empty batch
   - backend: torch-compile
     versions: torch==2.13.0
-    when: {batch: 0}
+    when: {batch: 0, groups: 1, rank: [2, 3]}
     checks: [grad_kernel]
     verdicts: [error]
     message: expected size
-    intermittent: true
     reason: for an empty batch, the kernel gradient's strides are not those that Inductor asserts
+
+  # torch.compile: replicate padding
+  - backend: torch-compile
+    versions: torch==2.13.0
+    when: {padding_mode: replicate, rank: 2, in_channels: *several}
+    checks: [grad_input]
+    verdicts: [error]
+    message: replication_pad2d_backward
+    reason: the input gradient of replicate padding has other strides than Inductor asserts
 
   # torch.compile: second order with a cotangent in other strides
   - backend: torch-compile
     versions: torch==2.13.0
+    when:
+      - {rank: 1, memory: {cotangent: sliced}}
+      - {rank: 1, memory: {kernel: sliced}, layout: channels_last}
     checks: [second_order]
     verdicts: [error]
     message: a leaf Variable that requires grad is being used in an in-place operation
-    intermittent: true
     reason: restriding a cotangent fails before torch.compile can say that it has no second order
 
   # torch.compile: forward mode through a padding mode

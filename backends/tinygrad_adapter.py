@@ -37,13 +37,13 @@ class TinygradAdapter(AutodiffAdapter):
 
     @contextlib.contextmanager
     def refusing(self, conv: Conv, method: str) -> Iterator[None]:
-        """Where clang lacks the type __bf16, as version 14 does on x86-64, nothing can compile."""
+        """On x86-64, clang 14 lacks the type __bf16 and clang 16 cannot convert to it."""
         try:
             yield
         except subprocess.CalledProcessError as error:
             probe = [error.cmd[0], "-fsyntax-only", "-x", "c", "-"]
             needed = conv.dtype == "bfloat16" and self.device == "CPU"
-            if needed and subprocess.run(probe, input=b"__bf16 x;").returncode:
+            if needed and subprocess.run(probe, input=b"__bf16 x = (__bf16)1.0f;").returncode:
                 raise Unsupported(f"{probe[0]} lacks __bf16; set CC to a later clang") from None
             raise
 

@@ -13,7 +13,8 @@ cases:
       with_channels:
         - {in_channels: 1, out_channels: 8}
         - {in_channels: 2, out_channels: 3}
-        - {in_channels: 7, out_channels: 17}
+        - {in_channels: 5, out_channels: 8}
+        - {in_channels: 7, out_channels: 3}
         - {in_channels: 8, out_channels: 7}
         - {in_channels: 9, out_channels: 8}
       with:
@@ -25,6 +26,20 @@ cases:
         - {input: [8, 6], stride: 2, layout: channels_first}
         - {input: [8], stride: 2}
         - {input: [2, 4, 6], stride: 2}
+
+  - name: boundary-overrun-transposed
+    description: The same, where the output takes the input's part.
+    tags: [slow]
+    op: conv_transpose
+    input_shape: [2, 4, 3, 3]
+    layout: channels_last
+    kernel: 1
+    stride: 2
+    wrt: [kernel]
+    repeat: 3
+    matrix:
+      out_channels: [2, 7, 8]
+      output_padding: [0, 1]
 
   - name: boundary-crop
     description: An axis that is cropped at its start and padded at its end.
