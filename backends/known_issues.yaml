@@ -149,6 +149,24 @@ known_issues:
     url: https://github.com/tensorflow/tensorflow/issues/100237
     reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
 
+  # TensorFlow: 3-D SAME padding goes negative
+  - &same-3d
+    backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
+    versions: tensorflow==2.22.0
+    when:
+      <<: &spare {rank: 3, padding: same, slack: {any: *several}, dtype: [float32, float64]}
+      op: conv
+    checks: [output, forward_mode, second_order]
+    reason: with the stride beyond the kernel, conv3d with SAME padding starts inside the input
+  - &same-3d-transposed
+    <<: *same-3d
+    when: {<<: *spare, op: conv_transpose}
+    checks: [grad_input, second_order]
+  - <<: *same-3d
+    backend: &onednn [tensorflow-onednn, keras-tensorflow-onednn]
+    when: {<<: *spare, op: conv, dtype: float64}
+  - {<<: *same-3d-transposed, backend: *onednn, when: {<<: *spare, op: conv_transpose, dtype: float64}}
+
   # TensorFlow: static inference swaps two dilations in 3-D
   - backend: tensorflow-onednn
     versions: tensorflow==2.22.0

@@ -95,6 +95,11 @@ def unreached(c):
     )
 
 
+def spare(c):
+    axes = zip(c.input, c.output, c.kernel, c.dilation, c.stride, strict=True)
+    return [n - (o - 1) * s - d * (k - 1) - 1 for n, o, k, d, s in axes]
+
+
 def spatial(a):
     return np.flip(a, range(2, a.ndim))
 
@@ -221,6 +226,16 @@ mutant(
 # Padding
 mutant("ends-swapped-in-dx", "dx", lambda c: uneven(c) and strided(c) and c.rank == 3, swapped_ends)
 mutant("same-pads-the-front", "dw", lambda c: c.padding_name == "same" and dilated(c), swapped_ends)
+mutant(
+    "same-goes-negative-in-3d",
+    "y",
+    lambda c: c.padding_name == "same" and c.rank == 3 and not c.transposed and max(spare(c)) > 1,
+    geometry(
+        padding=lambda c: tuple(
+            (-(n // 2), 0) if n > 0 else p for n, p in zip(spare(c), c.padding, strict=True)
+        )
+    ),
+)
 mutant(
     "transposed-same-crops-the-front",
     "y",

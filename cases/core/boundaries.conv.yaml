@@ -14,12 +14,13 @@ cases:
         - {in_channels: 1, out_channels: 8}
         - {in_channels: 2, out_channels: 3}
         - {in_channels: 5, out_channels: 8}
-        - {in_channels: 7, out_channels: 3}
+        - {in_channels: 7, out_channels: 8, batch: 4}
         - {in_channels: 8, out_channels: 7}
         - {in_channels: 9, out_channels: 8}
       with:
         - {input: [8, 6], stride: 2}
         - {input: [8, 6], stride: [1, 3]}
+        - {input: [24, 27], stride: [1, 3]}
         - {input: [8, 7], stride: 2}
         - {input: [8, 6], stride: 2, padding: 1}
         - {input: [8, 6], stride: 2, dtype: bfloat16}
@@ -90,6 +91,26 @@ cases:
         - {padding: [[4, 1], [1, 1]], dtype: float64}
         - {padding: [[4, 1], [1, 1]], out_channels: 1}
         - {padding: [[4, 1]], input: [8], kernel: 3}
+
+  - name: boundary-same-3d
+    description: Same padding where the windows leave one position of an axis over, or more.
+    tags: [slow]
+    batch: 2
+    in_channels: 2
+    out_channels: 3
+    input: [6, 6, 6]
+    padding: same
+    checks: *all
+    matrix:
+      op: [conv, conv_transpose]
+      dtype: [float32, float64]
+      with:
+        - {kernel: [1, 2, 2], stride: [3, 1, 1]}
+        - {kernel: [2, 1, 2], stride: [1, 3, 1]}
+        - {kernel: [2, 2, 1], stride: [1, 1, 3]}
+        - {kernel: 2, stride: 3}
+        - {kernel: 2, stride: 6}
+        - {kernel: 1, stride: 3}
 
   - name: boundary-accumulators
     description: One long sum at a time, around the lengths at which half precision falls behind.

@@ -13,6 +13,26 @@ cases:
     stride: 3
     output_padding: 2
 
+  - name: transposed-pointwise-overrun-small
+    description: The same overrun, at a size where it gives wrong values and not a hang.
+    reported: {backend: torch}
+    op: conv_transpose
+    input_shape: [2, 4, 3, 3]
+    layout: NHWC
+    out_channels: 2
+    kernel: 1
+    stride: 2
+    output_padding: 1
+    wrt: [kernel]
+
+  - name: same-3d-not-clamped
+    description: The output is the second element, where the gradient says that it is the first.
+    reported: {backend: tensorflow}
+    input: [3, 1, 1]
+    kernel: 1
+    stride: [3, 1, 1]
+    padding: same
+
   - name: extended-at-the-start
     description: The input gradient crops one end and pads the other.
     reported: {backend: jax}

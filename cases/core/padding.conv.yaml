@@ -26,6 +26,18 @@ cases:
         - {input: [8, 12], kernel: [1, 2], stride: 4}
         - {input: [2, 3], kernel: [5, 7]}
 
+  - name: same-beyond-the-kernel
+    description: Each rank and op has its own copy of that formula, and one may forget to stop.
+    batch: 2
+    in_channels: 3
+    out_channels: 2
+    padding: same
+    matrix:
+      op: [conv, conv_transpose]
+      with:
+        - {input: [10], kernel: 2, stride: 5}
+        - {input: [6, 5, 4], kernel: [1, 3, 2], stride: [3, 2, 4]}
+
   - name: explicit
     description: Amounts swapped between axes or ends, or taken to be less than the kernel.
     batch: 2
