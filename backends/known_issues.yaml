@@ -243,12 +243,14 @@ known_issues:
     message: The type is not populated
     reason: the gradient rule of a depthwise conv2d fails an internal check on an empty batch
 
-  # TVM: a dilation of 0
-  - backend: tvm
+  # TVM and tinygrad: a dilation of 0
+  - &no-dilation
+    backend: tvm
     versions: *tvm
     when: {dilation: {any: 0}}
     checks: [output]
     reason: a dilation of 0 is accepted
+  - {<<: *no-dilation, backend: tinygrad, versions: tinygrad==0.14.0}
 
   # MLX: float64 is computed in float32
   - backend: mlx
@@ -284,10 +286,18 @@ known_issues:
     checks: [output, grad_input, grad_kernel, second_order]
     reason: with padding="SAME", the dilation is silently ignored
 
+  # Paddle: the kernel gradient alone loses its derivative by the cotangent
+  - backend: paddle
+    versions: *paddle
+    when: {op: conv, rank: 2, wrt: kernel}
+    checks: [second_order]
+    message: by cotangent
+    reason: when only the kernel gradient is taken, its derivative by the cotangent is dropped
+
   # Paddle: second order of a transposed convolution
   - backend: paddle
     versions: *paddle
-    when: {op: conv_transpose}
+    when: {op: conv_transpose, rank: 2, wrt: [kernel, bias]}
     checks: [second_order]
     verdicts: [error]
     message: empty GradSlotMeta

@@ -63,6 +63,7 @@ cases:
       with:
         - {wrt: [input], stride: 2}
         - {wrt: [kernel], op: conv_transpose, stride: 2, output_padding: 1}
+        - {wrt: [kernel]}
         - {wrt: [bias]}
         - {padding: 1, padding_mode: reflect}
         - {dtype: bfloat16}
