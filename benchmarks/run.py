@@ -55,21 +55,23 @@ def oracle(_: Path) -> None:
     script("oracle.py")
 
 
-def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Counter[str]]:
-    """The seconds of `pytest cases` in all, and of each backend's items."""
+def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Counter[str], float]:
+    """The seconds of `pytest cases` and of each backend's items, and the cores kept busy."""
     junit = folder / "junit.xml"
     command = ["-m", "pytest", HERE.parent / "cases", f"--junitxml={junit}", *arguments]
+    psutil.cpu_percent()
     seconds, each = measure(command, folder / cache)[0], Counter[str]()
+    busy = psutil.cpu_percent() * psutil.cpu_count() / 100
     for item in ElementTree.parse(junit).iter("testcase"):
         name = next(n for n in DEFAULT_BACKENDS if item.attrib["name"].endswith(f"{n}]"))
         each[name] += float(item.attrib["time"])
-    return seconds, each
+    return seconds, each, busy
 
 
 def default_run(folder: Path) -> None:
     """One cold run serves three of the ratios."""
-    serial, cold = main_job(folder, "serial")
-    print(f"default run, cold: {serial:.0f} s")
+    serial, cold, busy = main_job(folder, "serial")
+    print(f"default run, cold: {serial:.0f} s, {busy:.2f} cores busy")
     warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
     print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
     bare = {name: measure([HERE / "bare.py", name])[0] for name in DEFAULT_BACKENDS}
@@ -77,8 +79,8 @@ def default_run(folder: Path) -> None:
         print(f"  {name}: {cold[name]:.0f} s, bare {bare[name]:.0f} s")
     floor = sum(bare.values())
     print(f"bare scripts: {floor:.0f} s; the default run takes {serial / floor:.2f}x that")
-    parallel = main_job(folder, "parallel", "-n2", f"--conv-report={folder}")[0]
-    print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster than serial")
+    parallel, _, busy = main_job(folder, "parallel", "-n2", f"--conv-report={folder}")
+    print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster, {busy:.2f} cores busy")
 
 
 def seeds(folder: Path, count: int) -> Path:
