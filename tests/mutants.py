@@ -223,6 +223,18 @@ mutant(
     lambda c: c.transposed and any(map(int.__gt__, c.stride, c.kernel)),
     lambda f, c, x, w, b: f(c, x, w, b) * (f(c, abs(x), abs(w), None) > 0),
 )
+mutant(
+    "last-column-lost-at-a-wider-stride",
+    "dx",
+    lambda c: (
+        c.rank == 2
+        and c.stride[1] > c.stride[0]
+        and c.kernel[1] > 1
+        and not (c.transposed or padded(c) or dilated(c) or c.groups > 1)
+        and (c.layout, c.dtype) == ("native", "float32")
+    ),
+    then(lambda dx: zeroed(dx, (..., -1))),
+)
 # Padding
 mutant("ends-swapped-in-dx", "dx", lambda c: uneven(c) and strided(c) and c.rank == 3, swapped_ends)
 mutant("same-pads-the-front", "dw", lambda c: c.padding_name == "same" and dilated(c), swapped_ends)

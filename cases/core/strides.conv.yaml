@@ -48,6 +48,19 @@ cases:
       groups: [1, 2]
       layout: [channels_first, channels_last]
 
+  - name: plain-strides
+    description: Each pair of strides with nothing else asked for, which is all that many kernels do.
+    batch: 2
+    in_channels: 3
+    out_channels: 5
+    matrix:
+      stride: [[1, 2], [2, 1], [1, 3], [3, 1], [2, 3], [3, 2], 2, 3]
+      # The first two reach the last row and column at every stride, and the third at none.
+      with:
+        - {input: [9, 14], kernel: [3, 2]}
+        - {input: [14, 11], kernel: [2, 5]}
+        - {input: [9, 10], kernel: [4, 3]}
+
   - name: unreached-rows
     description: Input that no window reaches must get a zero gradient, not leftover memory.
     batch: 2

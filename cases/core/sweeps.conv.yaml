@@ -36,6 +36,17 @@ cases:
       with_groups: [{out_channels: 9}, {out_channels: 6, groups: 2}, {groups: depthwise}]
       layout: [channels_first, channels_last]
 
+  - name: plain-2d
+    description: Every small pair of strides, for kernels whose scope has no padding or groups.
+    tags: [slow]
+    batch: 2
+    in_channels: 3
+    out_channels: 5
+    matrix:
+      stride: [[1, 2], [1, 3], [1, 4], [2, 1], 2, [2, 3], [2, 4], [3, 1], [3, 2], 3, [4, 1], [4, 3]]
+      kernel: [[1, 2], [2, 1], 3, [2, 4], [5, 3]]
+      input: [[7, 8], [8, 9], [9, 10], [10, 7]]
+
   - name: stride-with-dilation-2d
     description: Stride and dilation together, with and without a common factor.
     tags: [slow]
