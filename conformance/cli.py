@@ -68,7 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     repro = command(
         "repro", _repro, "shrink a failure and write a script and an issue", "config", "timeout"
     )
-    repro.add_argument("file", type=Path, metavar="FILE")
+    repro.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="default: the bundled cases"
+    )
     repro.add_argument("--backend", metavar="B", help=reported)
     repro.add_argument(
         "--out", type=Path, default=Path("repro"), metavar="DIR", help="default: repro"

@@ -50,6 +50,16 @@ NAMES += [
 ]
 
 
+@pytest.mark.parametrize("name", backend_params("keras-jax"))
+def test_a_layer_that_refuses_to_be_built_is_right_where_it_may_refuse(name, tmp_path):
+    backend = BUILT_IN.backend(name)
+    with Runner(backend, (), Settings()) as runner:
+        trial = runner.attempt(make_case(input=[2, 2], kernel=3, wrt=[]))
+    script = write_script(tmp_path, trial, "output", backend, runner.record, 1, 60)
+    done = python(script, cwd=tmp_path)
+    assert (done.returncode, done.stdout.startswith("refused:")) == (0, True)
+
+
 @pytest.mark.parametrize("name", [*backend_params(*NAMES), pytest.param(REFERENCE, id="own")])
 def test_scripts_agree_with_their_adapter(name, tmp_path):
     backend, expected = BUILT_IN.backend(name), {}

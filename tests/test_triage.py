@@ -72,6 +72,12 @@ def test_the_script_exits_0_once_the_fault_is_gone(tmp_path):
     assert python("out/repro.py", cwd=tmp_path).returncode == 0
 
 
+def test_with_no_file_repro_takes_the_bundled_cases(tmp_path):
+    done = cli("repro", "--backend", planted("StridedTail"), "-k", "unreached", cwd=tmp_path)
+    assert (done.returncode, "repro.py shows the fault" in done.stdout) == (1, True)
+    assert load(tmp_path / "repro/case.conv.yaml").cases[0].origin.description == ""
+
+
 def test_repro_shrinks_through_hangs_within_its_budget(tmp_path):
     done = repro(tmp_path, planted("HangingTail"), "--timeout=0.5", "--minutes=0.04")
     assert "ran out" in done.stdout

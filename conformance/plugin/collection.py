@@ -164,7 +164,12 @@ class CaseItem(pytest.Item):
         if self._result:
             slow = "slow" in self.case.origin.tags
             self._result.repeat = repeat_command(
-                self.config, self.path, self.name, self.backend.name, slow
+                self.config,
+                self.parent.collection.setup,
+                self.path,
+                self.name,
+                self.backend.name,
+                slow,
             )
 
     def describe(self, report: pytest.TestReport) -> None:

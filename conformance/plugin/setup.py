@@ -4,7 +4,6 @@ import os
 import shlex
 import tempfile
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,7 @@ from conformance.plugin import RUN_ID
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.selection import choose_backends
 from conformance.spec.config import Backend, KnownIssue, load_config
-
-BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()
+from conformance.spec.loader import BUNDLED
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Setup:
     left_out: dict[str, str]
     issues: tuple[KnownIssue, ...]
     settings: Settings
+    config_file: Path | None
 
 
 def read_setup(config: pytest.Config) -> Setup:
@@ -34,9 +33,8 @@ def read_setup(config: pytest.Config) -> Setup:
         oracle_full=option.conv_oracle == "full",
         oracle_cache=scratch_folder(config) if len(backends) > 1 else None,
     )
-    return Setup(
-        backends, left_out, () if option.conv_no_known_issues else loaded.known_issues, settings
-    )
+    issues = () if option.conv_no_known_issues else loaded.known_issues
+    return Setup(backends, left_out, issues, settings, loaded.path)
 
 
 def scratch_folder(config: pytest.Config) -> Path:
@@ -52,15 +50,23 @@ def stable_name(path: Path, root: Path) -> str:
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def repeat_command(config: pytest.Config, path: Path, item: str, backend: str, slow: bool) -> str:
+def repeat_command(
+    config: pytest.Config, setup: Setup, path: Path, item: str, backend: str, slow: bool
+) -> str:
     option, here = config.option, config.invocation_params.dir
-    file = path.relative_to(here) if path.is_relative_to(here) else path
+
+    def from_here(path: Path) -> Path:
+        return path.relative_to(here) if path.is_relative_to(here) else path
+
+    file = from_here(path)
     start = os.curdir + os.sep if str(file).startswith(("-", "@")) else ""
     words = ["pytest", f"{start}{file}::{item}"]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
     words += ["--conv-full"] * slow + ["--conv-no-known-issues"] * option.conv_no_known_issues
-    for name in "config", "timeout", "oracle":
+    # Named even if it was found by itself, as a file elsewhere moves pytest's root away from it.
+    words += [f"--conv-config={from_here(setup.config_file)}"] if setup.config_file else []
+    for name in "timeout", "oracle":
         if value := getattr(option, f"conv_{name}"):
             words.append(f"--conv-{name}={value}")
     return shlex.join(words)

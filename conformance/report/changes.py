@@ -8,6 +8,7 @@ from conformance.report.reader import Entry
 
 @dataclass
 class Changes:
+    baseline_date: str
     # Each result that regressed, with the checks that passed in the baseline and no longer do.
     regressions: list[tuple[Entry, list[str]]] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
@@ -18,7 +19,7 @@ class Changes:
 
 
 def compare(baseline: Merged, current: Merged) -> Changes:
-    before, now, changes = _by_id(baseline), _by_id(current), Changes()
+    before, now, changes = _by_id(baseline), _by_id(current), Changes(baseline.date)
     for key, entry in now.items():
         if key not in before:
             changes.new.append(entry)

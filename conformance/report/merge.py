@@ -20,6 +20,10 @@ class Merged:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def date(self) -> str:
+        return max(run.record.time for run in self.runs)[:10]
+
     def lines(self) -> Iterable[bytes]:
         """One run after another, so that each result keeps its machine and its versions."""
         kept = set(map(id, self.entries))

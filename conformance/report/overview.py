@@ -83,10 +83,6 @@ class Overview:
         )
 
     @property
-    def date(self) -> str:
-        return max(run.record.time for run in self.merged.runs)[:10]
-
-    @property
     def status(self) -> int:
         if self.merged.problems or not self.merged.entries:
             return 2

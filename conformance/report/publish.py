@@ -23,6 +23,11 @@ def publish(results: Sequence[Path], out: Path, baseline: Path | None, junit: Pa
             raise InputError(f"the baseline {baseline} holds no results")
         changes = compare(before, merged)
         merged.warnings += [f"in the baseline, {problem}" for problem in before.problems]
+        merged.warnings += [
+            f"the baseline has the backend {name}, which this run lacks"
+            for name in before.tally.outcomes
+            if name not in merged.tally.outcomes
+        ]
     overview = Overview(merged, changes)
     lock = claim(out)
     try:

@@ -123,6 +123,8 @@ class KnownIssue:
 class Config:
     backends: Mapping[str, Backend]
     known_issues: tuple[KnownIssue, ...]
+    # The user's file, if there is one.
+    path: Path | None
 
     def backend(self, name: str) -> Backend:
         """A configured backend, or the one that `file.py:Class` stands for."""
@@ -142,7 +144,8 @@ def load_config(path: Path | None = None, root: Path | None = None) -> Config:
     found = [root / name for name in _FILE_NAMES if root and (root / name).is_file()]
     backends: dict[str, Backend] = {}
     issues: list[KnownIssue] = []
-    for file in paths + ([path] if path else found[:1]):
+    path = path or next(iter(found), None)
+    for file in paths + ([path] if path else []):
         document = part = read_yaml(file, _TEXT_KEYS) or {}
         try:
             keys = validate(_FileKeys, document, "the configuration")
@@ -154,7 +157,7 @@ def load_config(path: Path | None = None, root: Path | None = None) -> Config:
         except Problem as problem:
             line = problem.line or line_of(part, problem.key) or 1
             raise InputError(f"{file}:{line}: {problem}") from None
-    return Config(backends, tuple(issues))
+    return Config(backends, tuple(issues), path)
 
 
 def requirements(written: str | list[str] | tuple[str, ...], key: str) -> tuple[Requirement, ...]:

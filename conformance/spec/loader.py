@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from conformance.spec.sizes import Contradiction
 from conformance.spec.source import Located, Problem, line_of, read_yaml
 from conformance.spec.validation import unknown, validate
 
+BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()
 _TEXT_KEYS = ("name", "description", "source", "tags", "reported")
 _ALL_KEYS = [*Heading.model_fields, *Keys.model_fields]
 

@@ -13,7 +13,7 @@ from conformance.running.environments import CannotStart
 from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
 from conformance.spec.case import Case
 from conformance.spec.config import Backend, Config, load_config, package_family, requirements
-from conformance.spec.loader import load
+from conformance.spec.loader import BUNDLED, load
 from conformance.spec.source import Problem
 
 # A case file comes from a stranger, so it may name releases of these packages and of no others.
@@ -36,9 +36,14 @@ class Bench:
         except CannotStart as error:
             raise CannotStart(f"the backend {backend.name} cannot start: {error}") from None
 
-    def load(self, file: Path, text: str, backend: str | None) -> tuple[list[Case], Backend]:
-        """The file's cases whose name holds `text`, and the backend given or else reported."""
-        cases = [case for case in load(file).cases if text in case.name]
+    def load(self, file: Path | None, text: str, backend: str | None) -> tuple[list[Case], Backend]:
+        """The cases whose name holds `text`, and the backend given or else reported.
+
+        With no file, they are the bundled ones: those tagged slow only if `text` asks for some.
+        """
+        files = [file] if file else sorted(BUNDLED.rglob("*.conv.yaml"))
+        loaded = (case for path in files for case in load(path, full=bool(file or text)).cases)
+        cases, file = [case for case in loaded if text in case.name], file or BUNDLED
         if not cases:
             raise InputError(f"{file}: no case has {text!r} in its name")
         if backend:
@@ -50,7 +55,7 @@ class Bench:
         if len(places) > 1:
             raise InputError(f"{file}: its cases report different backends; use -k or --backend")
         name, versions, python = places.pop()
-        where = f"{file}:{cases[0].origin.line}"
+        where = f"{cases[0].origin.file}:{cases[0].origin.line}"
         if not name or name not in self.config.backends:
             cause = f"{name!r} is not a configured backend" if name else "no backend is reported"
             raise InputError(f"{where}: {cause}; give --backend")

@@ -13,14 +13,16 @@ from pathlib import Path
 from conformance import __version__
 from conformance.errors import InputError
 from conformance.judging.message import case_line, check_lines
+from conformance.judging.records import BackendRecord
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.running.environments import CannotStart, missing
+from conformance.running.environments import CannotStart, interpreter, missing
 from conformance.running.machine import this_machine
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec import writer
 from conformance.spec.case import GRADIENT_CHECKS, Case
 from conformance.spec.config import DEFAULT_BACKENDS, Backend
+from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
 from conformance.triage.script import TEMPLATES, run_script, write_script
 from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
@@ -30,13 +32,14 @@ _SECONDS_TO_LOOK_AGAIN = 10
 
 
 def reproduce(
-    bench: Bench, file: Path, text: str, name: str | None, out: Path, seconds: float
+    bench: Bench, file: Path | None, text: str, name: str | None, out: Path, seconds: float
 ) -> int:
     cases, backend = bench.load(file, text, name)
     cases = [case for case in cases if not backend.scope or backend.scope.holds(case)]
     with bench.start(backend) as runner:
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
+        refusals: dict[str, None] = {}
         for trial in _trials(runner, cases):
             if found := symptoms(trial):
                 place = f"{trial.case.origin.file}:{trial.case.origin.line}"
@@ -47,6 +50,8 @@ def reproduce(
                 return 1
             for check, record in trial.checks.items():
                 passed[check] += record.verdict == "pass"
+                if record.verdict == "pass" and record.detail:
+                    refusals[record.detail] = None
                 skipped[record.detail] += record.verdict == "unsupported"
         where = f"{backend.name} ({runner.record.packages})"
     reasons = "; ".join(+skipped)
@@ -56,6 +61,8 @@ def reproduce(
     kinds = dict.fromkeys(kind for case in cases for kind in case.data)
     print(f"{subject} on {where}, so there is nothing to reproduce.")
     print(f"Checked against the exact oracle: {', '.join(+passed)}; data: {', '.join(kinds)}.")
+    if refusals:
+        print(f"Where a refusal is allowed, it was {next(iter(refusals))}")
     if reasons:
         print(f"Not checked, as unsupported: {reasons}")
     return 0
@@ -114,8 +121,17 @@ def write_folder(
     if isinstance(keys["data"], str):
         shutil.copyfile(Path(origin.file).parent / keys["data"], out / "operands.npz")
         keys["data"] = "operands.npz"
+    command = ["run", "case.conv.yaml", "--backend", backend.name, "--no-known-issues"]
+    reported: dict[str, object] = {}
+    if backend != bench.config.backend(backend.name):
+        # The releases came from the report, and only `repro` installs those.
+        command = ["repro", "case.conv.yaml"]
+        reported = {"backend": backend.name, "versions": list(origin.reported_versions)}
+        reported |= {"python": origin.reported_python} if origin.reported_python else {}
+    # A bundled case's description tells what it aims at, which need not be what it hit.
+    description = "" if Path(origin.file).is_relative_to(BUNDLED) else origin.description
     entry = writer.entry(
-        keys, name=origin.name, description=origin.description, source=origin.source
+        keys, name=origin.name, description=description, source=origin.source, reported=reported
     )
     case_file = out / "case.conv.yaml"
     case_file.write_text(writer.case_file([entry]), encoding="utf-8")
@@ -131,8 +147,9 @@ def write_folder(
     ]
     issue = functools.partial(
         TEMPLATES.get_template("issue.md.j2").render,
-        title=f"{check} {what} on {runner.record.packages}: {case_line(keys)}",
-        summary=f"The call is {result.call}",
+        title=f"{check} {what} on {backend.name} ({runner.record.packages}): {case_line(keys)}",
+        call=result.call,
+        empty=case.empty,
         lines=lines,
         intermittent=shrinker.intermittent,
         needs_data="data.npz" in source,
@@ -146,16 +163,7 @@ def write_folder(
         source=origin.source,
         known=result.known_issue,
         case=case_file.read_text(encoding="utf-8"),
-        command=shlex.join(
-            [
-                "conv-conformance",
-                "run",
-                case_file.name,
-                "--backend",
-                backend.name,
-                "--no-known-issues",
-            ]
-        ),
+        command=shlex.join(["conv-conformance", *command]),
     )
     (out / "issue.md").write_text(issue(others=[]), encoding="utf-8")
     if compare:
@@ -165,7 +173,7 @@ def write_folder(
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")
     if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
-        print("repro.py shows the fault (exit status 1).")
+        print(f"repro.py shows the fault (exit status 1) under {interpreter(backend)}")
     else:
         print(
             f"warning: repro.py did not show the fault (exit status {status}); the case file does."
@@ -173,13 +181,13 @@ def write_folder(
     print(f"wrote {case_file}, {script} and {out / 'issue.md'}", flush=True)
 
 
-def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[str, str, str]]:
+def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[BackendRecord, str]]:
     names = [*DEFAULT_BACKENDS, *["torch-no-onednn"] * failing.name.startswith("torch")]
     for backend in map(bench.config.backend, names):
         if backend != failing and not missing(backend):
             progress(f"trying the case on {backend.name}")
             try:
                 with bench.start(backend, known_issues=False) as runner:
-                    yield backend.name, runner.record.packages, runner.attempt(case).verdict
+                    yield runner.record, runner.attempt(case).verdict
             except CannotStart as error:
                 progress(f"  {error}")
