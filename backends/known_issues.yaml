@@ -120,12 +120,16 @@ known_issues:
   - {<<: *unwritten, backend: tensorflow-onednn, when: {op: conv, dtype: float64, output: {any: 0}}}
 
   # TensorFlow with oneDNN: an empty batch
-  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
+  - &no-samples
+    backend: tensorflow-onednn
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv, dtype: float32}
     checks: [shape, output]
     verdicts: [fail, error]
     reason: with oneDNN, the output for an empty batch has the input's shape
+  - <<: *no-samples
+    backend: keras-tensorflow-onednn
+    when: {batch: 0, op: conv, dtype: float32, layout: [native, channels_last]}
   - backend: [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv_transpose, dtype: float32}
@@ -333,7 +337,9 @@ known_issues:
   # torch.compile: an empty batch
   - backend: torch-compile
     versions: torch==2.13.0
-    when: {batch: 0, groups: 1, rank: [2, 3]}
+    when:
+      - {batch: 0, groups: 1, rank: 2}
+      - {batch: 0, groups: 1, rank: 3, layout: channels_last}
     checks: [grad_kernel]
     verdicts: [error]
     message: expected size
