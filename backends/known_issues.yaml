@@ -146,12 +146,16 @@ known_issues:
     reason: for an empty batch, the depthwise kernel gradient is uninitialised memory
 
   # TensorFlow: depthwise with both stride and dilation
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+  - &depthwise
+    backend: [tensorflow, tensorflow-xla]
     versions: tensorflow==2.22.0
-    when: {op: conv, rank: 2, depthwise: true, stride: {any: {min: 2}}, dilation: {any: {min: 2}}}
+    when:
+      <<: &both {op: conv, rank: 2, depthwise: true, stride: {any: *several}, dilation: {any: *several}}
+      output: {min: 1}
     checks: [shape, output, grad_input, grad_kernel]
     url: https://github.com/tensorflow/tensorflow/issues/100237
     reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
+  - {<<: *depthwise, backend: tensorflow-onednn, when: *both}
 
   # TensorFlow: 3-D SAME padding goes negative
   - &same-3d
