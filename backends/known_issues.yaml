@@ -188,6 +188,16 @@ known_issues:
     message: static inference says
     reason: the static shape of conv3d swaps the dilations of height and width
 
+  # TensorFlow with oneDNN: reference kernels at real sizes
+  - backend: tensorflow-onednn
+    versions: tensorflow==2.22.0
+    cpu: avx2
+    when: {op: conv, in_channels: 64, out_channels: 64, input: [[16, 56, 56]], kernel: 3, stride: 1}
+    checks: [grad_kernel]
+    verdicts: [timeout]
+    intermittent: true
+    reason: oneDNN takes its reference kernel for this kernel gradient, and needs over a minute
+
   # Half-precision accumulators
   # A sum of ones that stops at 256 leaves its bound at 274 terms; one that stops at 2048, at 2065.
   - &tensorflow-sums
