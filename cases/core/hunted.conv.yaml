@@ -37,6 +37,8 @@ cases:
     description: The input gradient crops one end and pads the other.
     reported: {backend: jax}
     op: conv_transpose
+    # With one sample, what it reads past the buffer is sometimes zero, and so right by chance.
+    batch: 2
     out_channels: 3
     input: [3]
     kernel: 3
