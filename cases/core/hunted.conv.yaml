@@ -24,6 +24,7 @@ cases:
     stride: 2
     output_padding: 1
     wrt: [kernel]
+    repeat: 100
 
   - name: same-3d-not-clamped
     description: The output is the second element, where the gradient says that it is the first.

@@ -30,7 +30,8 @@ cases:
     input: [12, 6]
     stride: [2, 3]
     matrix:
-      with: [{in_channels: 3, out_channels: 16}, {in_channels: 20, out_channels: 5}]
+      # An overrun of that buffer depends on how threads interleave, so it needs many tries.
+      with: [{in_channels: 3, out_channels: 16, repeat: 100}, {in_channels: 20, out_channels: 5}]
       layout: [native, channels_last]
 
   - name: pointwise-1d-3d
