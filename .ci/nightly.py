@@ -26,7 +26,8 @@ def main(arguments: list[str]) -> int:
     if not any(argument.startswith("--backend") for argument in arguments):
         names = [*PINNED, *yaml.safe_load(CONFIG.read_bytes())["backends"]]
         arguments += [f"--backend={name}" for name in names]
-    (RAW / "results.jsonl").unlink(missing_ok=True)
+    for folder in RAW, LATEST:
+        (folder / "results.jsonl").unlink(missing_ok=True)
     # Its exit status counts old failures too. The report's is the one that matters.
     conv_conformance("run", "--config", CONFIG, "--report", RAW, *arguments)
     baseline = ["--baseline", known[0]] if known else []

@@ -39,7 +39,8 @@ class TinygradAdapter(AutodiffAdapter):
     def refusing(self, conv: Conv, method: str) -> Iterator[None]:
         """On x86-64, clang 14 lacks the type __bf16 and clang 16 cannot convert to it."""
         try:
-            yield
+            with super().refusing(conv, method):
+                yield
         except subprocess.CalledProcessError as error:
             probe = [error.cmd[0], "-fsyntax-only", "-x", "c", "-"]
             needed = conv.dtype == "bfloat16" and self.device == "CPU"

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import ROOT, cli, records
+from harness import ROOT, cli, python, records
 
 pytestmark = pytest.mark.releases
 REPORTED = ROOT / "cases/reported"
@@ -25,6 +25,11 @@ def verdicts(folder, file, *flags, report="out", **backend):
 def test_the_kernel_larger_than_its_input_needs_onednn(tmp_path):
     for backend, verdict in ("keras-tensorflow-onednn", "fail"), ("keras-tensorflow", "pass"):
         assert verdicts(tmp_path, TOO_LARGE, extends=backend, requires=OLD_KERAS) == [verdict]
+
+
+def test_its_script_shows_the_fault_on_the_reported_release_and_not_on_the_pinned_one(tmp_path):
+    assert "repro.py shows the fault" in cli("repro", TOO_LARGE, cwd=tmp_path).stdout
+    assert python("repro/repro.py", cwd=tmp_path).stdout.startswith("refused:")
 
 
 def test_the_shuffled_gradient_is_right_on_linux_under_python_3_8(tmp_path):

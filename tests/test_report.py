@@ -2,11 +2,13 @@
 
 import copy
 import json
+import os
 import shutil
+import time
 from xml.etree import ElementTree
 
 import pytest
-from harness import ORDINARY, REFERENCE, TESTS, cli, planted, records, write_cases
+from harness import ORDINARY, REFERENCE, ROOT, TESTS, cli, planted, python, records, write_cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -99,6 +101,22 @@ def test_what_a_merge_notices(nights, tmp_path):
     later = edited(two, tmp_path / "later", lambda t: t.replace(b'"format":1', b'"format":2'))
     with pytest.raises(InputError, match="later:1: results of format 2 need a later"):
         report(tmp_path, later)
+
+
+def test_newer_results_below_a_folders_own_are_named(nights, tmp_path, capsys):
+    shutil.copytree(nights / "before", tmp_path / "runs")
+    shutil.copytree(nights / "after", tmp_path / "runs/later")
+    below = tmp_path / "runs/later/results.jsonl"
+    for seconds, warned in (0, False), (time.time(), True):
+        os.utime(below, (seconds, seconds))
+        assert report(tmp_path / "out", tmp_path / "runs")[0] == 0
+        assert (f"{below} was not read" in capsys.readouterr().err) == warned
+
+
+def test_a_night_that_did_not_run_makes_no_baseline_of_an_older_one(nights, tmp_path):
+    shutil.copytree(nights / "before", tmp_path / "reports/latest/nightly")
+    assert python(ROOT / ".ci/nightly.py", "--backend=absent", cwd=tmp_path).returncode == 2
+    assert not (tmp_path / "reports/previous").exists()
 
 
 def test_files_stored_with_format_1_still_open(tmp_path):

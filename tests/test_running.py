@@ -303,3 +303,20 @@ def test_collecting_imports_no_framework(tmp_path):
     )
     code += "print({'torch', 'tensorflow', 'jax', 'keras'} & set(sys.modules))"
     assert python("-c", code, REFERENCE, cwd=ROOT).stdout.endswith("set()\n")
+
+
+def test_a_finished_item_keeps_one_report_and_can_still_be_run_again(tmp_path):
+    (tmp_path / "conftest.py").write_text(
+        "import weakref\n"
+        "def pytest_collection_finish(session):\n"
+        "    global cases\n"
+        "    cases = [weakref.ref(item.case) for item in session.items]\n"
+        "    session.items *= 2\n"
+        "def pytest_terminal_summary(terminalreporter):\n"
+        "    reports = sum(map(len, terminalreporter.stats.values()))\n"
+        "    print(reports, 'reports,', cases[0]())\n"
+    )
+    flags = [f"--conv-backend={REFERENCE}", "--conv-report=out"]
+    done = python("-m", "pytest", by_batch(tmp_path, 1, 2, 3), *flags, cwd=tmp_path)
+    assert (done.returncode, "6 reports, None" in done.stdout) == (0, True)
+    assert [result["case"]["batch"] for result in records(tmp_path / "out")] == [1, 2, 3] * 2

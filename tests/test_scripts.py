@@ -58,6 +58,9 @@ def test_a_layer_that_refuses_to_be_built_is_right_where_it_may_refuse(name, tmp
     script = write_script(tmp_path, trial, "output", backend, runner.record, 1, 60)
     done = python(script, cwd=tmp_path)
     assert (done.returncode, done.stdout.startswith("refused:")) == (0, True)
+    script.write_text(script.read_text().replace("keras.layers.Conv2D", "keras.layers.Gone"))
+    done = python(script, cwd=tmp_path)
+    assert (done.returncode, "AttributeError" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("name", [*backend_params(*NAMES), pytest.param(REFERENCE, id="own")])

@@ -22,6 +22,13 @@ from conformance.triage.bisect import search
 LARGE = {"batch": 3, "in_channels": 12, "out_channels": 10, "input": [13, 11], "kernel": [3, 2]}
 LARGE |= {"stride": 2, "dilation": [2, 1], "padding": "same", "bias": True, "layout": "NHWC"}
 HOSTILE = "\"\"\" ''' ``` <img src=x onerror=alert(1)> $(touch pwned) [a](b)\nimport os"
+SCALED = """
+import scale
+from conformance import Adapter
+class Scaled(Adapter):
+    def forward(self, conv, x, w, b):
+        return x * w * scale.FACTOR
+"""
 
 
 def repro(folder, adapter, *flags, **keys):
@@ -205,13 +212,23 @@ def test_environments(index, tmp_path):
     ],
 )
 def test_bisect(index, tmp_path, good, bad, status, text):
-    (tmp_path / "scaled.py").write_text(
-        "import scale\nfrom conformance import Adapter\n"
-        "class Scaled(Adapter):\n"
-        "    def forward(self, conv, x, w, b):\n"
-        "        return x * w * scale.FACTOR\n"
-    )
+    (tmp_path / "scaled.py").write_text(SCALED)
     write_cases(tmp_path / "a.conv.yaml", {"name": "a", "input": [3], "kernel": 1})
     flags = ["--backend=scaled.py:Scaled", "--package=scale", f"--good={good}", f"--bad={bad}"]
     done = cli("bisect", "a.conv.yaml", *flags, cwd=tmp_path)
     assert (done.returncode, text in done.output) == (status, True), done.output
+
+
+def test_a_shrunk_case_keeps_the_release_that_its_report_names(index, tmp_path):
+    (tmp_path / "scaled.py").write_text(SCALED)
+    config = json.loads((tmp_path / "conformance.yaml").read_text())
+    config["backends"]["scaled"] = {"adapter": "scaled.py:Scaled", "packages": ["scale"]}
+    (tmp_path / "conformance.yaml").write_text(json.dumps(config))
+    reported = {"backend": "scaled", "versions": "scale==3"}
+    write_cases(
+        tmp_path / "a.conv.yaml", {"name": "a", "input": [3], "kernel": 1, "reported": reported}
+    )
+    assert "repro.py shows the fault" in cli("repro", "a.conv.yaml", cwd=tmp_path).stdout
+    origin = load(tmp_path / "repro/case.conv.yaml").cases[0].origin
+    assert (origin.reported_backend, origin.reported_versions) == ("scaled", ("scale==3",))
+    assert "conv-conformance repro case.conv.yaml" in (tmp_path / "repro/issue.md").read_text()

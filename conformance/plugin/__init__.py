@@ -88,6 +88,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return collection.file(file_path, parent)
 
 
+def is_case(node_id: str) -> bool:
+    return node_id.partition("::")[0].endswith(SUFFIXES)
+
+
 def start_recording(config: pytest.Config) -> Any:
     """Only the controller writes results and sets the exit status."""
     if not config.pluginmanager.has_plugin(_RECORDER):
@@ -109,7 +113,7 @@ class _Distribution:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        if any(node_id.partition("::")[0].endswith(SUFFIXES) for node_id in ids):
+        if any(map(is_case, ids)):
             start_recording(self._config).announce()
 
     @pytest.hookimpl(optionalhook=True)

@@ -18,7 +18,7 @@ from conformance.running.environments import CannotStart
 from conformance.running.runner import Runner, unstartable
 from conformance.spec.case import Case
 from conformance.spec.config import Backend
-from conformance.spec.loader import load, plain_name
+from conformance.spec.loader import Loaded, load, plain_name
 
 
 class Collection:
@@ -113,6 +113,13 @@ class Collection:
             item.describe(report)
         return report
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        handled = yield
+        if isinstance(item, CaseItem):
+            item.release()
+        return handled
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._close()
@@ -136,13 +143,16 @@ class CaseFile(pytest.File):
         collection.setup_failed = True
         backends = collection.setup.backends
         collection.setup_failed = False
-        loaded = load(self.path, self.nodeid, self.config.option.conv_full)
+        loaded = self.load()
         collection.counts.update(files=1, dropped=loaded.dropped, slow=loaded.slow)
-        for case in loaded.cases:
+        for index, case in enumerate(loaded.cases):
             for backend in backends:
                 variant = "-".join(filter(None, [case.variant, backend.name]))
                 name = f"{plain_name(case.origin.name)}[{variant}]"
-                yield CaseItem.from_parent(self, name=name, case=case, backend=backend)
+                yield CaseItem.from_parent(self, name=name, case=case, index=index, backend=backend)
+
+    def load(self) -> Loaded:
+        return load(self.path, self.nodeid, self.config.option.conv_full)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, InputError):
@@ -151,15 +161,26 @@ class CaseFile(pytest.File):
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, case: Case, backend: Backend, **kwargs: Any) -> None:
+    parent: CaseFile
+
+    def __init__(self, *, case: Case, index: int, backend: Backend, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.case, self.backend = case, backend
+        self.case, self._index, self.backend = case, index, backend
+        self._line = case.origin.line
         self.extra_keyword_matches.update(case.origin.tags)
         self._records: list[Any] = []
         self._result: ResultRecord | None = None
 
+    @cached_property
+    def case(self) -> Case:
+        """Read again only where a plugin runs an item a second time."""
+        return self.parent.load().cases[self._index]
+
+    def release(self) -> None:
+        """pytest keeps the item and its report to the end. Giving up the case makes the room."""
+        vars(self).pop("case", None)
+
     def runtest(self) -> None:
-        assert isinstance(self.parent, CaseFile)
         self._result = self.parent.collection.run(self.case, self.backend, self._records)
         if self._result:
             slow = "slow" in self.case.origin.tags
@@ -174,7 +195,7 @@ class CaseItem(pytest.Item):
 
     def describe(self, report: pytest.TestReport) -> None:
         """Turn the result into pytest's outcome, and hand it over as one JSON string."""
-        result, place = self._result, (str(self.path), self.case.origin.line)
+        result, place = self._result, (str(self.path), self._line)
         report.conv_records = "".join(record.json_line() for record in self._records)  # type: ignore[attr-defined]
         self._records, self._result = [], None
         if result is None:
@@ -201,4 +222,4 @@ class CaseItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self.case.origin.line - 1, self.name
+        return self.path, self._line - 1, self.name

@@ -11,6 +11,7 @@ import pytest
 from conformance import __version__
 from conformance.errors import InputError
 from conformance.judging.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
+from conformance.plugin import is_case
 from conformance.plugin.setup import read_setup, scratch_folder
 from conformance.report.tally import Tally, counts_line
 from conformance.report.writer import ResultsWriter
@@ -67,11 +68,24 @@ class Recorder:
             self._writer = None
             self.reject_input(str(error))
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # Taken off the report, which pytest keeps to the end.
-        lines = vars(report).pop("conv_records", None)
-        if lines is None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        # pytest keeps every report to the end, so the results come off it.
+        if (lines := vars(report).pop("conv_records", None)) is not None:
+            self._record(report, lines)
+        yield
+        if is_case(report.nodeid) and report.passed:
+            self._lighten(report)
+
+    def _lighten(self, report: pytest.TestReport) -> None:
+        """A case has no fixtures, so only the progress style `times` uses its set-up report."""
+        terminal = self._config.pluginmanager.getplugin("terminalreporter")
+        if not terminal or self._config.getini("console_output_style") == "times":
             return
+        if (silent := terminal.stats.get("")) and silent[-1] is report:
+            silent.pop()
+
+    def _record(self, report: pytest.TestReport, lines: str) -> None:
         records = [RECORD.validate_json(line) for line in lines.split("\n")[:-1]]
         if report.failed and all(isinstance(r, BackendRecord) and not r.error for r in records):
             self._problems.append(f"{report.nodeid} got no verdict")

@@ -10,13 +10,14 @@ from conformance.report.changes import compare
 from conformance.report.junit import write_junit
 from conformance.report.merge import merge
 from conformance.report.overview import Overview, counted
+from conformance.report.reader import passed_over
 from conformance.report.tally import counts_line
 from conformance.report.writer import RESULTS, claim
 
 
 def publish(results: Sequence[Path], out: Path, baseline: Path | None, junit: Path | None) -> int:
     merged, changes = merge(results), None
-    merged.warnings += [note for path in results for note in _passed_over(path)]
+    merged.warnings += [note for path in results for note in passed_over(path)]
     if baseline:
         before = merge([baseline])
         if not before.entries:
@@ -47,14 +48,6 @@ def publish(results: Sequence[Path], out: Path, baseline: Path | None, junit: Pa
         for note in notes:
             print(f"{level}: {note}", file=sys.stderr)
     return overview.status
-
-
-def _passed_over(path: Path) -> Iterable[str]:
-    """A folder's own results hide those below it, which is a surprise if those are newer."""
-    if (own := path / RESULTS).is_file():
-        for below in path.rglob(RESULTS):
-            if below.stat().st_mtime > own.stat().st_mtime:
-                yield f"{below} was not read, though it is newer than {own}; name it to merge it"
 
 
 def _replace(path: Path, chunks: Iterable[bytes]) -> None:

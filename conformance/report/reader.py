@@ -78,8 +78,7 @@ class Run:
 def read_runs(path: Path) -> list[Run]:
     """The runs in a file, or in every results.jsonl under a folder."""
     if path.is_dir():
-        files = [path / RESULTS] if (path / RESULTS).is_file() else sorted(path.rglob(RESULTS))
-        if not files:
+        if not (files := _files(path)):
             raise InputError(f"{path}: there is no {RESULTS} in or under this folder")
         return [run for file in files for run in read_runs(file)]
     runs: list[Run] = []
@@ -99,6 +98,19 @@ def read_runs(path: Path) -> list[Run]:
                 seen.add(record.id)
             runs[-1].entries.append(_entry(record, line))
     return runs or [Run(path, RunRecord())]
+
+
+def passed_over(path: Path) -> Iterator[str]:
+    """Warnings about results that `read_runs` leaves unread, though newer than those it reads."""
+    files = _files(path)
+    for below in sorted(set(path.rglob(RESULTS)) - set(files)):
+        if below.stat().st_mtime > files[0].stat().st_mtime:
+            yield f"{below} was not read, though it is newer than {files[0]}; name it to merge it"
+
+
+def _files(folder: Path) -> list[Path]:
+    """A folder's own results hide those below it, from which they may have been merged."""
+    return [folder / RESULTS] if (folder / RESULTS).is_file() else sorted(folder.rglob(RESULTS))
 
 
 def _records(path: Path) -> Iterator[tuple[int, bytes, Record]]:

@@ -84,7 +84,7 @@ class Launcher:
     """
 
     def __init__(self, backend: Backend) -> None:
-        self.backend, self._python = backend, interpreter(backend)
+        self.backend, self.python = backend, interpreter(backend)
         on_cpu = backend.options.get("device", "cpu") == "cpu"
         self._forks = sys.platform == "linux" and backend.bundled and on_cpu
         self._template: tuple[Group, socket.socket, IO[bytes]] | None = None
@@ -136,7 +136,7 @@ class Launcher:
         }
         try:
             process = subprocess.Popen(
-                [self._python, isolation, str(_MAIN), *arguments],
+                [self.python, isolation, str(_MAIN), *arguments],
                 stdin=stdin,
                 stdout=output,
                 stderr=output,
@@ -144,5 +144,5 @@ class Launcher:
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise CannotStart(f"cannot run {self._python}: {error}") from None
+            raise CannotStart(f"cannot run {self.python}: {error}") from None
         return Group(process)

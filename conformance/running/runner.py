@@ -48,7 +48,7 @@ class Runner:
         except BaseException:
             self._launcher.close()
             raise
-        about = self._worker.about
+        self.python, about = self._launcher.python, self._worker.about
         inherited = {name: value for name, value in os.environ.items() if _SWITCHES.fullmatch(name)}
         self.record = BackendRecord(
             name=backend.name,

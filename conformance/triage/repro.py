@@ -15,7 +15,7 @@ from conformance.errors import InputError
 from conformance.judging.message import case_line, check_lines
 from conformance.judging.records import BackendRecord
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.running.environments import CannotStart, interpreter, missing
+from conformance.running.environments import CannotStart, missing
 from conformance.running.machine import this_machine
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
@@ -39,7 +39,7 @@ def reproduce(
     with bench.start(backend) as runner:
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
-        refusals: dict[str, None] = {}
+        refusal = ""
         for trial in _trials(runner, cases):
             if found := symptoms(trial):
                 place = f"{trial.case.origin.file}:{trial.case.origin.line}"
@@ -50,8 +50,8 @@ def reproduce(
                 return 1
             for check, record in trial.checks.items():
                 passed[check] += record.verdict == "pass"
-                if record.verdict == "pass" and record.detail:
-                    refusals[record.detail] = None
+                if record.verdict == "pass":
+                    refusal = refusal or record.detail
                 skipped[record.detail] += record.verdict == "unsupported"
         where = f"{backend.name} ({runner.record.packages})"
     reasons = "; ".join(+skipped)
@@ -61,8 +61,8 @@ def reproduce(
     kinds = dict.fromkeys(kind for case in cases for kind in case.data)
     print(f"{subject} on {where}, so there is nothing to reproduce.")
     print(f"Checked against the exact oracle: {', '.join(+passed)}; data: {', '.join(kinds)}.")
-    if refusals:
-        print(f"Where a refusal is allowed, it was {next(iter(refusals))}")
+    if refusal:
+        print(f"Where a refusal is allowed, it was {refusal}")
     if reasons:
         print(f"Not checked, as unsupported: {reasons}")
     return 0
@@ -139,7 +139,7 @@ def write_folder(
     progress("running repro.py")
     runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
     script = write_script(out, trial, check, backend, runner.record, runs, timeout)
-    status, output = run_script(script, backend, timeout)
+    status, output = run_script(script, runner, timeout)
     record, source = trial.checks[check], script.read_text(encoding="utf-8")
     lines = [case_line(keys), "", *check_lines(result)]
     what = {"fail": "is wrong", "error": "raises", "crash": "crashes", "timeout": "hangs"}[
@@ -173,7 +173,7 @@ def write_folder(
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")
     if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
-        print(f"repro.py shows the fault (exit status 1) under {interpreter(backend)}")
+        print(f"repro.py shows the fault (exit status 1) under {runner.python}")
     else:
         print(
             f"warning: repro.py did not show the fault (exit status {status}); the case file does."

@@ -22,12 +22,11 @@ from conformance.oracle.dtypes import carrier
 from conformance.oracle.tolerance import tolerance
 from conformance.oracle.truth import solve
 from conformance.report.markdown import code_block, code_span, markdown_text
-from conformance.running.environments import interpreter
-from conformance.running.runner import declared_arithmetic
+from conformance.running.runner import Runner, declared_arithmetic
 from conformance.running.trial import Trial
 from conformance.spec.case import GRADIENT_CHECKS, ROLES, plain_numbers
 from conformance.spec.config import Backend
-from conformance.worker.methods import ARGUMENTS, DRAW, SYMBOLS
+from conformance.worker.methods import ARGUMENTS, DRAW, SLIPS, SYMBOLS
 from conformance.worker.views import FILLER
 
 # Beyond this many numbers the data goes into data.npz beside the script.
@@ -104,6 +103,7 @@ def write_script(
         bound="bound" if "bound" in arrays else repr(bound),
         shape=layouts.shape("output", case.shape("output")),
         may_refuse=case.may_be_refused,
+        slips=[slip.__name__ for slip in SLIPS],
         runs=runs,
         watchdog=math.ceil(timeout + 30) if verdict in FATAL or runs > 1 else None,
         filler=FILLER,
@@ -114,17 +114,16 @@ def write_script(
     return path
 
 
-def run_script(path: Path, backend: Backend, timeout: float) -> tuple[int | None, str]:
+def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, str]:
     """The script's exit status, or None if it hung, and the end of what it printed."""
-    python = interpreter(backend)
-    isolation = [] if python == sys.executable else ["-I"]
+    isolation = [] if runner.python == sys.executable else ["-I"]
     try:
         done = subprocess.run(
-            [python, *isolation, os.path.abspath(path)],
+            [runner.python, *isolation, os.path.abspath(path)],
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            env={**os.environ, **backend.env},
+            env={**os.environ, **runner.backend.env},
             timeout=timeout + 300,
         )
     except subprocess.TimeoutExpired:

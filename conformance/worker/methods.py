@@ -13,3 +13,5 @@ ARGUMENTS = {
     "second_order": DRAW,
     "expected_gradients": ("dx", "dw", "db"),
 }
+# These mean that the calling code is broken, so they never count as a framework's refusal.
+SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError)

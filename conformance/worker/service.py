@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conformance.adapter import Adapter, Conv, NotChecked, Unsupported
-from conformance.worker.methods import ARGUMENTS
+from conformance.worker.methods import ARGUMENTS, SLIPS
 from conformance.worker.views import strided
 from conformance.worker.wire import NUMERIC_KINDS, decode_conv
 
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
     from conformance.adapter import Array
 
     Reply = tuple[dict[str, Any], list[Array | None]]
-
-# These mean that the adapter itself is broken, so they never count as a framework's refusal.
-_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError, NotChecked)
 
 
 class _BadReturn(Exception):
@@ -71,7 +68,7 @@ def answer(adapter: Adapter, request: dict[str, Any], arrays: list[Array | None]
     except _BadReturn as error:
         return {"status": "broken", "text": f"{request['method']} {error}"}, []
     except Exception as error:
-        status = "broken" if isinstance(error, _SLIPS) else "raised"
+        status = "broken" if isinstance(error, (*SLIPS, NotChecked)) else "raised"
         return {"status": status, "text": explain(error)}, []
 
 
