@@ -2,37 +2,42 @@
 # only the releases on which it was seen.
 known_issues:
   # oneDNN: a strided 1×1 kernel gradient overruns its workspace
+  # With two threads it may leave no trace on a small input, where with one the process aborts.
   - &overrun
-    backend: [torch, torch-grad-ops, torch-compile]
+    backend: torch
     versions: torch==2.13.0
     cpu: avx2
     when:
-      - <<: &packed
-          rank: 2
-          dtype: float32
-          groups: 1
-          kernel: 1
-          stride: {any: {min: 2}}
-          stride_remainder: 0
-          padding: {max: 0}
-        op: conv
-        in_channels: {max: 7}
+      - <<: &packed-input
+          <<: &packed
+            rank: 2
+            dtype: float32
+            groups: 1
+            kernel: 1
+            stride: {any: {min: 2}}
+            stride_remainder: 0
+            padding: {max: 0}
+          op: conv
+          in_channels: {max: 7}
         layout: channels_last
-      - {<<: *packed, op: conv, in_channels: {max: 7}, kernel_layout: OHWI}
-      - {<<: *packed, op: conv_transpose, out_channels: {max: 7}, layout: channels_last}
+      - {<<: *packed-input, kernel_layout: OHWI}
+      - <<: &packed-output {<<: *packed, op: conv_transpose, out_channels: {max: 7}}
+        layout: channels_last
     checks: [grad_kernel]
     verdicts: [fail, crash, timeout]
     intermittent: true
     url: https://github.com/uxlfoundation/oneDNN/issues/6035
     reason: the kernel gradient of a strided 1×1 convolution in channels last overruns its workspace
+  - {<<: *overrun, backend: torch-grad-ops, when: {<<: *packed-input, layout: channels_last}}
   # Inductor moves tensors to channels last by itself.
-  - {<<: *overrun, backend: torch-compile, when: {<<: *packed, op: conv, in_channels: {max: 7}, layout: native}}
+  - {<<: *overrun, backend: torch-compile, when: [*packed-input, *packed-output]}
   - <<: *overrun
-    backend: [tensorflow-onednn, keras-tensorflow-onednn]
+    backend: &onednn [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
     when:
-      - {<<: *packed, op: conv, in_channels: {max: 7}, layout: [native, channels_last]}
-      - {<<: *packed, op: conv_transpose, out_channels: {max: 7}, layout: [native, channels_last]}
+      - {<<: *packed-input, layout: [native, channels_last]}
+      - {<<: *packed-output, layout: [native, channels_last]}
+    verdicts: [fail, crash]
 
   # XLA: cropping one end and padding the other reads out of bounds
   # Each result is a convolution of its own, and the fault needs that one to be undilated. What lies
@@ -93,12 +98,14 @@ known_issues:
   - &compiling
     backend: jax
     versions: jaxlib==0.10.2
-    when: {batch: {min: 130}, rank: 2, depthwise: true}
+    when: {<<: &compiled {batch: 130, out_channels: 8, input: [[5, 4]], kernel: [[3, 2]]}, depthwise: true}
     checks: [grad_kernel]
     verdicts: [timeout]
     intermittent: true
     reason: XLA takes minutes to compile this kernel gradient on a CPU
-  - {<<: *compiling, backend: keras-jax, when: {batch: {min: 67}, rank: 2, op: conv_transpose, stride: 2}}
+  - <<: *compiling
+    backend: [jax, keras-jax]
+    when: {<<: *compiled, op: conv_transpose, in_channels: 16, stride: 2}
 
   # TensorFlow: a kernel larger than the input
   - &garbage
@@ -108,16 +115,24 @@ known_issues:
     checks: [shape, output]
     url: https://github.com/tensorflow/tensorflow/issues/64396
     reason: with oneDNN, an output of size 0 comes back in the input's shape, filled with garbage
-  - {<<: *garbage, backend: [tensorflow-onednn, keras-tensorflow-onednn], versions: tensorflow==2.16.1}
+  - {<<: *garbage, backend: *onednn, versions: tensorflow==2.16.1}
   - &unwritten
     backend: [tensorflow, tensorflow-raw-ops]
     versions: tensorflow==2.22.0
-    when: {op: conv, output: {any: 0}}
+    when: &no-output {op: conv, output: {any: 0}}
     checks: [grad_kernel]
     verdicts: [fail, crash]
     intermittent: true
     reason: with an output of size 0, the kernel gradient is uninitialised memory or a segfault
-  - {<<: *unwritten, backend: tensorflow-onednn, when: {op: conv, dtype: float64, output: {any: 0}}}
+  # Of the dtypes, oneDNN takes only float32 on the processor where these were seen.
+  - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *no-output, dtype: {not: float32}}}
+  - &segfault
+    <<: *unwritten
+    when: &strided-3d {<<: *no-output, rank: 3, stride: {any: *several}}
+    checks: [grad_input]
+    verdicts: [crash]
+    reason: with a stride and an output of size 0, the 3-D input gradient is a segfault
+  - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided-3d, dtype: {not: float32}}}
 
   # TensorFlow with oneDNN: an empty batch
   - &no-samples
@@ -130,24 +145,26 @@ known_issues:
   - <<: *no-samples
     backend: keras-tensorflow-onednn
     when: {batch: 0, op: conv, dtype: float32, layout: [native, channels_last]}
-  - backend: [tensorflow-onednn, keras-tensorflow-onednn]
+  - backend: *onednn
     versions: tensorflow==2.22.0
-    when: {batch: 0, op: conv_transpose, dtype: float32}
+    when: {batch: 0, op: conv_transpose, rank: [2, 3], dtype: float32}
     checks: [grad_input]
     reason: with oneDNN, a transposed input gradient for an empty batch has the output's shape
 
   # TensorFlow: a depthwise kernel gradient for an empty batch
-  - backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
+  - &returns-early
+    backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
     versions: tensorflow==2.22.0
-    when: {batch: 0, op: conv, depthwise: true, rank: 2}
+    when: &depthwise-of-none {batch: 0, op: conv, depthwise: true, rank: 2}
     checks: [grad_kernel]
     intermittent: true
     url: https://github.com/tensorflow/tensorflow/pull/126484
     reason: for an empty batch, the depthwise kernel gradient is uninitialised memory
+  - {<<: *returns-early, backend: *onednn, when: {<<: *depthwise-of-none, dtype: {not: float32}}}
 
   # TensorFlow: depthwise with both stride and dilation
   - &depthwise
-    backend: [tensorflow, tensorflow-xla]
+    backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
     versions: tensorflow==2.22.0
     when:
       <<: &both {op: conv, rank: 2, depthwise: true, stride: {any: *several}, dilation: {any: *several}}
@@ -155,7 +172,10 @@ known_issues:
     checks: [shape, output, grad_input, grad_kernel]
     url: https://github.com/tensorflow/tensorflow/issues/100237
     reason: depthwise_conv2d accepts a stride with a dilation, which it documents as invalid, and is wrong
-  - {<<: *depthwise, backend: tensorflow-onednn, when: *both}
+  - <<: *depthwise
+    backend: tensorflow-onednn
+    when: {<<: *both, dtype: float32, output: {any: {max: 0}}}
+    checks: [shape, output]
 
   # TensorFlow: 3-D SAME padding goes negative
   - &same-3d
@@ -171,7 +191,7 @@ known_issues:
     when: {<<: *spare, op: conv_transpose}
     checks: [grad_input, second_order]
   - <<: *same-3d
-    backend: &onednn [tensorflow-onednn, keras-tensorflow-onednn]
+    backend: *onednn
     when: {<<: *spare, op: conv, dtype: float64}
   - {<<: *same-3d-transposed, backend: *onednn, when: {<<: *spare, op: conv_transpose, dtype: float64}}
 
@@ -196,7 +216,7 @@ known_issues:
     checks: [grad_kernel]
     verdicts: [timeout]
     intermittent: true
-    reason: oneDNN takes its reference kernel for this kernel gradient, and needs over a minute
+    reason: oneDNN takes its reference kernel for this kernel gradient, and can need over a minute
 
   # Half-precision accumulators
   # A sum of ones that stops at 256 leaves its bound at 274 terms; one that stops at 2048, at 2065.
@@ -207,14 +227,16 @@ known_issues:
     checks: [grad_bias]
     reason: TensorFlow accumulates bfloat16 gradients in bfloat16
   - <<: *tensorflow-sums
-    when: {<<: *ones, kernel: {any: *several}, terms: {kernel: *long}}
+    when: {<<: *ones, rank: [1, 2], kernel: {any: *several}, terms: {kernel: *long}}
     checks: [grad_kernel]
   - <<: *tensorflow-sums
-    when: {<<: *ones, kernel: {any: *several}, out_channels_per_group: *long}
+    when:
+      - {<<: &fanned {<<: *ones, kernel: {any: *several}, out_channels_per_group: *long}, op: conv}
+      - {<<: *fanned, op: conv_transpose, rank: 3}
     checks: [grad_input]
   - backend: [jax, keras-jax]
     versions: jaxlib==0.10.2
-    when: {dtype: bfloat16, cotangent: ones, terms: {bias: *long}}
+    when: {dtype: bfloat16, rank: [2, 3], cotangent: ones, terms: {bias: *long}}
     checks: [grad_bias]
     url: https://github.com/jax-ml/jax/pull/34939
     reason: JAX accumulates a bfloat16 bias gradient in bfloat16
@@ -261,14 +283,23 @@ known_issues:
     message: The type is not populated
     reason: the gradient rule of a depthwise conv2d fails an internal check on an empty batch
 
-  # TVM and tinygrad: a dilation of 0
+  # TVM, tinygrad and Paddle: a dilation of 0
   - &no-dilation
     backend: tvm
     versions: *tvm
-    when: {dilation: {any: 0}}
+    when: {op: conv, dilation: {any: 0}}
     checks: [output]
     reason: a dilation of 0 is accepted
-  - {<<: *no-dilation, backend: tinygrad, versions: tinygrad==0.14.0}
+  - <<: *no-dilation
+    backend: tinygrad
+    versions: tinygrad==0.14.0
+    when: {dilation: {any: 0}}
+    url: https://github.com/tinygrad/tinygrad/pull/14115
+  - <<: *no-dilation
+    backend: paddle
+    versions: &paddle paddlepaddle==3.3.1
+    when: {op: conv_transpose, dilation: {any: 0}}
+    url: https://github.com/PaddlePaddle/Paddle/issues/64840
 
   # MLX: float64 is computed in float32
   - backend: mlx
@@ -285,7 +316,7 @@ known_issues:
     checks: [shape, output]
     reason: with a stride, a kernel that does not fit still gives an output of size 1
   - backend: paddle
-    versions: &paddle paddlepaddle==3.3.1
+    versions: *paddle
     when: *too-large
     checks: [shape, output]
     reason: with a stride, a kernel that does not fit still gives an output of size 1

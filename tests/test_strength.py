@@ -39,7 +39,7 @@ def test_the_default_cases_catch(name, cases):
 
 def test_the_size_of_the_collection(cases):
     assert len(MUTANTS) >= 40
-    assert 550 <= len(cases) <= 750
+    assert 550 <= len({case.id for case in cases}) == len(cases) <= 750
     assert len({case.id for path in FILES for case in load(path).cases}) >= 10_000
 
 

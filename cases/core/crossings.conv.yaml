@@ -91,10 +91,6 @@ cases:
      op: conv_transpose, in_channels: 19, out_channels: 3, input: [7, 1], kernel: 1,
      stride: [2, 1], dilation: [2, 1], padding: same, bias: true, kernel_layout: HWIO,
      memory: {input: transposed}, dtype: bfloat16}
-  - {name: transposed-2d-dense-23, description: *why,
-     op: conv_transpose, in_channels: 19, out_channels: 3, input: [7, 1], kernel: 1,
-     stride: [2, 1], dilation: [2, 1], padding: same, bias: true, kernel_layout: HWIO,
-     memory: {input: transposed}, dtype: bfloat16}
   - {name: transposed-2d-depthwise-24, description: *why,
      op: conv_transpose, batch: 9, in_channels: 17, out_channels: 34, groups: 17, input: [5, 1],
      kernel: [2, 5], stride: 3, dilation: [1, 2], padding: [[2, 3], [1, 3]], output_padding: 1,
