@@ -1,2 +1,7 @@
-# Spelled as the entry point is, so that an installed checkout does not register it twice.
-pytest_plugins = ["conformance.plugin"]
+import pytest
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    # Spelled as the entry point is, so that an installed checkout does not register it twice.
+    # `pytest_plugins` would be an error when another project names one of these case files.
+    pluginmanager.import_plugin("conformance.plugin")

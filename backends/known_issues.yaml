@@ -119,20 +119,20 @@ known_issues:
   - &unwritten
     backend: [tensorflow, tensorflow-raw-ops]
     versions: tensorflow==2.22.0
-    when: &no-output {op: conv, output: {any: 0}}
+    when: &unstrided {<<: &no-output {op: conv, output: {any: 0}}, stride: 1}
     checks: [grad_kernel]
-    verdicts: [fail, crash]
     intermittent: true
-    reason: with an output of size 0, the kernel gradient is uninitialised memory or a segfault
-  # Of the dtypes, oneDNN takes only float32 on the processor where these were seen.
-  - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *no-output, dtype: {not: float32}}}
+    reason: with an output of size 0, the kernel gradient is uninitialised memory
   - &segfault
     <<: *unwritten
-    when: &strided-3d {<<: *no-output, rank: 3, stride: {any: *several}}
-    checks: [grad_input]
+    when: &strided {<<: *no-output, stride: {any: *several}}
     verdicts: [crash]
-    reason: with a stride and an output of size 0, the 3-D input gradient is a segfault
-  - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided-3d, dtype: {not: float32}}}
+    reason: with a stride and an output of size 0, a gradient ends in a segfault
+  - &segfault-3d {<<: *segfault, when: {<<: *strided, rank: 3}, checks: [grad_input]}
+  # Of the dtypes, oneDNN takes only float32 on the processor where these were seen.
+  - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *unstrided, dtype: {not: float32}}}
+  - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided, dtype: {not: float32}}}
+  - {<<: *segfault-3d, backend: tensorflow-onednn, when: {<<: *strided, rank: 3, dtype: {not: float32}}}
 
   # TensorFlow with oneDNN: an empty batch
   - &no-samples

@@ -1,6 +1,7 @@
 """The package as others get it, and its manners in their projects."""
 
 import os
+import shlex
 import shutil
 import site
 import subprocess
@@ -62,14 +63,21 @@ def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
     subprocess.run(command, cwd=work, check=True)
     results = records(work / "reports/latest")
     assert len(results) > 40
-    assert all(r["file"].startswith("cases/reported/") and "/env/" in r["repeat"] for r in results)
+    assert all(result["file"].startswith("cases/reported/") for result in results)
+    words = shlex.split(results[0]["repeat"])
+    assert words[1].startswith("cases/reported/")
+    subprocess.run([scripts / "python", "-m", *words], cwd=work, check=True)
+    assert records(work / "reports/latest") == results[:1]
 
 
 def test_an_uninstalled_checkout_works(source, tmp_path):
     interpreter = bare_environment(tmp_path / "env") / "python"
     command = [interpreter, "-m", "conformance", "run", "--backend", REFERENCE, "-k", "ordinary"]
     subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(source)}, check=True)
-    assert all(str(source) in result["repeat"] for result in records(tmp_path / "reports/latest"))
+    results = records(tmp_path / "reports/latest")
+    again = [interpreter, "-m", *shlex.split(results[0]["repeat"]), f"--conv-report={tmp_path}"]
+    subprocess.run(again, cwd=source, check=True)
+    assert records(tmp_path) == results[:1]
 
 
 @pytest.mark.parametrize("flags", [[], ["-n1"]])

@@ -227,13 +227,11 @@ def test_the_repeat_line_repeats_the_failure_whatever_the_case_is_called(tmp_pat
 def test_the_repeat_line_finds_the_configuration_for_a_bundled_case(tmp_path):
     configure(tmp_path, "AlwaysWrong")
     run(tmp_path, "--backend", "mine", "-k", "transposed-pointwise-overrun")
-    again = python(
-        "-m",
-        *shlex.split(records(tmp_path / "out")[0]["repeat"]),
-        "--conv-report=again",
-        cwd=tmp_path,
-    )
-    assert "1 failed in" in again.stdout
+    words = shlex.split(records(tmp_path / "out")[0]["repeat"])
+    assert words[1].startswith("cases/core/hunted.conv.yaml::")
+    for workers in "-n0", "-n1":
+        assert "1 failed in" in python("-m", *words, workers, cwd=tmp_path).stdout
+    assert records(tmp_path / "reports/latest")[0]["repeat"] == shlex.join(words)
 
 
 def test_shards_xdist_and_a_socket_gateway_give_the_results_of_one_serial_run(tmp_path):

@@ -74,6 +74,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[RUN_ID] = getattr(config, "workerinput", {}).get("conv_run") or uuid.uuid4().hex
     config.pluginmanager.register(_Distribution(config))
+    config.args[:] = [_located(given, config.invocation_params.dir) for given in config.args]
+
+
+def _located(argument: str, here: Path) -> str:
+    """Results call a bundled file cases/…, and that name selects it wherever it is installed."""
+    file, colons, item = argument.partition("::")
+    if not (file.startswith("cases/") and is_case(file)) or (here / file).exists():
+        return argument
+    from conformance.spec.loader import BUNDLED
+
+    bundled = BUNDLED / file.removeprefix("cases/")
+    return f"{bundled}{colons}{item}" if bundled.exists() else argument
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -42,30 +42,30 @@ def scratch_folder(config: pytest.Config) -> Path:
 
 
 def stable_name(path: Path, root: Path) -> str:
-    """A file's name in node ids and results: the same wherever the package is installed."""
+    """A file's name in node ids, results and commands: the same wherever we are installed."""
     if path.resolve().is_relative_to(BUNDLED):
         name = Path("cases", path.resolve().relative_to(BUNDLED))
         if root / name == path or not (root / name).exists():
             return name.as_posix()
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    return _relative(path, root)
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def repeat_command(
     config: pytest.Config, setup: Setup, path: Path, item: str, backend: str, slow: bool
 ) -> str:
     option, here = config.option, config.invocation_params.dir
-
-    def from_here(path: Path) -> Path:
-        return path.relative_to(here) if path.is_relative_to(here) else path
-
-    file = from_here(path)
-    start = os.curdir + os.sep if str(file).startswith(("-", "@")) else ""
+    file = stable_name(path, here)
+    start = os.curdir + os.sep if file.startswith(("-", "@")) else ""
     words = ["pytest", f"{start}{file}::{item}"]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
     words += ["--conv-full"] * slow + ["--conv-no-known-issues"] * option.conv_no_known_issues
     # Named even if it was found by itself, as a file elsewhere moves pytest's root away from it.
-    words += [f"--conv-config={from_here(setup.config_file)}"] if setup.config_file else []
+    words += [f"--conv-config={_relative(setup.config_file, here)}"] if setup.config_file else []
     for name in "timeout", "oracle":
         if value := getattr(option, f"conv_{name}"):
             words.append(f"--conv-{name}={value}")

@@ -116,4 +116,5 @@ def _pinned_version(backend: Backend, package: str) -> str:
     for requirement in backend.requires:
         if package_name(requirement) == package_name(package) and "==" in requirement:
             return requirement.partition("==")[2]
-    raise InputError(f"the case reports no version of {package}; give --bad")
+    others = f" (it has {', '.join(backend.requires)})" * bool(backend.requires)
+    raise InputError(f"the case reports no version of {package}{others}; give --bad")
