@@ -256,7 +256,7 @@ known_issues:
   # TVM: the gradient rule forgets the dilation
   - backend: tvm
     versions: *tvm
-    when: &dilated {op: conv, rank: 2, any_axis: {dilation: {min: 2}, kernel: {min: 2}}}
+    when: &dilated {op: conv, rank: 2, output: {min: 1}, any_axis: {dilation: {min: 2}, kernel: {min: 2}}}
     checks: [grad_input, grad_kernel, grad_bias]
     verdicts: [error]
     message: expects the output padding less than the strides
@@ -304,7 +304,7 @@ known_issues:
   # MLX: float64 is computed in float32
   - backend: mlx
     versions: &mlx mlx==0.32.5
-    when: {dtype: float64}
+    when: {dtype: float64, batch: {min: 1}, output: {min: 1}}
     checks: [output, grad_input, grad_kernel, second_order]
     message: within the bound of float32
     reason: float64 convolutions are computed in float32
