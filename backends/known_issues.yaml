@@ -2,7 +2,7 @@
 # only the releases on which it was seen.
 known_issues:
   # oneDNN: a strided 1×1 kernel gradient overruns its workspace
-  # With two threads it may leave no trace on a small input, where with one the process aborts.
+  # With two threads it may leave no trace on a small input, where with one it usually crashes.
   - &overrun
     backend: torch
     versions: torch==2.13.0
