@@ -36,6 +36,11 @@ def bare_environment(folder):
     return folder / "bin"
 
 
+def bundled_cases(interpreter, **options):
+    code = "from conformance.spec.loader import BUNDLED; print(BUNDLED)"
+    return subprocess.check_output([interpreter, "-c", code], text=True, **options)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
     target = f"git+file://{source}"
@@ -63,6 +68,7 @@ def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
     subprocess.run(command, cwd=work, check=True)
     results = records(work / "reports/latest")
     assert len(results) > 40
+    assert "/env/" in bundled_cases(scripts / "python", cwd=work)
     assert all(result["file"].startswith("cases/reported/") for result in results)
     words = shlex.split(results[0]["repeat"])
     assert words[1].startswith("cases/reported/")
@@ -73,7 +79,9 @@ def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
 def test_an_uninstalled_checkout_works(source, tmp_path):
     interpreter = bare_environment(tmp_path / "env") / "python"
     command = [interpreter, "-m", "conformance", "run", "--backend", REFERENCE, "-k", "ordinary"]
-    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(source)}, check=True)
+    env = {**os.environ, "PYTHONPATH": str(source)}
+    subprocess.run(command, cwd=tmp_path, env=env, check=True)
+    assert str(source) in bundled_cases(interpreter, cwd=tmp_path, env=env)
     results = records(tmp_path / "reports/latest")
     again = [interpreter, "-m", *shlex.split(results[0]["repeat"]), f"--conv-report={tmp_path}"]
     subprocess.run(again, cwd=source, check=True)

@@ -21,6 +21,11 @@ def cases():
     solved.cache_clear()
 
 
+@pytest.fixture(scope="module")
+def full_set():
+    return [case for path in FILES for case in load(path).cases]
+
+
 def test_the_correct_adapter_passes_every_default_case(cases):
     trials = (try_case(Reference(), case, solution=solved(case)) for case in cases)
     assert {trial.case.name: failing(trial) for trial in trials if trial.verdict != "pass"} == {}
@@ -37,17 +42,20 @@ def test_the_default_cases_catch(name, cases):
     )
 
 
-def test_the_size_of_the_collection(cases):
+def test_the_size_of_the_collection(cases, full_set):
     assert len(MUTANTS) >= 40
     assert 550 <= len({case.id for case in cases}) == len(cases) <= 750
-    assert len({case.id for path in FILES for case in load(path).cases}) >= 10_000
+    assert len({case.id for case in full_set}) >= 10_000
 
 
 def test_every_case_says_what_it_targets(cases):
     assert [case.name for case in cases if not case.origin.description] == []
 
 
-def test_every_request_that_must_be_refused_has_a_valid_twin(cases):
+@pytest.mark.parametrize("selection", ["cases", "full_set"])
+def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request):
+    cases = request.getfixturevalue(selection)
+
     def family(case):
         return case.origin.file, case.conv.transposed, case.conv.input, case.conv.kernel
 

@@ -74,7 +74,8 @@ def test_repro_shrinks_to_what_the_fault_needs(tmp_path, adapter):
 
 def test_the_script_exits_0_once_the_fault_is_gone(tmp_path):
     repro(tmp_path, planted("StridedTail"))
-    assert python("out/repro.py", cwd=tmp_path).returncode == 1
+    done = python("out/repro.py", cwd=tmp_path)
+    assert (done.returncode, "first wrong at [[" in done.stdout) == (1, True)
     (tmp_path / "fixed").touch()
     assert python("out/repro.py", cwd=tmp_path).returncode == 0
 
@@ -232,3 +233,5 @@ def test_a_shrunk_case_keeps_the_release_that_its_report_names(index, tmp_path):
     origin = load(tmp_path / "repro/case.conv.yaml").cases[0].origin
     assert (origin.reported_backend, origin.reported_versions) == ("scaled", ("scale==3",))
     assert "conv-conformance repro case.conv.yaml" in (tmp_path / "repro/issue.md").read_text()
+    typo = cli("bisect", "a.conv.yaml", "--package=scael", "--good=1", cwd=tmp_path)
+    assert "no version of scael (it has scale==3)" in typo.stderr

@@ -110,16 +110,18 @@ cases:
         - {input: [3, 2, 4], out_channels: 280}
 
   - name: extent-no-dilation
-    description: A dilation of 0.
+    description: A dilation of 0, each beside a twin that must be computed.
     tags: [slow]
     kernel: 2
-    expect: rejected
     matrix:
       op: [conv, conv_transpose]
       with:
-        - {input: [3], dilation: 0}
-        - {input: [3, 4], dilation: [1, 0]}
-        - {input: [3, 4, 2], dilation: [1, 0, 1]}
+        - {input: [3], dilation: 0, expect: rejected}
+        - {input: [3]}
+        - {input: [3, 4], dilation: [1, 0], expect: rejected}
+        - {input: [3, 4]}
+        - {input: [3, 4, 2], dilation: [1, 0, 1], expect: rejected}
+        - {input: [3, 4, 2]}
 
   - name: extent-same
     description: Same padding with a dilation, and transposed with the stride beyond the kernel.

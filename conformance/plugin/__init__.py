@@ -135,5 +135,5 @@ class _Distribution:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         controller = not hasattr(self._config, "workerinput")
-        if controller and report.failed and report.nodeid.endswith(SUFFIXES):
+        if controller and report.failed and is_case(report.nodeid):
             start_recording(self._config).reject_input()

@@ -135,6 +135,7 @@ class CaseFile(pytest.File):
     def __init__(self, *, collection: Collection, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.collection = collection
+        self.argument = stable_name(self.path, self.config.invocation_params.dir)
 
     def collect(self) -> Iterator["CaseItem"]:
         collection = self.collection
@@ -187,7 +188,7 @@ class CaseItem(pytest.Item):
             self._result.repeat = repeat_command(
                 self.config,
                 self.parent.collection.setup,
-                self.path,
+                self.parent.argument,
                 self.name,
                 self.backend.name,
                 slow,

@@ -55,10 +55,9 @@ def _relative(path: Path, folder: Path) -> str:
 
 
 def repeat_command(
-    config: pytest.Config, setup: Setup, path: Path, item: str, backend: str, slow: bool
+    config: pytest.Config, setup: Setup, file: str, item: str, backend: str, slow: bool
 ) -> str:
     option, here = config.option, config.invocation_params.dir
-    file = stable_name(path, here)
     start = os.curdir + os.sep if file.startswith(("-", "@")) else ""
     words = ["pytest", f"{start}{file}::{item}"]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
