@@ -29,8 +29,13 @@ known_issues:
     url: https://github.com/uxlfoundation/oneDNN/issues/6035
     reason: the kernel gradient of a strided 1×1 convolution in channels last overruns its workspace
   - {<<: *overrun, backend: torch-grad-ops, when: {<<: *packed-input, layout: channels_last}}
-  # Inductor moves tensors to channels last by itself.
-  - {<<: *overrun, backend: torch-compile, when: [*packed-input, *packed-output]}
+  # Inductor moves tensors with several channels to channels last by itself.
+  - <<: *overrun
+    backend: torch-compile
+    when:
+      - {<<: *packed-input, layout: channels_last}
+      - {<<: *packed-input, in_channels: {min: 2, max: 7}}
+      - {<<: *packed-output, out_channels: {min: 2, max: 7}}
   - <<: *overrun
     backend: &onednn [tensorflow-onednn, keras-tensorflow-onednn]
     versions: tensorflow==2.22.0
