@@ -113,6 +113,13 @@ class StridedTail(Reference):
         return super().dw(conv, x, w, dy)
 
 
+class TwoTails(StridedTail):
+    """Two faults with one symptom: one needs a stride, the other a dilation."""
+
+    def triggered(self, conv):
+        return max(*conv.stride, *conv.dilation) > 1 and conv.in_channels > 4
+
+
 class RareTail(StridedTail):
     calls = 0
 

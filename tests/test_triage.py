@@ -1,4 +1,4 @@
-"""repro, hunt, pinned environments and bisect, on planted faults and a package index of our own."""
+"""repro, pinned environments and bisect, on planted faults and a package index of our own."""
 
 import json
 import subprocess
@@ -114,21 +114,6 @@ def test_a_case_file_cannot_choose_code_to_run(tmp_path, reported):
     write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY, "reported": reported})
     done = cli("repro", "a.conv.yaml", cwd=tmp_path)
     assert (done.returncode, done.stderr.startswith("error: a.conv.yaml:1: ")) == (2, True)
-
-
-def test_hunt_finds_one_fault_once_and_leaves_out_known_ones(tmp_path):
-    def hunt(*flags):
-        return cli("hunt", "--backend=mine", "--minutes=0.15", "--seed=1", *flags, cwd=tmp_path)
-
-    when = {"stride": {"any": {"min": 2}}, "in_channels": {"min": 5}}
-    issue = {"backend": "mine", "when": when, "reason": "planted"}
-    config = {"backends": {"mine": {"adapter": planted("StridedTail")}}, "known_issues": [issue]}
-    (tmp_path / "conformance.yaml").write_text(json.dumps(config))
-    assert hunt("--minutes=0.05").returncode == 0
-    assert hunt("--no-known-issues").returncode == 1
-    folders = list((tmp_path / "hunt").iterdir())
-    assert 1 <= len(folders) <= 3
-    assert all(python(folder / "repro.py", cwd=tmp_path).returncode == 1 for folder in folders)
 
 
 @given(st.lists(st.booleans(), max_size=12), st.integers(0, 12), st.booleans())

@@ -3,44 +3,67 @@
 import re
 import time
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.errors import InputError
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.report.overview import counted
+from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec.case import Case
 from conformance.spec.config import Backend
 from conformance.triage.bench import Bench, progress
 from conformance.triage.repro import prepare, write_folder
 from conformance.triage.sampling import random_cases
-from conformance.triage.shrink import INTERMITTENT_RUNS, Symptom, provoke, symptoms
+from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
 
 _SECONDS_BETWEEN_NEWS = 15
 _SHARE_FOR_SHRINKING = 0.2
+_LEFT_OUT = "left out for a known issue"
+
+
+@dataclass
+class _Finding:
+    folder: Path
+    shrinker: Shrinker
+    cases: int = 1
+
+    def looks_like(self, other: Symptom, trial: Trial) -> bool:
+        symptom = self.shrinker.symptom
+        if symptom.verdict == "error":
+            return (symptom.verdict, symptom.kind) == (other.verdict, other.kind)
+        # Stray writes show as wrong values, a crash or a hang by turns.
+        fatal = symptom.check in trial.checks and bool({symptom.verdict, other.verdict} & FATAL)
+        return symptom == other or (fatal and trial.checks[symptom.check].verdict in BAD)
+
+    def explains(self, case: Case) -> bool:
+        """Whether a case that fails alike has every ingredient that the shrunk one still has."""
+        if self.shrinker.symptom.verdict == "error":
+            return True
+        return _ingredients(self.shrinker.best.case) <= _ingredients(case)
 
 
 def hunt(
     bench: Bench, backend: Backend, seconds: float, seed: int, out: Path, known_issues: bool
 ) -> int:
     start = news = time.monotonic()
+    deadline, share = start + seconds, _SHARE_FOR_SHRINKING * seconds
     counts: Counter[str] = Counter()
-    found: dict[Path, tuple[Symptom, Case]] = {}
-    repeats: Counter[Path] = Counter()
+    found: list[_Finding] = []
+    undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
         for case in random_cases(seed):
-            if (now := time.monotonic()) > start + seconds:
+            if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:
-                news = now
-                progress(
-                    f"{now - start:.0f} s: {counts.total():,} cases, {len(found)} kinds of failure"
-                )
+                news, kinds = now, counted(len(found), "kind")
+                progress(f"{now - start:.0f} s: {counts.total():,} cases, {kinds} of failure")
             if backend.scope and not backend.scope.holds(case):
                 continue
             if any(FATAL & set(issue.verdicts) for issue in runner.covering(case)):
-                counts["left out for a known issue"] += 1
+                counts[_LEFT_OUT] += 1
                 continue
             trial = provoke(runner, case, 1)
             result = runner.result(trial)
@@ -48,45 +71,59 @@ def hunt(
             new = [s for s in symptoms(trial) if not result.checks[s.check].known]
             if not new:
                 continue
-            if folder := next(
-                (f for f, seen in found.items() if _same_kind(*seen, new[0], trial)), None
-            ):
-                repeats[folder] += 1
+            alike = [finding for finding in found if finding.looks_like(new[0], trial)]
+            if same := _explaining(bench, runner, alike, case, share, deadline):
+                same.cases += 1
                 continue
-            progress(f"{case.name}: {new[0].check} {new[0].verdict} on {case_line(case.keys())}")
+            failure = f"{case.name}: {new[0].check} {new[0].verdict} on {case_line(case.keys())}"
+            if any(finding.shrinker.out_of_time for finding in alike):
+                undecided = failure
+                break
+            progress(failure)
             runner.discard_worker()
             if not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
                 progress("  it does not recur in a fresh worker; an earlier case may be at fault")
-                counts["not reproduced"] += 1
+                unsure += 1
                 continue
             shrinker = prepare(runner, trial, new[0])
             shrinker.avoid_known = True
-            shrinker.shrink(_SHARE_FOR_SHRINKING * seconds)
+            shrinker.shrink(share)
             kind = shrinker.symptom.kind or shrinker.symptom.verdict
             label = re.sub(r"\W+", "-", f"{len(found) + 1} {shrinker.symptom.check} {kind}")
             write_folder(bench, runner, shrinker, out / label, compare=False)
-            found[out / label] = shrinker.symptom, shrinker.best.case
-    unsure = counts.pop("not reproduced", 0)
+            found.append(_Finding(out / label, shrinker))
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
-    for folder, (symptom, case) in found.items():
-        times = counted(repeats[folder] + 1, "case")
-        print(f"{folder}: {symptom.check} {symptom.verdict} in {times}; {case_line(case.keys())}")
+    for finding in found:
+        symptom, small = finding.shrinker.symptom, case_line(finding.shrinker.best.case.keys())
+        times = counted(finding.cases, "case")
+        print(f"{finding.folder}: {symptom.check} {symptom.verdict} in {times}; {small}")
+    if undecided:
+        print(f"No time was left to tell whether this is another fault: {undecided}")
     if unsure:
-        print(f"{unsure} failures did not recur alone in a fresh worker")
-    if counts.total() == counts["unsupported"]:
+        print(f"{counted(unsure, 'failure')} did not recur alone in a fresh worker")
+    if counts.total() == counts["unsupported"] + counts[_LEFT_OUT]:
         raise InputError(f"nothing was checked on {backend.name}")
     return 1 if found or unsure else 0
 
 
-def _same_kind(symptom: Symptom, small: Case, other: Symptom, trial: Trial) -> bool:
-    """The same symptom, on a case that has every ingredient that the shrunk one could not lose."""
-    if symptom.verdict == "error":
-        return (symptom.verdict, symptom.kind) == (other.verdict, other.kind)
-    # Stray writes show as wrong values, a crash or a hang by turns.
-    fatal = symptom.check in trial.checks and bool({symptom.verdict, other.verdict} & FATAL)
-    alike = symptom == other or (fatal and trial.checks[symptom.check].verdict in BAD)
-    return alike and _ingredients(small) <= _ingredients(trial.case)
+def _explaining(
+    bench: Bench, runner: Runner, alike: list[_Finding], case: Case, share: float, deadline: float
+) -> _Finding | None:
+    """A half-shrunk case has ingredients that its fault may not need, so they prove nothing."""
+    for finding in sorted(alike, key=lambda finding: not finding.explains(case)):
+        shrinker, written = finding.shrinker, finding.shrinker.best
+        while shrinker.out_of_time and not finding.explains(case):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            progress(f"{case.name} fails like {finding.folder}; shrinking that further")
+            shrinker.shrink(min(share, left))
+        if shrinker.best is not written:
+            (finding.folder / "data.npz").unlink(missing_ok=True)
+            write_folder(bench, runner, shrinker, finding.folder, compare=False)
+        if finding.explains(case):
+            return finding
+    return None
 
 
 def _ingredients(case: Case) -> set[str]:

@@ -59,7 +59,9 @@ class Shrinker:
         self.avoid_known = False
 
     def shrink(self, seconds: float) -> None:
+        """A further call takes up where the time ran out."""
         deadline, improved = time.monotonic() + seconds, True
+        self.out_of_time = False
         while improved:
             improved = False
             for keys in _simpler(self.best.case, self.symptom.check):
