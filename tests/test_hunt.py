@@ -51,9 +51,10 @@ def test_a_fault_whose_shrinking_was_cut_short_is_still_found_once(hunt, tmp_pat
     assert python(done.folders[0] / "repro.py", cwd=tmp_path).returncode == 1
 
 
-def test_two_faults_with_one_symptom_get_a_folder_each(hunt):
+def test_two_faults_with_one_symptom_get_a_folder_each(hunt, tmp_path):
     done = hunt("TwoTails", 3)
     assert list(map(ingredients, done.folders)) == [["dilation"], ["stride"]]
+    assert [python(each / "repro.py", cwd=tmp_path).returncode for each in done.folders] == [1, 1]
 
 
 def test_a_failure_that_there_was_no_time_to_place_is_named(hunt):
@@ -64,7 +65,8 @@ def test_a_failure_that_there_was_no_time_to_place_is_named(hunt):
 
 def test_known_issues_are_left_out(hunt):
     done = hunt("StridedTail", 0.2, when=STRIDED)
-    assert (done.status, done.folders, " known" in done.out) == (0, [], True)
+    assert (done.status, done.folders) == (0, [])
+    assert re.search(r"\d+ known", done.out)
 
 
 def test_a_hunt_that_checked_nothing_does_not_pass(hunt):

@@ -78,7 +78,9 @@ class Run:
 def read_runs(path: Path) -> list[Run]:
     """The runs in a file, or in every results.jsonl under a folder."""
     if path.is_dir():
-        if not (files := _files(path)):
+        # A folder's own results hide those below it, from which they may have been merged.
+        files = [path / RESULTS] if (path / RESULTS).is_file() else sorted(path.rglob(RESULTS))
+        if not files:
             raise InputError(f"{path}: there is no {RESULTS} in or under this folder")
         return [run for file in files for run in read_runs(file)]
     runs: list[Run] = []
@@ -102,15 +104,10 @@ def read_runs(path: Path) -> list[Run]:
 
 def passed_over(path: Path) -> Iterator[str]:
     """Warnings about results that `read_runs` leaves unread, though newer than those it reads."""
-    files = _files(path)
-    for below in sorted(set(path.rglob(RESULTS)) - set(files)):
-        if below.stat().st_mtime > files[0].stat().st_mtime:
-            yield f"{below} was not read, though it is newer than {files[0]}; name it to merge it"
-
-
-def _files(folder: Path) -> list[Path]:
-    """A folder's own results hide those below it, from which they may have been merged."""
-    return [folder / RESULTS] if (folder / RESULTS).is_file() else sorted(folder.rglob(RESULTS))
+    if (own := path / RESULTS).is_file():
+        for below in sorted(path.rglob(RESULTS)):
+            if below.stat().st_mtime > own.stat().st_mtime:
+                yield f"{below} was not read, though it is newer than {own}; name it to merge it"
 
 
 def _records(path: Path) -> Iterator[tuple[int, bytes, Record]]:
