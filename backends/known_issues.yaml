@@ -43,6 +43,35 @@ known_issues:
       - {<<: *packed-input, layout: [native, channels_last]}
       - {<<: *packed-output, layout: [native, channels_last]}
     verdicts: [fail, crash]
+  # With AVX-512 a vector holds 16 channels, and oneDNN takes bfloat16 too. No plane up to 4×4 shows it.
+  - &wide-overrun
+    <<: *overrun
+    cpu: avx512f
+    when:
+      - <<: &wide-input
+          <<: &wide {<<: *packed, dtype: [float32, bfloat16]}
+          op: conv
+          in_channels: {max: 15}
+          output: &splittable {any: {min: 5}}
+        layout: channels_last
+      - {<<: *wide-input, kernel_layout: OHWI, dtype: float32, in_channels: {min: 2, max: 15}}
+      - <<: &wide-output {<<: *wide, op: conv_transpose, out_channels: {max: 15}, input: *splittable}
+        layout: channels_last
+  - {<<: *wide-overrun, backend: torch-grad-ops, when: {<<: *wide-input, layout: channels_last}}
+  - <<: *wide-overrun
+    backend: torch-compile
+    when:
+      - {<<: *wide-input, layout: channels_last}
+      - {<<: *wide-input, in_channels: {min: 2, max: 15}}
+      - {<<: *wide-output, out_channels: {min: 2, max: 15}}
+  - <<: *wide-overrun
+    backend: *onednn
+    versions: tensorflow==2.22.0
+    when:
+      - {<<: *wide-input, rank: [1, 2], layout: [native, channels_last]}
+      - {<<: *wide-output, rank: [1, 2], layout: [native, channels_last]}
+      - {<<: *wide-input, rank: [1, 2], in_channels: {min: 8, max: 15}}
+      - {<<: *wide-output, rank: [1, 2], out_channels: {min: 8, max: 15}}
 
   # XLA: cropping one end and padding the other reads out of bounds
   # Each result is a convolution of its own, and the fault needs that one to be undilated. What lies

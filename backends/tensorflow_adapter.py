@@ -37,6 +37,8 @@ class TensorFlowAdapter(AutodiffAdapter):
     namespace = {"tf": tf}
     refusals: tuple[str, ...] = (
         r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
+        # Old releases have no bfloat16 kernel for the CPU.
+        r"NotFoundError: (Could not find device for node): .*?\[T=DT_BFLOAT16",
         # TensorFlow raises these limits as InvalidArgumentError.
         r"(Conv2DCustomBackprop\w+ only supports NHWC)",
         r"(CPU implementation of Conv3D currently only supports (the NHWC|dilated rates of 1))",

@@ -39,6 +39,12 @@ def test_the_shuffled_gradient_is_right_on_linux_under_python_3_8(tmp_path):
     assert records(tmp_path / "out", "backend")[0]["versions"]["python"].startswith("3.8.")
 
 
+def test_bfloat16_is_unsupported_in_tensorflow_2_4(tmp_path):
+    backend = {"extends": "tensorflow", "requires": ["tensorflow-cpu==2.4.0"], "python": "3.8"}
+    file = REPORTED / "pytorch.conv.yaml"
+    assert verdicts(tmp_path, file, "-k", "bfloat16-bias", **backend) == ["unsupported"]
+
+
 def test_the_bfloat16_bias_gradient_stops_at_256_in_torch_1_10(tmp_path):
     backend = {"extends": "torch", "requires": ["torch==1.10.0"], "python": "3.9"}
     file = REPORTED / "pytorch.conv.yaml"

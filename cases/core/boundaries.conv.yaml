@@ -42,6 +42,53 @@ cases:
       out_channels: [2, 7, 8]
       output_padding: [0, 1]
 
+  - name: boundary-overrun-wide
+    description: The same for vectors of 16, on a plane that two threads share.
+    tags: [slow]
+    batch: 3
+    out_channels: 16
+    kernel: 1
+    layout: channels_last
+    wrt: [kernel]
+    repeat: 3
+    matrix:
+      in_channels: [1, 2, 7, 8, 15, 16]
+      with:
+        - {input: [40, 42], stride: 2}
+        - {input: [40, 42], stride: [1, 3]}
+        - {input: [40, 41], stride: 2}
+        - {input: [40, 42], stride: 2, padding: 1}
+        - {input: [40, 42], stride: 2, dtype: bfloat16}
+        - {input: [40, 42], stride: 2, dtype: float16}
+        - {input: [40, 42], stride: 2, layout: channels_first}
+        - {input: [40, 42], stride: 2, layout: channels_first, kernel_layout: OHWI}
+        - {input: [840], stride: 2}
+        - {input: [840], stride: 2, layout: channels_first}
+        - {input: [840], stride: 2, dtype: bfloat16}
+        - {input: [4, 20, 22], stride: 2}
+
+  - name: boundary-overrun-wide-transposed
+    description: The same, where the output takes the input's part.
+    tags: [slow]
+    op: conv_transpose
+    batch: 3
+    in_channels: 16
+    kernel: 1
+    stride: 2
+    output_padding: 1
+    layout: channels_last
+    wrt: [kernel]
+    repeat: 3
+    matrix:
+      out_channels: [1, 2, 8, 15, 16]
+      with:
+        - {input: [20, 21]}
+        - {input: [20, 21], output_padding: 0}
+        - {input: [20, 21], dtype: bfloat16}
+        - {input: [20, 21], layout: channels_first}
+        - {input: [20, 21], layout: channels_first, kernel_layout: OHWI}
+        - {input: [420]}
+
   - name: boundary-crop
     description: An axis that is cropped at its start and padded at its end.
     tags: [slow]

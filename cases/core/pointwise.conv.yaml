@@ -34,6 +34,17 @@ cases:
       with: [{in_channels: 3, out_channels: 16, repeat: 100}, {in_channels: 20, out_channels: 5}]
       layout: [native, channels_last]
 
+  - name: pointwise-shared-plane
+    description: Threads split one packed sample, whose channels fill a vector of 8 but not one of 16.
+    batch: 3
+    in_channels: 12
+    out_channels: 16
+    kernel: 1
+    input: [40, 42]
+    stride: 2
+    layout: channels_last
+    repeat: 20
+
   - name: pointwise-1d-3d
     description: The matrix-product path chosen by looking at two of the axes only.
     batch: 2

@@ -103,7 +103,8 @@ class Trial:
             return False
         if "output" in self._wanted or any(reply.header.changed for reply in replies):
             self._judge("output", "forward", self.case.conv, replies, comparisons)
-        if "shape" in self._wanted and self._client.alive:
+        # Once only, or it would take the blame for damage done by the round before.
+        if "shape" in self._wanted and "shape" not in self._checks and self._client.alive:
             self._shape(comparisons[0])
         return True
 
