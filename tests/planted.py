@@ -69,6 +69,25 @@ class Poisoned(Reference):
         return super().dw(conv, x, w, dy) + bool(wrong)
 
 
+class DiesLater(Reference):
+    """A gradient damages the process, which dies in the next call of the method `dies_in`."""
+
+    fatal = None
+
+    def backward(self, conv, x, w, b, dy):
+        self.fatal = self.options["dies_in"]
+        return super().backward(conv, x, w, b, dy)
+
+    def forward(self, conv, x, w, b):
+        if self.fatal == "forward":
+            os.abort()
+        return super().forward(conv, x, w, b)
+
+    def output_shape(self, conv, x, w, b):
+        if self.fatal == "output_shape":
+            os.abort()
+
+
 class AlwaysWrong(Reference):
     def __init__(self, options):
         super().__init__(options)

@@ -96,6 +96,15 @@ def test_a_worker_that_a_known_issue_may_have_damaged_is_replaced(tmp_path, opti
     assert verdicts(tmp_path)[3] == "pass"
 
 
+@pytest.mark.parametrize(("method", "verdict"), [("forward", "crash"), ("output_shape", "pass")])
+def test_a_repeat_blames_no_other_check_for_a_known_overrun(tmp_path, method, verdict):
+    issue = "checks: [grad_kernel], verdicts: [crash], intermittent: true"
+    configure(tmp_path, "DiesLater", f"options: {{dies_in: {method}}}", issue)
+    file = write_cases(tmp_path / "a.conv.yaml", {"name": "c", **ORDINARY, "repeat": 2})
+    assert run(tmp_path, file, "--backend", "mine").returncode == 0
+    assert list(verdicts(tmp_path).values()) == [verdict]
+
+
 def test_an_adapter_that_fails_everything_is_not_restarted_for_every_case(tmp_path):
     run(tmp_path, by_batch(tmp_path, *range(1, 41)), "--backend", planted("AlwaysWrong"))
     assert set(verdicts(tmp_path).values()) == {"fail"}
