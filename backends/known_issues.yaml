@@ -150,6 +150,7 @@ known_issues:
     url: https://github.com/tensorflow/tensorflow/issues/64396
     reason: with oneDNN, an output of size 0 comes back in the input's shape, filled with garbage
   - {<<: *garbage, backend: *onednn, versions: tensorflow==2.16.1}
+  - {<<: *garbage, cpu: avx512f, when: {op: conv, dtype: bfloat16, output: {any: 0}}}
   - &unwritten
     backend: [tensorflow, tensorflow-raw-ops]
     versions: tensorflow==2.22.0
@@ -163,7 +164,7 @@ known_issues:
     verdicts: [crash]
     reason: with a stride and an output of size 0, a gradient ends in a segfault
   - &segfault-3d {<<: *segfault, when: {<<: *strided, rank: 3}, checks: [grad_input]}
-  # Of the dtypes, oneDNN takes only float32 on the processor where these were seen.
+  # These are in the dtypes that oneDNN leaves to the plain kernels: with AVX2, all but float32.
   - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *unstrided, dtype: {not: float32}}}
   - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided, dtype: {not: float32}}}
   - {<<: *segfault-3d, backend: tensorflow-onednn, when: {<<: *strided, rank: 3, dtype: {not: float32}}}
@@ -179,11 +180,17 @@ known_issues:
   - <<: *no-samples
     backend: keras-tensorflow-onednn
     when: {batch: 0, op: conv, dtype: float32, layout: [native, channels_last]}
-  - backend: *onednn
+  - <<: *no-samples
+    backend: *onednn
+    cpu: avx512f
+    when: {batch: 0, op: conv, dtype: bfloat16, layout: [native, channels_last]}
+  - &no-samples-transposed
+    backend: *onednn
     versions: tensorflow==2.22.0
     when: {batch: 0, op: conv_transpose, rank: [2, 3], dtype: float32}
     checks: [grad_input]
     reason: with oneDNN, a transposed input gradient for an empty batch has the output's shape
+  - {<<: *no-samples-transposed, cpu: avx512f, when: {batch: 0, op: conv_transpose, rank: 2, dtype: bfloat16}}
 
   # TensorFlow: a depthwise kernel gradient for an empty batch
   - &returns-early
@@ -209,6 +216,11 @@ known_issues:
   - <<: *depthwise
     backend: tensorflow-onednn
     when: {<<: *both, dtype: float32, output: {any: {max: 0}}}
+    checks: [shape, output]
+  - <<: *depthwise
+    backend: tensorflow-onednn
+    cpu: avx512f
+    when: {<<: *both, dtype: bfloat16, output: {any: {max: 0}}}
     checks: [shape, output]
 
   # TensorFlow: 3-D SAME padding goes negative
