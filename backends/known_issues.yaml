@@ -62,8 +62,16 @@ known_issues:
     backend: torch-compile
     when:
       - {<<: *wide-input, layout: channels_last}
-      - {<<: *wide-input, in_channels: {min: 2, max: 15}}
-      - {<<: *wide-output, out_channels: {min: 2, max: 15}}
+      - {<<: *wide-input, dtype: float32, in_channels: {min: 2, max: 15}}
+      - {<<: *wide-output, dtype: float32, out_channels: {min: 2, max: 15}}
+      - {<<: *wide-output, layout: channels_last, out_channels: {min: 2, max: 15}}
+  # The damage may hit oneDNN's own objects, and then it raises.
+  - &damaged
+    <<: *wide-overrun
+    when: {<<: &two-channels {<<: *wide-output, dtype: float32, out_channels: 2}, layout: channels_last}
+    verdicts: [error]
+    message: primitive
+  - {<<: *damaged, backend: torch-compile, when: *two-channels}
   - <<: *wide-overrun
     backend: *onednn
     versions: tensorflow==2.22.0
