@@ -42,6 +42,8 @@ known_issues:
     when:
       - {<<: *packed-input, layout: [native, channels_last]}
       - {<<: *packed-output, layout: [native, channels_last]}
+      - {<<: *packed-input, rank: 1, layout: [native, channels_last], output: &splittable {any: {min: 5}}}
+      - {<<: *packed-output, rank: 1, layout: [native, channels_last], input: *splittable}
     verdicts: [fail, crash]
   # With AVX-512 a vector holds 16 channels, and oneDNN takes bfloat16 too. No plane up to 4×4 shows it.
   - &wide-overrun
@@ -52,7 +54,7 @@ known_issues:
           <<: &wide {<<: *packed, dtype: [float32, bfloat16]}
           op: conv
           in_channels: {max: 15}
-          output: &splittable {any: {min: 5}}
+          output: *splittable
         layout: channels_last
       - {<<: *wide-input, kernel_layout: OHWI, dtype: float32, in_channels: {min: 2, max: 15}}
       - <<: &wide-output {<<: *wide, op: conv_transpose, out_channels: {max: 15}, input: *splittable}
