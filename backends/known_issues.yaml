@@ -282,14 +282,29 @@ known_issues:
     when: {<<: &ones {dtype: bfloat16, data: ones, cotangent: ones}, terms: {bias: &long {min: 274}}}
     checks: [grad_bias]
     reason: TensorFlow accumulates bfloat16 gradients in bfloat16
-  - <<: *tensorflow-sums
-    when: {<<: *ones, rank: [1, 2], kernel: {any: *several}, terms: {kernel: *long}}
+  - &kernel-sums
+    <<: *tensorflow-sums
+    backend: &plain [tensorflow, tensorflow-raw-ops, keras-tensorflow]
+    when: &long-kernel {<<: *ones, rank: [1, 2], kernel: {any: *several}, terms: {kernel: *long}}
     checks: [grad_kernel]
-  - <<: *tensorflow-sums
+  - &input-sums
+    <<: *tensorflow-sums
+    backend: *plain
     when:
       - {<<: &fanned {<<: *ones, kernel: {any: *several}, out_channels_per_group: *long}, op: conv}
       - {<<: *fanned, op: conv_transpose, rank: 3}
     checks: [grad_input]
+  # oneDNN takes bfloat16 only with AVX-512, and then not with conv2d's explicit padding.
+  - {<<: *kernel-sums, backend: *onednn, cpu_without: avx512f}
+  - {<<: *input-sums, backend: *onednn, cpu_without: avx512f}
+  - <<: *kernel-sums
+    backend: tensorflow-onednn
+    cpu: avx512f
+    when: {<<: *long-kernel, rank: 2, padding: &explicit {not: [valid, same]}}
+  - <<: *input-sums
+    backend: tensorflow-onednn
+    cpu: avx512f
+    when: {<<: *fanned, op: conv, rank: 2, padding: *explicit}
   - backend: [jax, keras-jax]
     versions: jaxlib==0.10.2
     when: {dtype: bfloat16, rank: [2, 3], cotangent: ones, terms: {bias: *long}}

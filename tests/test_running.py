@@ -14,7 +14,9 @@ import psutil
 import pytest
 from harness import ORDINARY, REFERENCE, ROOT, cli, planted, python, records, write_cases
 
+from conformance.judging.known import issues_of
 from conformance.report.writer import claim
+from conformance.spec.config import load_config
 
 
 def by_batch(folder, *batches):
@@ -121,6 +123,7 @@ def test_an_adapter_that_fails_everything_is_not_restarted_for_every_case(tmp_pa
         ("verdicts: [crash]", [], 1, "1 failed"),
         ("versions: numpy<1", [], 1, "1 failed"),
         ("cpu: imaginary", [], 1, "1 failed"),
+        ("cpu_without: imaginary", [], 0, "1 xfailed"),
         ("when: {kernal: 3}", [], 2, "conformance.yaml:4: unknown key 'kernal'"),
     ],
 )
@@ -128,6 +131,15 @@ def test_known_issues_excuse_only_what_they_name(tmp_path, issue, flags, status,
     configure(tmp_path, "AlwaysWrong", issue=issue)
     done = run(tmp_path, by_batch(tmp_path, 1), "--backend", "mine", *flags)
     assert (done.returncode, text in done.output) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "applies"), [({"avx2"}, True), ({"avx2", "avx512f"}, False), ({"sve"}, False)]
+)
+def test_a_known_issue_can_leave_out_a_processor(tmp_path, flags, applies):
+    configure(tmp_path, "AlwaysWrong", issue="cpu: avx2, cpu_without: [AVX512F, amx_bf16]")
+    config = load_config(tmp_path / "conformance.yaml")
+    assert bool(issues_of(config.known_issues, config.backend("mine"), {}, flags)) == applies
 
 
 def test_scope(tmp_path):

@@ -107,6 +107,7 @@ cases:
         - {input: [8, 9, 10], out_channels: 2}
         - {input: [3], out_channels: 280}
         - {input: [3, 4], out_channels: 280}
+        - {input: [3, 4], out_channels: 280, padding: 1}
         - {input: [3, 2, 4], out_channels: 280}
 
   - name: extent-no-dilation

@@ -22,6 +22,7 @@ def issues_of(
         for issue in issues
         if issue.names(backend)
         and all(flag in cpu for flag in issue.cpu)
+        and not any(flag in cpu for flag in issue.cpu_without)
         and all(_satisfied(requirement, versions) for requirement in issue.versions)
     ]
 

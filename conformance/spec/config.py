@@ -23,7 +23,18 @@ DEFAULT_BACKENDS = ("torch", "tensorflow", "tensorflow-onednn", "jax")
 PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 _BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()
 _FILE_NAMES = ("conformance.yaml", "conformance.yml")
-_TEXT_KEYS = ("python", "env", "requires", "versions", "reason", "url", "backend", "extends", "cpu")
+_TEXT_KEYS = (
+    "python",
+    "env",
+    "requires",
+    "versions",
+    "reason",
+    "url",
+    "backend",
+    "extends",
+    "cpu",
+    "cpu_without",
+)
 _CONDITION = "a mapping from keys of a case to values, or a list of such mappings"
 
 Written = dict[str, Any] | list[dict[str, Any]]
@@ -58,6 +69,7 @@ class _IssueKeys(Model):
     versions: str | list[str] = Field([], description="requirements such as torch<=2.14.1")
     when: Written = Field({}, description=_CONDITION)
     cpu: str | list[str] = Field([], description="processor flags such as avx2")
+    cpu_without: str | list[str] = Field([], description="processor flags such as avx512f")
     checks: Check | list[Check] | None = Field(None, description="a list of checks")
     verdicts: BadVerdict | list[BadVerdict] = Field(
         ["fail"], description="a list of any of fail, error, crash and timeout"
@@ -111,6 +123,7 @@ class KnownIssue:
     intermittent: bool
     text: str
     built_in: bool
+    cpu_without: tuple[str, ...] = ()
 
     def names(self, backend: Backend) -> bool:
         if self.built_in and not backend.bundled:
@@ -235,6 +248,7 @@ def _known_issue(written: Any, built_in: bool) -> KnownIssue:
         versions=requirements(keys.versions, "versions"),
         when=read_condition(keys.when),
         cpu=tuple(flag.lower() for flag in _many(keys.cpu)),
+        cpu_without=tuple(flag.lower() for flag in _many(keys.cpu_without)),
         checks=None if keys.checks is None else _many(keys.checks),
         verdicts=_many(keys.verdicts),
         message=keys.message,
