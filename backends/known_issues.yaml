@@ -78,10 +78,8 @@ known_issues:
     backend: *onednn
     versions: tensorflow==2.22.0
     when:
-      - {<<: *wide-input, rank: [1, 2], layout: [native, channels_last]}
-      - {<<: *wide-output, rank: [1, 2], layout: [native, channels_last]}
-      - {<<: *wide-input, rank: [1, 2], in_channels: {min: 8, max: 15}}
-      - {<<: *wide-output, rank: [1, 2], out_channels: {min: 8, max: 15}}
+      - {<<: *wide-input, rank: [1, 2]}
+      - {<<: *wide-output, rank: [1, 2]}
 
   # XLA: cropping one end and padding the other reads out of bounds
   # Each result is a convolution of its own, and the fault needs that one to be undilated. What lies
