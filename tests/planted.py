@@ -69,6 +69,15 @@ class Poisoned(Reference):
         return super().dw(conv, x, w, dy) + bool(wrong)
 
 
+class Unwritten(Reference):
+    """For an empty batch, dw is fresh memory, too large for any allocator to have used before."""
+
+    def dw(self, conv, x, w, dy):
+        if conv.batch:
+            return super().dw(conv, x, w, dy)
+        return np.empty(5_000_000)[-w.size :].reshape(w.shape)
+
+
 class DiesLater(Reference):
     """A gradient damages the process, which dies in the next call of the method `dies_in`."""
 

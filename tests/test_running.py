@@ -1,6 +1,7 @@
 """Whole runs, as a user starts them, on adapters that misbehave."""
 
 import os
+import platform
 import resource
 import shlex
 import signal
@@ -140,6 +141,13 @@ def test_a_known_issue_can_leave_out_a_processor(tmp_path, flags, applies):
     configure(tmp_path, "AlwaysWrong", issue="cpu: avx2, cpu_without: [AVX512F, amx_bf16]")
     config = load_config(tmp_path / "conformance.yaml")
     assert bool(issues_of(config.known_issues, config.backend("mine"), {}, flags)) == applies
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc fills fresh memory")
+def test_a_gradient_that_is_never_written_does_not_pass_for_zeros(tmp_path):
+    case = {"name": "c", **ORDINARY, "dtype": "float64", "matrix": {"batch": [0, 1]}}
+    run(tmp_path, write_cases(tmp_path / "a.conv.yaml", case), "--backend", planted("Unwritten"))
+    assert verdicts(tmp_path) == {0: "fail", 1: "pass"}
 
 
 def test_scope(tmp_path):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conformance.adapter import Adapter, Conv, NotChecked, Unsupported
+from conformance.worker.heap import nonzero_memory
 from conformance.worker.methods import ARGUMENTS, SLIPS
 from conformance.worker.views import strided
 from conformance.worker.wire import NUMERIC_KINDS, decode_conv
@@ -62,7 +63,10 @@ def answer(adapter: Adapter, request: dict[str, Any], arrays: list[Array | None]
             call = adapter.describe(conv)
             recipe = getattr(call, "recipe", None)
             return {"status": "ok", "call": str(call), "recipe": recipe and recipe()}, []
-        return _call(adapter, request["method"], conv, arrays)
+        # With no sample or no output position the right gradients are zeros, as fresh memory is.
+        empty = 0 in (conv.batch, *conv.output)
+        with nonzero_memory() if empty else contextlib.nullcontext():
+            return _call(adapter, request["method"], conv, arrays)
     except Unsupported as error:
         return {"status": "unsupported", "text": str(error)[:2000] or "no reason given"}, []
     except _BadReturn as error:
