@@ -42,8 +42,8 @@ known_issues:
     when:
       - {<<: *packed-input, layout: [native, channels_last]}
       - {<<: *packed-output, layout: [native, channels_last]}
-      - {<<: *packed-input, rank: 1, layout: [native, channels_last], output: &splittable {any: {min: 5}}}
-      - {<<: *packed-output, rank: 1, layout: [native, channels_last], input: *splittable}
+      - {<<: *packed-input, rank: 1, layout: [native, channels_last], output: {min: 9}}
+      - {<<: *packed-output, rank: 1, layout: [native, channels_last], input: {min: 9}}
     verdicts: [fail, crash]
   # With AVX-512 a vector holds 16 channels, and oneDNN takes bfloat16 too. No plane up to 4×4 shows it.
   - &wide-overrun
@@ -54,7 +54,7 @@ known_issues:
           <<: &wide {<<: *packed, dtype: [float32, bfloat16]}
           op: conv
           in_channels: {max: 15}
-          output: *splittable
+          output: &splittable {any: {min: 5}}
         layout: channels_last
       - {<<: *wide-input, kernel_layout: OHWI, dtype: float32, in_channels: {min: 2, max: 15}}
       - <<: &wide-output {<<: *wide, op: conv_transpose, out_channels: {max: 15}, input: *splittable}
@@ -78,8 +78,10 @@ known_issues:
     backend: *onednn
     versions: tensorflow==2.22.0
     when:
-      - {<<: *wide-input, rank: [1, 2]}
-      - {<<: *wide-output, rank: [1, 2]}
+      - *wide-input
+      - *wide-output
+      - {<<: *wide-input, rank: 1, output: {min: 18}}
+      - {<<: *wide-output, rank: 1, input: {min: 18}}
 
   # XLA: cropping one end and padding the other reads out of bounds
   # Each result is a convolution of its own, and the fault needs that one to be undilated. What lies
@@ -172,10 +174,14 @@ known_issues:
     verdicts: [crash]
     reason: with a stride and an output of size 0, a gradient ends in a segfault
   - &segfault-3d {<<: *segfault, when: {<<: *strided, rank: 3}, checks: [grad_input]}
-  # These are in the dtypes that oneDNN leaves to the plain kernels: with AVX2, all but float32.
-  - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *unstrided, dtype: {not: float32}}}
-  - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided, dtype: {not: float32}}}
-  - {<<: *segfault-3d, backend: tensorflow-onednn, when: {<<: *strided, rank: 3, dtype: {not: float32}}}
+  # oneDNN leaves these dtypes to the plain kernels, and without AVX-512 bfloat16 too.
+  - {<<: *unwritten, backend: tensorflow-onednn, when: {<<: *unstrided, dtype: &left [float64, float16]}}
+  - {<<: *segfault, backend: tensorflow-onednn, when: {<<: *strided, dtype: *left}}
+  - {<<: *segfault-3d, backend: tensorflow-onednn, when: {<<: *strided, rank: 3, dtype: *left}}
+  - <<: [&narrow {backend: tensorflow-onednn, cpu_without: avx512f}, *unwritten]
+    when: {<<: *unstrided, dtype: bfloat16}
+  - {<<: [*narrow, *segfault], when: {<<: *strided, dtype: bfloat16}}
+  - {<<: [*narrow, *segfault-3d], when: {<<: *strided, rank: 3, dtype: bfloat16}}
 
   # TensorFlow with oneDNN: an empty batch
   - &no-samples
@@ -209,7 +215,8 @@ known_issues:
     intermittent: true
     url: https://github.com/tensorflow/tensorflow/pull/126484
     reason: for an empty batch, the depthwise kernel gradient is uninitialised memory
-  - {<<: *returns-early, backend: *onednn, when: {<<: *depthwise-of-none, dtype: {not: float32}}}
+  - {<<: *returns-early, backend: *onednn, when: {<<: *depthwise-of-none, dtype: *left}}
+  - {<<: *returns-early, backend: *onednn, cpu_without: avx512f, when: {<<: *depthwise-of-none, dtype: bfloat16}}
 
   # TensorFlow: depthwise with both stride and dilation
   - &depthwise
