@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any, Mapping, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from conformance import Conv, Unsupported
-from conformance.geometry import padding_equals
-from conformance.layouts import Layouts
+from conformance.model.geometry import padding_equals
+from conformance.model.layouts import Layouts
 
 
 class Name(str):
@@ -22,7 +22,9 @@ X, W, B, DY = map(Name, ["x", "w", "b", "dy"])
 
 class Call:
     def __init__(self, function: str, *args: Any, **kwargs: Any) -> None:
-        self.function, self.args, self.kwargs = Name(function), args, kwargs
+        self.function = Name(function)
+        self.args = args
+        self.kwargs = kwargs
 
     def run(self, **names: Any) -> Any:
         def value(item: Any) -> Any:
@@ -40,36 +42,19 @@ class Call:
 
 
 class Description(NamedTuple):
-    """What `describe` returns. `script` names the template that `repro` fills with the calls."""
+    """What `describe` returns."""
 
-    script: str
     layouts: Layouts
-    calls: Mapping[str, Call]
-    facts: Mapping[str, Any] = {}
-    note: str = ""
+    calls: Sequence[Call]
+    remark: str
 
     def __str__(self) -> str:
-        calls = "; ".join(repr(call) for name, call in self.calls.items() if name != "bias")
-        return f"{calls} on {self.layouts}{self.note}"
-
-    def recipe(self) -> dict[str, Any]:
-        return {
-            "script": self.script,
-            "layout": self.layouts.data,
-            "kernel_layout": self.layouts.kernel,
-            "calls": {name: repr(call) for name, call in self.calls.items()},
-            "facts": dict(self.facts),
-        }
+        return f"{'; '.join(map(repr, self.calls))} on {self.layouts}{self.remark}"
 
 
 def require_zero_padding(conv: Conv, api: str) -> None:
     if conv.padding_mode != "zeros":
         raise Unsupported(f"{api} pads with zeros only")
-
-
-def require_contiguous(conv: Conv, api: str) -> None:
-    if set(conv.memory.values()) != {"contiguous"}:
-        raise Unsupported(f"{api} has no strided views")
 
 
 def padding_name(conv: Conv, *names: str) -> str | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,15 +13,16 @@ import jaxlib
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.geometry import spans
-from conformance.layouts import Layouts, reorder
-from conformance.worker.methods import OPERANDS
+from conformance.model.dtypes import is_carried
+from conformance.model.geometry import spans
+from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
-from .calls import B, Call, Name, W, X, require_contiguous, require_zero_padding
+from .autodiff import AutodiffAdapter
+from .calls import B, Call, Name, W, X, require_zero_padding
+from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
 
 # Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
 _SHAPES_KEPT = 25
@@ -29,7 +31,8 @@ _SHAPES_KEPT = 25
 class JaxAdapter(AutodiffAdapter):
     """Options: `device` (default cpu) and `compilation_cache` (default true)."""
 
-    script = "jax"
+    title = "JAX"
+    underneath = ("jax",)
     broadcasts_bias = True
     namespace = {"lax": jax.lax, "jnp": jnp}
     refusals: tuple[str, ...] = (
@@ -38,18 +41,32 @@ class JaxAdapter(AutodiffAdapter):
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
-        platform = self.options.get("device", "cpu")
+        self.platform = self.options.get("device", "cpu")
         try:
-            self.device = jax.devices(platform)[0]
+            self.device = jax.devices(self.platform)[0]
         except (RuntimeError, AssertionError):
             raise Unsupported(
-                f"jax {jax.__version__} finds no {platform} device on this machine"
+                f"jax {jax.__version__} finds no {self.platform} device on this machine"
             ) from None
-        self._conv: Conv | None = None
-        self._compiled: dict[str, Any] = {}
         self._shapes = 0
-        if self.options.get("compilation_cache", True) and "CONV_CONFORMANCE_CACHE" in os.environ:
+        in_worker = "CONV_CONFORMANCE_CPU" in os.environ
+        if in_worker and self.options.get("compilation_cache", True):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
+
+    def preamble(self, conv: Conv) -> list[str]:
+        lines = ["import jax, jax.numpy as jnp", "from jax import lax"]
+        if _needs_x64(conv):
+            lines.append('jax.config.update("jax_enable_x64", True)')
+        return lines
+
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        before = jax.config.jax_enable_x64
+        jax.config.update("jax_enable_x64", _needs_x64(conv))
+        try:
+            yield
+        finally:
+            jax.config.update("jax_enable_x64", before)
 
     def versions(self) -> dict[str, str]:
         return {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
@@ -80,25 +97,23 @@ class JaxAdapter(AutodiffAdapter):
         shape = self.layouts(conv).shape("output", (1, -1, *[1] * conv.rank))
         return Call("jnp.add", Name("y"), Call("jnp.reshape", B, shape))
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        require_contiguous(conv, "JAX")
-        jax.config.update("jax_enable_x64", conv.dtype == "float64")
-        return jax.device_put(
-            np.ascontiguousarray(array).astype(jnp.dtype(conv.dtype)), self.device
-        )
+    def convert(self, conv: Conv, array: Array) -> Any:
+        typed = array.astype(getattr(jnp, conv.dtype), copy=False)
+        return jax.device_put(typed, jax.devices(self.platform)[0])
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
-        return np.asarray(tensor, np.float32 if conv.dtype == "bfloat16" else None)
+        if is_carried(conv.dtype):
+            return np.asarray(tensor, np.float32)
+        return np.asarray(tensor)
 
-    def execute(self, conv: Conv, name: str, function: Function, tensors: list[Any]) -> Any:
-        if conv != self._conv:
-            self._conv, self._compiled, self._shapes = conv, {}, self._shapes + 1
-            if self._shapes % _SHAPES_KEPT == 0:
-                jax.clear_caches()
-        if name not in self._compiled:
-            self._compiled[name] = jax.jit(function)
-        return self._compiled[name](*tensors)
+    def compiled(self, conv: Conv, function: Function) -> Any:
+        return jax.jit(function)
+
+    def next_case(self) -> None:
+        self._shapes += 1
+        if self._shapes % _SHAPES_KEPT == 0:
+            jax.clear_caches()
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
         return jax.vjp(lambda *given: list(function(*given)), *primals)[1](list(cotangents))
@@ -106,11 +121,12 @@ class JaxAdapter(AutodiffAdapter):
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         return jax.jvp(function, primals, tangents)[1][0]
 
-    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
-        tensors, layouts = self.tensors(conv, OPERANDS, [x, w, b]), self.layouts(conv)
-        with self.refusing(conv, "output_shape"):
-            shape = jax.eval_shape(lambda *operands: self.convolve(conv, *operands), *tensors).shape
-        return reorder(shape, layouts.data, layouts.canonical("output"))
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        return jax.eval_shape(lambda *operands: self.convolve(conv, *operands), x, w, b).shape
+
+
+def _needs_x64(conv: Conv) -> bool:
+    return bool(jnp.dtype(conv.dtype).itemsize > 4)
 
 
 def _transposed(conv: Conv, layouts: Layouts) -> Call:

@@ -8,13 +8,16 @@ import keras
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.geometry import spans
-from conformance.layouts import Layouts, reorder
+from conformance.model.geometry import spans
+from conformance.model.layouts import Layouts
 
-from .calls import Call, Description, padding_name, require_contiguous, require_zero_padding
+from . import listing
+from .calls import Call, Name, padding_name, require_zero_padding
+from .framework import per_case
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
     from .autodiff import AutodiffAdapter as Base
 elif keras.backend.backend() == "torch":
@@ -26,12 +29,16 @@ else:
 
 
 class KerasAdapter(Base):
+    title = "Keras"
     refusals = (
         *Base.refusals,
         r"ValueError: .*?(`strides > 1` not supported in conjunction with `dilation_rate > 1`)",
     )
     broadcasts_bias = False
-    _built: tuple[Any, Any] = (None, None)
+    _layer: Any = None
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return ["import keras", *super().preamble(conv)]
 
     def versions(self) -> dict[str, str]:
         return {"keras": keras.__version__, **super().versions()}
@@ -40,15 +47,18 @@ class KerasAdapter(Base):
         kernel = "*OI" if conv.transposed else "*IM" if _depthwise_layer(conv) else "*IO"
         return Layouts.of(conv, "channels_last", kernel)
 
-    def channels_last(self, conv: Conv, role: str) -> bool:
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> None:
         """Keras tensors are plain row-major arrays on PyTorch too."""
+
+    def channels_last(self, conv: Conv, role: str) -> bool:
         return False
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "Keras")
-        require_contiguous(conv, "Keras")
         causal = conv.rank == 1 and not conv.transposed and not _depthwise_layer(conv)
-        padding = padding_name(conv, "valid", "same", *["causal"] * causal)
+        padding = padding_name(
+            conv, *(("valid", "same", "causal") if causal else ("valid", "same"))
+        )
         if padding is None:
             raise Unsupported("Keras layers pad by name only: valid, same, and causal in Conv1D")
         common = {
@@ -78,40 +88,47 @@ class KerasAdapter(Base):
             common["output_padding"] = conv.output_padding
         return Call(f"keras.layers.Conv{conv.rank}DTranspose", conv.out_channels, **common)
 
-    def calls(self, conv: Conv) -> dict[str, Call]:
-        return {"forward": self.call(conv)}
-
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        weights = [w] if b is None else [w, b]
-        return self._built[1].stateless_call(weights, [], x)[0]
+        return self._layer.stateless_call([w] if b is None else [w, b], [], x)[0]
 
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
     ) -> list[Any]:
         """Also builds the layer, which must happen outside any tape or trace."""
-        tensors, bias = super().tensors(conv, roles, arrays), arrays[2] is not None
-        if self._built[0] != (conv, bias):
-            call = self.call(conv)
-            call.kwargs["use_bias"] = bias
-            # Random weights would only cost a compilation: the case's own replace them.
-            call.kwargs[
-                "depthwise_initializer" if _depthwise_layer(conv) else "kernel_initializer"
-            ] = _zeros
-            call.kwargs["bias_initializer"] = _zeros
-            layer = call.run(keras=keras)
-            layer.build(tuple(tensors[0].shape))
-            self._built = (conv, bias), layer
+        tensors = super().tensors(conv, roles, arrays)
+        self._layer = self.built(conv, arrays[2])
         return tensors
 
-    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
-        layouts = self.layouts(conv)
-        shape = (
-            self.call(conv).run(keras=keras).compute_output_shape(layouts.shape("input", x.shape))
-        )
-        return reorder(shape, layouts.data, layouts.canonical("output"))
+    @per_case
+    def built(self, conv: Conv, b: Array | None) -> Any:
+        call = self.call(conv)
+        # Random weights would only cost a compilation: the case's own replace them.
+        weights = "depthwise" if _depthwise_layer(conv) else "kernel"
+        call.kwargs.update({f"{weights}_initializer": _zeros, "bias_initializer": _zeros})
+        call.kwargs["use_bias"] = b is not None
+        layer = call.run(keras=keras)
+        layer.build(self.input_shape(conv))
+        return layer
 
-    def describe(self, conv: Conv) -> Description | str:
-        return Description(self.script, self.layouts(conv), self.calls(conv), {"keras": True})
+    def input_shape(self, conv: Conv) -> tuple[int, ...]:
+        return self.layouts(conv).shape("input", (conv.batch, conv.in_channels, *conv.input))
+
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        return self._layer.compute_output_shape(tuple(x.shape))
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        call = self.call(conv)
+        call.kwargs["use_bias"] = bias
+        weights = "[w, b]" if bias else "[w]"
+        return {
+            "layer": f"layer = {call}\nlayer.build({self.input_shape(conv)})",
+            "convolve": listing.function(
+                "convolve(x, w, b)", f"return layer.stateless_call({weights}, [], x)[0]"
+            ),
+            "static_shape": listing.function(
+                "static_shape(x, w, b)", "return layer.compute_output_shape(tuple(x.shape))"
+            ),
+        }
 
 
 def _zeros(shape: Sequence[int], dtype: str) -> Any:

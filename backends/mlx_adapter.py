@@ -8,20 +8,22 @@ import mlx.core as mx
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.layouts import Layouts, permutation, spatial_letters
-from conformance.worker.views import strided
+from conformance.model.dtypes import is_carried
+from conformance.model.layouts import Layouts, spatial_letters
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
+from .autodiff import AutodiffAdapter
 from .calls import B, Call, Name, W, X, require_zero_padding, symmetric_padding
+from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 
 class MlxAdapter(AutodiffAdapter):
     """Option: `device` (default cpu)."""
 
-    script = "mlx"
+    title = "MLX"
     broadcasts_bias = True
     namespace = {"mx": mx}
     refusals = (
@@ -33,6 +35,10 @@ class MlxAdapter(AutodiffAdapter):
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         mx.set_default_device(getattr(mx, self.options.get("device", "cpu")))
+
+    def preamble(self, conv: Conv) -> list[str]:
+        device = self.options.get("device", "cpu")
+        return ["import mlx.core as mx", f"mx.set_default_device(getattr(mx, {device!r}))"]
 
     def versions(self) -> dict[str, str]:
         return {"mlx": mx.__version__}
@@ -67,20 +73,19 @@ class MlxAdapter(AutodiffAdapter):
     def bias_call(self, conv: Conv) -> Call:
         return Call("mx.add", Name("y"), B)
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        def convert(storage: Array) -> Any:
-            return mx.array(storage, dtype=getattr(mx, conv.dtype))
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return mx.array(array, dtype=getattr(mx, conv.dtype))
 
-        view, layouts = conv.memory.get(role, "contiguous"), self.layouts(conv)
-        if view == "contiguous":
-            return convert(np.ascontiguousarray(array))
-        tensor = strided(view, layouts.restore(role, array), convert, mx.swapaxes, mx.broadcast_to)
-        return mx.transpose(tensor, permutation(layouts.canonical(role), layouts.letters(role)))
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
+        shape, strides, offset, _ = placement
+        return Call("mx.as_strided", storage, shape, strides, offset)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
+        if is_carried(conv.dtype):
+            tensor = tensor.astype(mx.float32)
         mx.eval(tensor)
-        return np.array(tensor.astype(mx.float32) if conv.dtype == "bfloat16" else tensor)
+        return np.array(tensor)
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
         return mx.vjp(function, list(primals), list(cotangents))[1]

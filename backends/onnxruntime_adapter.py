@@ -9,27 +9,36 @@ import onnx
 import onnxruntime
 
 from conformance import Conv, Unsupported
-from conformance.geometry import spans
-from conformance.layouts import Layouts
+from conformance.model.dtypes import is_carried
+from conformance.model.geometry import spans
+from conformance.model.layouts import Layouts
 
-from .autodiff import FrameworkAdapter
-from .calls import Call, Name, require_contiguous, require_zero_padding
+from . import listing
+from .calls import Call, Name, require_zero_padding
+from .framework import FrameworkAdapter
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
 
 _AUTO_PAD = {"valid": "VALID", "same": "SAME_UPPER", "same_lower": "SAME_LOWER"}
-_OPSET = 22
 
 
 class OnnxRuntimeAdapter(FrameworkAdapter):
     """Option: `provider` (default CPUExecutionProvider)."""
 
-    script = "onnxruntime"
+    title = "ONNX"
+    opset = 22
     refusals = (
         r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",
         r"(Dilation not supported for AutoPadType::SAME_UPPER or AutoPadType::SAME_LOWER)",
     )
+
+    @property
+    def provider(self) -> str:
+        return str(self.options.get("provider", "CPUExecutionProvider"))
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return ["import onnx, onnxruntime"]
 
     def versions(self) -> dict[str, str]:
         return {"onnxruntime": onnxruntime.__version__, "onnx": onnx.__version__}
@@ -39,7 +48,6 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "ONNX's Conv")
-        require_contiguous(conv, "ONNX")
         if conv.layout == "channels_last":
             raise Unsupported("ONNX convolves channels first only")
         attributes: dict[str, Any] = {
@@ -62,6 +70,12 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         op = "ConvTranspose" if conv.transposed else "Conv"
         return Call("onnx.helper.make_node", op, Name("names"), ["y"], **attributes)
 
+    def node(self, conv: Conv, names: list[str]) -> Any:
+        return self.call(conv).run(onnx=onnx, names=names)
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        return {"node": listing.function("node(names)", f"return {self.call(conv)}")}
+
     def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
         """The weights are initializers, as in an exported model, so that they are prepacked."""
         weights = [
@@ -69,7 +83,7 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             for name, a in (("w", w), ("b", b))
             if a is not None
         ]
-        node = self.call(conv).run(onnx=onnx, names=["x", *(weight.name for weight in weights)])
+        node = self.node(conv, ["x", *(weight.name for weight in weights)])
         element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
         given, result = (
             onnx.helper.make_tensor_value_info(n, element, s)
@@ -77,25 +91,24 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         )
         graph = onnx.helper.make_graph([node], "conv", [given], [result], weights)
         return onnx.helper.make_model_gen_version(
-            graph, opset_imports=[onnx.helper.make_opsetid("", _OPSET)]
+            graph, opset_imports=[onnx.helper.make_opsetid("", self.opset)]
         )
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        providers = [self.options.get("provider", "CPUExecutionProvider")]
         session = onnxruntime.InferenceSession(
-            self.model(conv, x, w, b).SerializeToString(), providers=providers
+            self.model(conv, x, w, b).SerializeToString(), providers=[self.provider]
         )
         return session.run(None, {"x": x})[0]
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        if conv.dtype == "bfloat16":
-            raise Unsupported("InferenceSession.run takes no bfloat16 arrays")
-        return np.ascontiguousarray(array)
+    def convert(self, conv: Conv, array: Array) -> Any:
+        if is_carried(conv.dtype):
+            raise Unsupported(f"InferenceSession.run takes no {conv.dtype} arrays")
+        return array
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         return np.asarray(tensor)
 
-    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int] | None:
         inferred = onnx.shape_inference.infer_shapes(self.model(conv, x, w, b))
         sizes = inferred.graph.output[0].type.tensor_type.shape.dim
         return [size.dim_value if size.HasField("dim_value") else -1 for size in sizes] or None

@@ -8,21 +8,23 @@ import numpy as np
 import paddle
 
 from conformance import Conv
-from conformance.layouts import Layouts, permutation
-from conformance.worker.views import strided
+from conformance.model.dtypes import DTYPES, is_carried
+from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
-from .calls import B, Call, W, X, require_zero_padding
+from .autodiff import AutodiffAdapter
+from .calls import B, Call, Name, W, X, require_zero_padding
+from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 
 class PaddleAdapter(AutodiffAdapter):
     """Option: `device` (default cpu)."""
 
-    script = "paddle"
-    namespace = {"F": paddle.nn.functional}
+    title = "Paddle"
+    namespace = {"paddle": paddle, "F": paddle.nn.functional}
     refusals = (
         r"\(NotFound\) (The kernel (?:with key \(.*?\) of kernel )?`\w+` is not registered)",
         r"\(Unavailable\) (The Op \w+ doesn't have any grad op)",
@@ -34,6 +36,10 @@ class PaddleAdapter(AutodiffAdapter):
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         paddle.set_device(self.options.get("device", "cpu"))
+
+    def preamble(self, conv: Conv) -> list[str]:
+        device = self.options.get("device", "cpu")
+        return ["import paddle, paddle.nn.functional as F", f"paddle.set_device({device!r})"]
 
     def versions(self) -> dict[str, str]:
         return {"paddlepaddle": paddle.__version__}
@@ -61,26 +67,19 @@ class PaddleAdapter(AutodiffAdapter):
             common["output_padding"] = list(conv.output_padding)
         return Call(f"F.conv{conv.rank}d_transpose", X, W, B, **common)
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        def convert(storage: Array) -> Any:
-            return paddle.to_tensor(storage).astype(conv.dtype)
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return paddle.to_tensor(array).astype(conv.dtype)
 
-        def swapaxes(tensor: Any, last: int, other: int) -> Any:
-            return tensor.transpose([*range(other), last, other])
-
-        def broadcast_to(tensor: Any, shape: Sequence[int]) -> Any:
-            return paddle.as_strided(tensor, list(shape), [0, *tensor.strides[1:]])
-
-        view, layouts = conv.memory.get(role, "contiguous"), self.layouts(conv)
-        if view == "contiguous":
-            return convert(np.ascontiguousarray(array))
-        tensor = strided(view, layouts.restore(role, array), convert, swapaxes, broadcast_to)
-        return tensor.transpose(permutation(layouts.canonical(role), layouts.letters(role)))
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
+        shape, strides, offset, _ = placement
+        in_bytes = offset * DTYPES[conv.dtype].itemsize
+        return Call("paddle.as_strided", storage, list(shape), list(strides), in_bytes)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
-        array: Array = (tensor.astype("float32") if conv.dtype == "bfloat16" else tensor).numpy()
-        return array
+        if is_carried(conv.dtype):
+            tensor = tensor.astype("float32")
+        return np.asarray(tensor.numpy())
 
     def vjp(
         self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
@@ -89,7 +88,7 @@ class PaddleAdapter(AutodiffAdapter):
         for primal in primals:
             primal.stop_gradient = False
         outputs = list(function(*primals))
-        gradients = paddle.grad(
+        found = paddle.grad(
             outputs, list(primals), list(cotangents), create_graph=nested, allow_unused=True
         )
-        return [paddle.zeros_like(p) if g is None else g for p, g in zip(primals, gradients)]
+        return [paddle.zeros_like(p) if g is None else g for p, g in zip(primals, found)]

@@ -8,32 +8,24 @@ import numpy as np
 import tensorflow as tf
 
 from conformance import Conv, Unsupported
-from conformance.adapter import NotChecked
-from conformance.layouts import Layouts, reorder
-from conformance.worker.methods import OPERANDS
+from conformance.model.adapter import NotChecked
+from conformance.model.dtypes import is_carried
+from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
-from .calls import (
-    DY,
-    B,
-    Call,
-    Description,
-    Name,
-    W,
-    X,
-    padding_name,
-    require_contiguous,
-    require_zero_padding,
-)
+from . import listing
+from .autodiff import AutodiffAdapter
+from .calls import DY, B, Call, Name, W, X, padding_name, require_zero_padding
+from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
 
 
 class TensorFlowAdapter(AutodiffAdapter):
     """Option: `device` (default cpu). oneDNN is switched by TF_ENABLE_ONEDNN_OPTS."""
 
-    script = "tensorflow"
+    title = "TensorFlow"
+    underneath = ("tensorflow", "tensorflow-onednn")
     namespace = {"tf": tf}
     refusals: tuple[str, ...] = (
         r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
@@ -48,14 +40,21 @@ class TensorFlowAdapter(AutodiffAdapter):
         r"(CPU implementations? do(es)? not yet support dilation rates larger than 1)",
     )
 
-    def refusals_for(self, conv: Conv, method: str) -> tuple[str, ...]:
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
             r"(input and filter must have the same depth).*Op:Conv3D",
             r"(Number of channels in filter).*Op:Conv3D",
             r"(filter_size does not have enough elements).*Op:Conv2DBackpropFilter",
         )
-        return self.refusals + no_groups * (conv.groups > 1)
+        return self.refusals + no_groups if conv.groups > 1 else self.refusals
+
+    @property
+    def place(self) -> str:
+        return str(self.options.get("device", "cpu"))
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return ["import tensorflow as tf"]
 
     def versions(self) -> dict[str, str]:
         return {"tensorflow": tf.__version__}
@@ -106,24 +105,23 @@ class TensorFlowAdapter(AutodiffAdapter):
         return Call("tf.nn.bias_add", Name("y"), B, data_format=data_format)
 
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        require_contiguous(conv, "TensorFlow")
         if role == "kernel" and not conv.transposed and "M" not in self.layouts(conv).kernel:
             groups, rest = divmod(conv.in_channels, array.shape[-2])
             if groups != conv.groups and not rest:
                 raise Unsupported("TensorFlow infers the groups from the shapes")
-        return tf.constant(
-            np.ascontiguousarray(array).astype(tf.as_dtype(conv.dtype).as_numpy_dtype)
-        )
+        return super().tensor(conv, role, array)
+
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return tf.constant(array.astype(getattr(tf, conv.dtype).as_numpy_dtype))
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
-        array: Array = tensor.numpy()
-        return array.astype(np.float32) if conv.dtype == "bfloat16" else array
+        if is_carried(conv.dtype):
+            return np.asarray(tensor, np.float32)
+        return np.asarray(tensor)
 
-    def execute(
-        self, conv: Conv, name: str, function: Function, tensors: list[Any]
-    ) -> Sequence[Any]:
-        with tf.device(self.options.get("device", "cpu")):
+    def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
+        with tf.device(self.place):
             return function(*tensors)
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
@@ -138,17 +136,12 @@ class TensorFlowAdapter(AutodiffAdapter):
         return accumulator.jvp(y, unconnected_gradients="zero")
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
-        if self.custom:
-            return None
+        return None if self.custom else super().output_shape(conv, x, w, b)
+
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
-        with self.refusing(conv, "output_shape"):
-            shape = traced.get_concrete_function(
-                *self.tensors(conv, OPERANDS, [x, w, b])
-            ).output_shapes
-        if shape.rank != conv.rank + 2:
-            return None if shape.rank is None else shape.as_list()
-        layouts = self.layouts(conv)
-        return reorder(shape.as_list(), layouts.data, layouts.canonical("output"))
+        shape = traced.get_concrete_function(x, w, b).output_shapes
+        return None if shape.rank is None else shape.as_list()
 
 
 def _depthwise_op(conv: Conv) -> bool:
@@ -158,33 +151,22 @@ def _depthwise_op(conv: Conv) -> bool:
 class TensorFlowXlaAdapter(TensorFlowAdapter):
     """With `jit_compile=True`, a function that XLA cannot compile raises; it never falls back."""
 
-    _conv: Conv | None = None
-    _compiled: dict[Any, Any]
-
-    def execute(
-        self, conv: Conv, name: str, function: Function, tensors: list[Any]
-    ) -> Sequence[Any]:
+    def compiled(self, conv: Conv, function: Function) -> Any:
         def traced(*tensors: Any) -> Sequence[Any]:
             if tf.executing_eagerly():
                 raise NotChecked("tf.function ran eagerly, so nothing compiled was checked")
             return function(*tensors)
 
-        if conv != self._conv:
-            self._conv, self._compiled = conv, {}
-        compiled = self._compiled.setdefault(
-            name, tf.function(traced, jit_compile=True, autograph=False)
-        )
-        return super().execute(conv, name, compiled, tensors)
+        return tf.function(traced, jit_compile=True, autograph=False)
 
-    def description(self, conv: Conv) -> Description:
-        described = super().description(conv)
-        return described._replace(facts={"compile": True}, note=", under XLA")
+    def remark(self, conv: Conv) -> str:
+        return ", under XLA"
 
 
 class TensorFlowRawOpsAdapter(TensorFlowAdapter):
     """The raw ops called directly. Second order uses their registered gradients."""
 
-    def calls(self, conv: Conv) -> dict[str, Call]:
+    def raw_calls(self, conv: Conv) -> dict[str, Call]:
         if conv.rank == 1:
             raise Unsupported("TensorFlow has no raw 1-D convolution")
         common, layouts = self.arguments(conv), self.layouts(conv)
@@ -214,8 +196,8 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
         return {
             "forward": spread if conv.transposed else plain,
             "bias": Call("tf.raw_ops.BiasAdd", value=Name("y"), bias=B, data_format=data_format),
-            "input": plain if conv.transposed else spread,
-            "kernel": Call(
+            "input gradient": plain if conv.transposed else spread,
+            "kernel gradient": Call(
                 f"{op}BackpropFilter{version}",
                 input=wide,
                 filter_sizes=Call("tf.shape", W),
@@ -228,12 +210,21 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
         }
 
     def call(self, conv: Conv) -> Call:
-        return self.calls(conv)["forward"]
+        return self.raw_calls(conv)["forward"]
 
     def bias_call(self, conv: Conv) -> Call:
-        return self.calls(conv)["bias"]
+        return self.raw_calls(conv)["bias"]
+
+    def gradient_calls(self, conv: Conv) -> list[Call]:
+        calls = self.raw_calls(conv)
+        return [calls[f"{role} gradient"] for role in conv.wrt]
+
+    def calls(self, conv: Conv) -> list[Call]:
+        return [self.call(conv), *self.gradient_calls(conv)]
 
     def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
-        calls = self.calls(conv)
-        calls["bias"] = calls["bias gradient"]
-        return [calls[role].run(tf=tf, x=x, w=w, dy=dy) for role in conv.wrt]
+        return [call.run(tf=tf, x=x, w=w, dy=dy) for call in self.gradient_calls(conv)]
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        direct = listing.function("gradients(x, w, b, dy)", f"return {self.gradient_calls(conv)}")
+        return {**super().written_out(conv, bias), "gradients": direct}

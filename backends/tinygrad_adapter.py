@@ -7,23 +7,25 @@ import subprocess
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
+import numpy as np
 from tinygrad import Tensor, dtypes
 
 from conformance import Conv, Unsupported
-from conformance.layouts import Layouts
-from conformance.worker.views import strided
+from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
-from .calls import B, Call, W, X, require_zero_padding
+from .autodiff import AutodiffAdapter
+from .calls import B, Call, Name, W, X, require_zero_padding
+from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 
 class TinygradAdapter(AutodiffAdapter):
     """Option: `device` (default cpu)."""
 
-    script = "tinygrad"
+    title = "tinygrad"
     namespace = {"Tensor": Tensor}
     forward_mode = None  # type: ignore[assignment]
 
@@ -36,10 +38,10 @@ class TinygradAdapter(AutodiffAdapter):
             raise Unsupported(f"tinygrad needs {error.filename} on the PATH") from None
 
     @contextlib.contextmanager
-    def refusing(self, conv: Conv, method: str) -> Iterator[None]:
+    def refusing(self, conv: Conv, operation: str) -> Iterator[None]:
         """On x86-64, clang 14 lacks the type __bf16 and clang 16 cannot convert to it."""
         try:
-            with super().refusing(conv, method):
+            with super().refusing(conv, operation):
                 yield
         except subprocess.CalledProcessError as error:
             probe = [error.cmd[0], "-fsyntax-only", "-x", "c", "-"]
@@ -47,6 +49,9 @@ class TinygradAdapter(AutodiffAdapter):
             if needed and subprocess.run(probe, input=b"__bf16 x = (__bf16)1.0f;").returncode:
                 raise Unsupported(f"{probe[0]} lacks __bf16; set CC to a later clang") from None
             raise
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return ["from tinygrad import Tensor, dtypes"]
 
     def versions(self) -> dict[str, str]:
         return {"tinygrad": metadata.version("tinygrad")}
@@ -72,21 +77,33 @@ class TinygradAdapter(AutodiffAdapter):
             )
         return Call("Tensor.conv2d", X, W, B, **common)
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        def convert(storage: Array) -> Any:
-            return Tensor(storage, device=self.device).cast(getattr(dtypes, conv.dtype)).realize()
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return Tensor(array, device=self.device).cast(getattr(dtypes, conv.dtype)).realize()
 
-        view = conv.memory.get(role, "contiguous")
-        return strided(view, array, convert, Tensor.transpose, Tensor.expand)
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
+        """tinygrad has no as_strided. So the storage is cut into a block with one axis for each
+        stride, from the longest to 1, of which the view is a corner."""
+        shape, strides, offset, size = placement
+        moving = [axis for axis in range(len(shape)) if strides[axis] and shape[axis] > 1]
+        order = sorted(moving, key=lambda axis: -strides[axis])
+        steps = [strides[axis] for axis in order] + [1]
+        length = shape[order[0]] * steps[0] if order else 1
+        block = [outer // inner for outer, inner in zip([length, *steps], steps)]
+        sizes = [shape[axis] for axis in order]
+        view = Call("Tensor.pad", storage, ((-offset, offset + length - size),))
+        view = Call("Tensor.reshape", view, block)
+        view = Call("Tensor.shrink", view, [(0, n) for n in [*sizes, 1]])
+        view = Call("Tensor.permute", view, [*map(order.index, moving), len(order)])
+        narrow = [n if axis in moving else 1 for axis, n in enumerate(shape)]
+        return Call("Tensor.expand", Call("Tensor.reshape", view, narrow), shape)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
-        array: Array = tensor.numpy()
-        return array
+        return np.asarray(tensor.numpy())
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
         parts = [
             output.gradient(*primals, gradient=cotangent)
             for output, cotangent in zip(function(*primals), cotangents)
         ]
-        return [sum(gradients[1:], gradients[0]) for gradients in zip(*parts)]
+        return [sum(found[1:], found[0]) for found in zip(*parts)]

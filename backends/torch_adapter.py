@@ -6,25 +6,28 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 import torch
-from torch.autograd import forward_ad
 
 from conformance import Conv, Unsupported
-from conformance.adapter import NotChecked
-from conformance.layouts import Layouts, canonical_letters
-from conformance.worker.methods import OPERANDS
-from conformance.worker.views import strided
+from conformance.model.adapter import NotChecked
+from conformance.model.dtypes import is_carried
+from conformance.model.layouts import Layouts
+from conformance.model.roles import base
 
-from .autodiff import AutodiffAdapter, Function, require_dtype
-from .calls import DY, B, Call, Description, W, X, symmetric_padding
+from . import listing
+from .autodiff import AutodiffAdapter
+from .calls import DY, B, Call, Name, W, X, symmetric_padding
+from .framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 
 class TorchAdapter(AutodiffAdapter):
     """Options: `device`, `onednn` (default true) and `tf32` (default false)."""
 
-    script = "torch"
+    title = "PyTorch"
+    underneath = ("torch",)
     namespace = {"torch": torch, "F": torch.nn.functional}
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
@@ -39,16 +42,28 @@ class TorchAdapter(AutodiffAdapter):
         self.device = torch.device(self.options.get("device", "cpu"))
         if self.device.type == "cuda" and not torch.cuda.is_available():
             raise Unsupported(f"torch {torch.__version__} finds no CUDA device on this machine")
-        torch.backends.mkldnn.enabled = self.options.get("onednn", True)
+        if "onednn" in self.options:
+            torch.backends.mkldnn.enabled = self.options["onednn"]
         if self.device.type == "cuda":
             tf32 = self.options.get("tf32", False)
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
 
-    def refusals_for(self, conv: Conv, method: str) -> tuple[str, ...]:
-        # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
-        overlap = r"unsupported operation: (more than one element of the written-to tensor)"
-        applies = method == "forward_mode" and "broadcast" in conv.memory.values()
-        return self.refusals + (overlap,) * applies
+    def preamble(self, conv: Conv) -> list[str]:
+        lines = ["import torch, torch.nn.functional as F"]
+        lines.append(f"torch.set_num_threads({self.threads()})")
+        if not torch.backends.mkldnn.enabled:
+            lines.append("torch.backends.mkldnn.enabled = False")
+        if self.device.type == "cuda":
+            switches = "torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32"
+            lines.append(f"{switches} = {torch.backends.cudnn.allow_tf32}")
+        return lines
+
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
+        if operation == "forward_mode" and "broadcast" in conv.memory.values():
+            # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
+            overlap = r"unsupported operation: (more than one element of the written-to tensor)"
+            return (*self.refusals, overlap)
+        return self.refusals
 
     def versions(self) -> dict[str, str]:
         return {"torch": torch.__version__}
@@ -58,7 +73,7 @@ class TorchAdapter(AutodiffAdapter):
 
     def layouts(self, conv: Conv) -> Layouts:
         """Axes are always in canonical order; channels last is a memory format."""
-        return Layouts(conv, *canonical_letters(conv.rank, conv.transposed))
+        return Layouts.canonical_for(conv)
 
     def call(self, conv: Conv) -> Call:
         common = {"stride": conv.stride, "dilation": conv.dilation, "groups": conv.groups}
@@ -71,22 +86,28 @@ class TorchAdapter(AutodiffAdapter):
         padding = conv.padding_name if named else symmetric_padding(conv, "PyTorch")[0]
         if conv.padding_mode == "zeros":
             return Call(f"F.conv{conv.rank}d", X, W, B, padding=padding, **common)
-        sizes, module = (
-            (conv.in_channels, conv.out_channels, conv.kernel),
-            f"torch.nn.Conv{conv.rank}d",
-        )
+        sizes = conv.in_channels, conv.out_channels, conv.kernel
+        module = f"torch.nn.Conv{conv.rank}d"
         return Call(module, *sizes, padding=padding, padding_mode=conv.padding_mode, **common)
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        return self.prepared(conv)(x, w, b)
+        return self.eager(conv)(x, w, b)
 
-    def prepared(self, conv: Conv) -> Any:
+    @per_case
+    def eager(self, conv: Conv) -> Any:
         """The call as a plain function of (x, w, b), which a compiler can trace."""
         call = self.call(conv)
-        if conv.padding_mode == "zeros":
-            function = getattr(torch.nn.functional, call.function[2:])
-            return lambda x, w, b: function(x, w, b, **call.kwargs)
-        module = call.run(**self.namespace)
+        if conv.padding_mode != "zeros":
+            return self.with_weights(self.module(conv))
+        function = getattr(torch.nn.functional, call.function[2:])
+        return lambda x, w, b: function(x, w, b, **call.kwargs)
+
+    def module(self, conv: Conv) -> Any:
+        # On the meta device it draws no random weights, which would move the global generator.
+        call = self.call(conv)
+        return Call(call.function, *call.args, **call.kwargs, device="meta").run(**self.namespace)
+
+    def with_weights(self, module: Any) -> Any:
         del module.weight, module.bias
 
         def through_module(x: Any, w: Any, b: Any) -> Any:
@@ -95,33 +116,44 @@ class TorchAdapter(AutodiffAdapter):
 
         return through_module
 
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        call = self.call(conv)
+        if conv.padding_mode == "zeros":
+            eager = listing.function("eager()", f"return lambda x, w, b: {call}")
+            return {**super().written_out(conv, bias), "eager": eager}
+        return {"eager": listing.function("eager()", f"return self.with_weights({call})")}
+
     def channels_last(self, conv: Conv, role: str) -> bool:
-        if role.startswith("kernel") and conv.kernel_layout != "native":
+        if base(role) == "kernel" and conv.kernel_layout != "native":
             canonical = self.layouts(conv).kernel
             last = canonical[0] + canonical[2:] + canonical[1]
             if conv.kernel_layout in (canonical, last):
                 return conv.kernel_layout == last
-        return conv.layout == "channels_last" and not role.startswith("bias")
+        return conv.layout == "channels_last" and base(role) != "bias"
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        def convert(storage: Array) -> Any:
-            tensor = torch.tensor(storage, dtype=getattr(torch, conv.dtype), device=self.device)
-            if not self.channels_last(conv, role):
-                return tensor
-            if conv.rank == 1:
-                return tensor.transpose(1, 2).contiguous().transpose(1, 2)
-            return tensor.to(
-                memory_format=torch.channels_last if conv.rank == 2 else torch.channels_last_3d
-            )
+    def memory_order(self, conv: Conv, role: str) -> str:
+        letters = self.layouts(conv).letters(role)
+        if not self.channels_last(conv, role):
+            return letters
+        channel = letters[-conv.rank - 1]
+        return letters.replace(channel, "") + channel
 
-        view = conv.memory.get(role, "contiguous")
-        return strided(view, array, convert, torch.transpose, torch.broadcast_to)
+    @property
+    def place(self) -> str:
+        return str(self.device)
+
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return torch.tensor(array, dtype=getattr(torch, conv.dtype), device=self.place)
+
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
+        shape, strides, offset, _ = placement
+        return Call("torch.as_strided", storage, shape, strides, offset)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
-        tensor = tensor.detach().cpu()
-        array: Array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
-        return array
+        if is_carried(conv.dtype):
+            tensor = tensor.float()
+        return np.asarray(tensor.detach().cpu().numpy())
 
     def hand_back(self, conv: Conv, role: str, tensor: Any, array: Array) -> None:
         if array.flags.writeable:
@@ -133,11 +165,10 @@ class TorchAdapter(AutodiffAdapter):
         # Operands that already require gradients are being differentiated a second time.
         nested = any(tensor.requires_grad for tensor in [*primals, *cotangents])
         primals = [p if p.requires_grad else p.detach().requires_grad_() for p in primals]
-        outputs = function(*primals)
-        gradients = torch.autograd.grad(
-            outputs, primals, cotangents, create_graph=nested, allow_unused=True
+        found = torch.autograd.grad(
+            function(*primals), primals, cotangents, create_graph=nested, allow_unused=True
         )
-        return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, gradients)]
+        return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
     def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
         if not all(gradient.requires_grad for gradient in gradients):
@@ -145,61 +176,68 @@ class TorchAdapter(AutodiffAdapter):
         return gradients
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        from torch.autograd import forward_ad
+
         with forward_ad.dual_level():
-            y, tangent = forward_ad.unpack_dual(
-                function(*map(forward_ad.make_dual, primals, tangents))[0]
-            )
+            duals = map(forward_ad.make_dual, primals, tangents)
+            y, tangent = forward_ad.unpack_dual(function(*duals)[0])
         return torch.zeros_like(y) if tangent is None else tangent
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         if self.custom or int(torch.__version__.split(".")[0]) < 2:
             return None
-        meta = [t if t is None else t.to("meta") for t in self.tensors(conv, OPERANDS, [x, w, b])]
-        with self.refusing(conv, "output_shape"):
-            return tuple(self.prepared(conv)(*meta).shape)
+        return super().output_shape(conv, x, w, b)
 
-    def description(self, conv: Conv) -> Description:
-        described = super().description(conv)
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int]:
+        return tuple(self.eager(conv)(*(t if t is None else t.to("meta") for t in (x, w, b))).shape)
+
+    def remark(self, conv: Conv) -> str:
         last = [role for role in ("input", "kernel") if self.channels_last(conv, role)]
-        note = f", {' and '.join(last)} in channels-last memory" if last else ""
-        return described._replace(facts={"channels_last": last}, note=note)
+        return f", {' and '.join(last)} in channels-last memory" if last else ""
 
 
 class TorchGradOpsAdapter(TorchAdapter):
     """The functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
 
-    def calls(self, conv: Conv) -> dict[str, Call]:
+    def calls(self, conv: Conv) -> list[Call]:
+        """The forward call, then those for the input's and the kernel's gradient."""
         if conv.transposed or conv.padding_mode != "zeros":
             raise Unsupported("torch.nn.grad has no transposed convolution and no padding modes")
-        padding = symmetric_padding(conv, "torch.nn.grad")[0]
         common = {
             "stride": conv.stride,
-            "padding": padding,
+            "padding": symmetric_padding(conv, "torch.nn.grad")[0],
             "dilation": conv.dilation,
             "groups": conv.groups,
         }
         prefix = f"torch.nn.grad.conv{conv.rank}d"
         input_size = (conv.batch, conv.in_channels, *conv.input)
         weight_size = (conv.out_channels, conv.in_channels // max(conv.groups, 1), *conv.kernel)
-        return {
-            "forward": self.call(conv),
-            "input": Call(f"{prefix}_input", input_size, W, DY, **common),
-            "kernel": Call(f"{prefix}_weight", X, weight_size, DY, **common),
-        }
+        return [
+            self.call(conv),
+            Call(f"{prefix}_input", input_size, W, DY, **common),
+            Call(f"{prefix}_weight", X, weight_size, DY, **common),
+        ]
 
-    def prepared(self, conv: Conv) -> Any:
+    def eager(self, conv: Conv) -> Any:
         """A forward pass whose gradients torch.nn.grad lacks would only repeat `torch`."""
         self.calls(conv)
-        return super().prepared(conv)
+        return super().eager(conv)
+
+    def direct_calls(self, conv: Conv) -> list[Call]:
+        return [c for role, c in zip(("input", "kernel"), self.calls(conv)[1:]) if role in conv.wrt]
+
+    def direct_gradients(self, conv: Conv, x: Any, w: Any, dy: Any) -> list[Any]:
+        return [call.run(**self.namespace, x=x, w=w, dy=dy) for call in self.direct_calls(conv)]
 
     def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
-        calls = self.calls(conv)
-        return [
-            calls[role].run(**self.namespace, x=x, w=w, dy=dy)
-            if role in calls
-            else self.vjp(lambda b: [self.convolve(conv, x, w, b)], [b], [dy])[0]
-            for role in conv.wrt
-        ]
+        found = self.direct_gradients(conv, x, w, dy)
+        if "bias" in conv.wrt:
+            found += self.vjp(lambda b: [self.convolve(conv, x, w, b)], [b], [dy])
+        return found
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        direct = listing.function("direct_gradients(x, w, dy)", f"return {self.direct_calls(conv)}")
+        return {**super().written_out(conv, bias), "direct_gradients": direct}
 
 
 class TorchCompileAdapter(TorchAdapter):
@@ -210,55 +248,49 @@ class TorchCompileAdapter(TorchAdapter):
         r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
         r"got RuntimeError\('(negative padding is not supported)",
     )
-    _compiled: tuple[Conv, Any] | None = None
+
+    def next_case(self) -> None:
+        # Without a reset, a few recompiles use up the limit and the rest run eagerly.
+        torch.compiler.reset()
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        if not self._compiled or self._compiled[0] != conv:
-            eager = self.prepared(conv)
-            # Without a reset, a few recompiles use up the limit and the rest run eagerly.
-            torch.compiler.reset()
-            self._compiled = conv, self._compile(eager)
-        return self._compiled[1](x, w, b)
+        return self.compiled_call(conv)(x, w, b)
 
-    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Array:
-        eager = self.prepared(conv)
-        chosen = [index for index, role in enumerate(OPERANDS) if role in conv.wrt]
+    @per_case
+    def compiled_call(self, conv: Conv) -> Any:
+        return self.proven(self.eager(conv))
 
-        def tangent(*tensors: Any) -> Any:
+    def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
+        call = self.eager(conv)
+        moved = [place for place, tangent in enumerate(tangents) if tangent is not None]
+
+        def tangent(operands: Any, directions: Any) -> Any:
             def function(*primals: Any) -> Any:
-                operands = list(tensors[:3])
-                for index, primal in zip(chosen, primals):
-                    operands[index] = primal
-                return eager(*operands)
+                given = list(operands)
+                for place, primal in zip(moved, primals):
+                    given[place] = primal
+                return call(*given)
 
-            primals, tangents = (tuple(tensors[first + i] for i in chosen) for first in (0, 3))
-            return [torch.func.jvp(function, primals, tangents)[1]]
+            return torch.func.jvp(function, tuple(operands[n] for n in moved), directions)[1]
 
-        torch.compiler.reset()
-        compiled = self._compile(tangent)
-        y: Array = self.evaluate(conv, "forward_mode", compiled, arrays, ["output"])[0]
-        return y
+        return [self.proven(tangent)((x, w, b), tuple(tangents[place] for place in moved))]
 
-    @staticmethod
-    def _compile(function: Any) -> Any:
+    def proven(self, function: Any) -> Any:
         def witnessed(*tensors: Any) -> tuple[Any, bool]:
             return function(*tensors), torch.compiler.is_compiling()
 
-        compiled = torch.compile(witnessed, fullgraph=True, dynamic=False)
+        optimised = torch.compile(witnessed, fullgraph=True, dynamic=False)
 
-        def proven(*tensors: Any) -> Any:
-            result, was_compiled = compiled(*tensors)
+        def checked(*tensors: Any) -> Any:
+            result, was_compiled = optimised(*tensors)
             if not was_compiled:
-                raise NotChecked(
-                    "torch.compile fell back to eager, so nothing compiled was checked"
-                )
+                raise NotChecked("torch.compile fell back to eager, so it was not checked")
             return result
 
-        return proven
+        return checked
 
-    def description(self, conv: Conv) -> Description:
-        described = super().description(conv)
-        return described._replace(
-            facts={**described.facts, "compile": True},
-            note=f"{described.note}, under torch.compile",
-        )
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        return {"eager": super().written_out(conv, bias)["eager"]}
+
+    def remark(self, conv: Conv) -> str:
+        return f"{super().remark(conv)}, under torch.compile"

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Sequence
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401  (it gives NumPy the name bfloat16)
 import numpy as np
 import tvm
 from tvm import relax
 
 from conformance import Conv
-from conformance.layouts import Layouts, reorder
-from conformance.worker.methods import OPERANDS
+from conformance.model.dtypes import is_carried
+from conformance.model.layouts import Layouts
 
-from .autodiff import FrameworkAdapter, require_dtype
-from .calls import B, Call, Name, W, X, require_contiguous, require_zero_padding
+from .calls import B, Call, Name, W, X, require_zero_padding
+from .framework import FrameworkAdapter, per_case, require_dtype
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array, Gradients
+    from conformance.model.adapter import Array
 
 
 class TvmAdapter(FrameworkAdapter):
     """Option: `target` (default llvm)."""
 
-    script = "tvm"
+    title = "TVM"
     broadcasts_bias = True
     namespace = {"relax": relax}
     refusals = (
@@ -33,8 +33,13 @@ class TvmAdapter(FrameworkAdapter):
         # Legalization leaves a transposed convolution alone where TOPI lacks its layout.
         r"(CodeGenVM cannot emit this Relax operator directly).*R\.nn\.conv\dd_transpose",
     )
-    _conv: Conv | None = None
-    _compiled: dict[Any, Any]
+
+    @property
+    def target(self) -> str:
+        return str(self.options.get("target", "llvm"))
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return ["import ml_dtypes, tvm", "from tvm import relax"]
 
     def versions(self) -> dict[str, str]:
         return {"apache-tvm": tvm.__version__}
@@ -44,7 +49,6 @@ class TvmAdapter(FrameworkAdapter):
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "Relax's convolution")
-        require_contiguous(conv, "TVM")
         layouts = self.layouts(conv)
         common = {
             "strides": conv.stride,
@@ -63,13 +67,14 @@ class TvmAdapter(FrameworkAdapter):
         shape = self.layouts(conv).shape("output", (1, -1, *[1] * conv.rank))
         return Call("relax.op.add", Name("y"), Call("relax.op.reshape", B, shape))
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        dtype = ml_dtypes.bfloat16 if conv.dtype == "bfloat16" else conv.dtype
-        return tvm.runtime.tensor(np.ascontiguousarray(array).astype(dtype))
+    def convert(self, conv: Conv, array: Array) -> Any:
+        return tvm.runtime.tensor(array.astype(conv.dtype))
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
-        return np.asarray(tensor.numpy(), np.float32 if conv.dtype == "bfloat16" else None)
+        if is_carried(conv.dtype):
+            return np.asarray(tensor.numpy(), np.float32)
+        return np.asarray(tensor.numpy())
 
     def module(self, conv: Conv, tensors: Sequence[Any]) -> Any:
         """`main` gives y or, if a cotangent follows the operands, `sum(y * dy)`."""
@@ -87,26 +92,29 @@ class TvmAdapter(FrameworkAdapter):
             builder.emit_func_output(output)
         return builder.get()
 
-    def execute(self, conv: Conv, name: str, function: Any, tensors: list[Any]) -> Sequence[Any]:
-        if conv != self._conv:
-            self._conv, self._compiled = conv, {}
-        key = name, tensors[2] is None
-        if key not in self._compiled:
-            module, entry = self.module(conv, tensors), "main"
-            if name == "backward":
-                wanted = [module["main"].params[OPERANDS.index(role)] for role in conv.wrt]
-                module, entry = relax.transform.Gradient("main", wanted)(module), "main_adjoint"
-                module = tvm.IRModule({entry: module[entry]})
-            executable = tvm.compile(module, target=self.options.get("target", "llvm"))
-            self._compiled[key] = relax.VirtualMachine(executable, tvm.cpu())[entry]
-        result = self._compiled[key](*(tensor for tensor in tensors if tensor is not None))
-        return list(result[1]) if name == "backward" else [result]
+    def loaded(self, program: Any, entry: str) -> Any:
+        machine = relax.VirtualMachine(tvm.compile(program, target=self.target), tvm.cpu())
+        return lambda *tensors: machine[entry](*(t for t in tensors if t is not None))
 
-    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
-        # `execute` builds the gradient function itself.
-        return self.evaluate_gradients(conv, list, [x, w, b, dy])
+    @per_case
+    def forward_program(self, conv: Conv, *tensors: Any) -> Any:
+        return self.loaded(self.module(conv, tensors), "main")
 
-    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int]:
-        layouts = self.layouts(conv)
-        shape = self.module(conv, self.tensors(conv, OPERANDS, [x, w, b]))["main"].ret_ty.shape
-        return reorder([int(size) for size in shape], layouts.data, layouts.canonical("output"))
+    @per_case
+    def backward_program(self, conv: Conv, *tensors: Any) -> Any:
+        plain = self.module(conv, tensors)
+        operands = dict(zip(["input", "kernel", "bias"], plain["main"].params))
+        both = relax.transform.Gradient("main", [operands[role] for role in conv.wrt])(plain)
+        return self.loaded(tvm.IRModule({"main_adjoint": both["main_adjoint"]}), "main_adjoint")
+
+    def forward_step(self, conv: Conv, *tensors: Any) -> Sequence[Any]:
+        return [self.forward_program(conv, *tensors)(*tensors)]
+
+    def backward_step(self, conv: Conv, *tensors: Any) -> Sequence[Any]:
+        return list(self.backward_program(conv, *tensors)(*tensors)[1])
+
+    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Any:
+        return tuple(self.evaluate(conv, "backward", [x, w, b, dy]))
+
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int]:
+        return [int(size) for size in self.module(conv, [x, w, b])["main"].ret_ty.shape]

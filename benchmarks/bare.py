@@ -10,11 +10,12 @@ import os
 import sys
 from pathlib import Path
 
-import numpy as np
-
+from conformance.checks.base import Request
+from conformance.checks.registry import REGISTRY
 from conformance.judging.verdicts import FATAL
+from conformance.model.operations import FORWARD
 from conformance.oracle.draws import planned_draws
-from conformance.oracle.dtypes import carrier
+from conformance.running.requests import arguments
 from conformance.spec.config import load_config
 from conformance.spec.loader import load
 
@@ -28,27 +29,20 @@ def main(name: str) -> None:
     os.environ.update(backend.env, TF_CPP_MIN_LOG_LEVEL="3")
     module, _, class_name = backend.adapter.partition(":")
     adapter = getattr(importlib.import_module(module), class_name)(backend.options)
-    fatal = [i for i in config.known_issues if i.names(backend) and FATAL & set(i.verdicts)]
+    rules = [rule for issue in config.known_issues for rule in issue.rules]
+    fatal = [rule for rule in rules if rule.names([name]) and FATAL & set(rule.verdicts)]
     for path in sorted(CASES.rglob("*.conv.yaml")):
         for case in load(path, full=False).cases:
             if case.expect == "rejected" or any(issue.when.holds(case) for issue in fatal):
                 continue
-            conv, dtype = case.conv, carrier(case.conv.dtype)
+            checks = [REGISTRY[name] for name in case.checks]
+            draws = planned_draws(case, [role for check in checks for role in check.drawn])
+            operations = dict.fromkeys([FORWARD, *(check.operation for check in checks)])
             with contextlib.suppress(Exception):
-                for number, draw in enumerate(planned_draws(case) * case.repeat):
-                    x, w, b, dy, *tangents = (
-                        a if a is None else np.array(a, dtype) for a in draw.arrays
-                    )
-                    for _ in range(1 + ("repeatable" in case.checks)):
-                        adapter.forward(conv, x, w, b)
-                        if conv.wrt:
-                            adapter.backward(conv, x, w, b, dy)
-                    if not number and "shape" in case.checks:
-                        adapter.output_shape(conv, x, w, b)
-                    if "forward_mode" in case.checks:
-                        adapter.forward_mode(conv, x, w, b, *tangents)
-                    if "second_order" in case.checks:
-                        adapter.second_order(conv, x, w, b, dy, *tangents)
+                for operation in operations:
+                    for draw in draws * case.repeat if operation.results else draws[:1]:
+                        arrays = arguments(Request(operation, case.conv, draw))
+                        getattr(adapter, operation.name)(case.conv, *arrays)
 
 
 if __name__ == "__main__":

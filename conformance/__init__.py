@@ -6,7 +6,8 @@ internal.
 
 import os as _os
 
-from conformance.adapter import Adapter, Conv, Unsupported
+from conformance.model.adapter import Adapter, Unsupported
+from conformance.model.conv import Conv
 
 __version__ = "0.1.0"
 __all__ = ["Adapter", "Conv", "Unsupported"]

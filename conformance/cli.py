@@ -146,7 +146,8 @@ def _run(arguments: Arguments) -> int:
         values = value if isinstance(value, list) else [value]
         words += [f"--conv-{name}" + ("" if v is True else f"={v}") for v in values if v]
     for flag, value in ("-k", arguments.k), ("-n", arguments.n), ("--junitxml", arguments.junitxml):
-        words += [f"{flag}={value}"] * bool(value)
+        if value:
+            words.append(f"{flag}={value}")
     words += [os.path.abspath(path) for path in arguments.paths] or [
         "--pyargs",
         "conformance.cases",

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from conformance.oracle.tolerance import PLAIN
-from conformance.oracle.truth import solve
-from conformance.running.process import Header, Reply
+from conformance.judging.tolerance import PLAIN
+from conformance.running.answers import solve
+from conformance.running.in_process import InProcess
 from conformance.running.trial import Trial
 from conformance.spec import spelling
 from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
-from conformance.worker import service
 
 ROOT = Path(__file__).parents[1]
 TESTS = ROOT / "tests"
@@ -30,23 +29,6 @@ def planted(name):
 
 def make_case(**keys):
     return resolve(spelling.keys(keys))
-
-
-class InProcess:
-    """A worker without the process, for tests that run thousands of cases."""
-
-    alive = True
-
-    def __init__(self, adapter):
-        self.adapter = adapter
-        self.about = Header(status="ok", **service.introduce(adapter, []))
-
-    def call(self, method, conv, arrays=()):
-        fields, returned = service.answer(
-            self.adapter, {"method": method, "conv": vars(conv)}, list(arrays)
-        )
-        header = Header(**fields)
-        return Reply(header.status, header.text, header, returned)
 
 
 def try_case(adapter, case, declared=PLAIN, solution=None):

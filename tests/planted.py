@@ -44,7 +44,7 @@ class ByBatch(Reference):
         if conv.batch == 8:
             os.kill(os.getpid(), signal.SIGKILL)
         if conv.batch == 9:
-            os.write(4, b"this is not a message")
+            os.write(4, b"@conv this is not a message\n")
         if conv.batch == 10:
             raise Unsupported("planted limit")
         if conv.batch == 11:
@@ -167,3 +167,35 @@ class HangingTail(StridedTail):
     def dw(self, conv, x, w, dy):
         time.sleep(600 * (conv.in_channels > 1))
         return Reference.dw(self, conv, x, w, dy)
+
+
+class Switched(Reference):
+    """Has the one fault that the variable FAULT names."""
+
+    fault = property(lambda self: os.environ.get("FAULT"))
+
+    def forward(self, conv, x, w, b):
+        if self.fault == "accepts":
+            return x
+        y = super().forward(conv, x, w, b)
+        return {"output": -y, "misshapen": y[:1]}.get(self.fault, y)
+
+    def output_shape(self, conv, x, w, b):
+        return x.shape if self.fault == "static" else super().forward(conv, x, w, b).shape
+
+    def backward(self, conv, x, w, b, dy):
+        dx, dw, db = super().backward(conv, x, w, b, dy)
+        if self.fault == "raises":
+            raise RuntimeError("planted")
+        if self.fault == "scribbles":
+            dy *= 2
+        if self.fault == "unsteady":
+            dw *= 1 + np.random.default_rng().integers(2, size=dw.shape) * np.float32(2**-22)
+        return dx, -dw if self.fault == "kernel" else dw, db
+
+    def forward_mode(self, *arguments):
+        return super().forward_mode(*arguments) * (2 if self.fault == "tangent" else 1)
+
+    def second_order(self, *arguments):
+        by_x, by_w, by_dy = super().second_order(*arguments)
+        return by_x, None if self.fault == "second" else by_w, by_dy

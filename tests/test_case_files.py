@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from conformance.errors import InputError
 from conformance.spec import writer
+from conformance.spec.keys import Heading, Keys
 from conformance.spec.loader import load
-from conformance.spec.model import Heading, Keys
 from conformance.spec.schema import case_file_schema
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))

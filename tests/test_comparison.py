@@ -8,7 +8,7 @@ from planted import KernelInOihw
 from reference import Reference, cast
 
 from conformance import Unsupported
-from conformance.oracle.tolerance import Arithmetic
+from conformance.judging.tolerance import Arithmetic
 from conformance.spec.loader import load
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]

@@ -21,9 +21,9 @@ from harness import (
     verdicts,
 )
 
+from conformance.checks.registry import REGISTRY
 from conformance.running.environments import CannotStart
 from conformance.running.runner import Runner, Settings
-from conformance.spec.case import CHECKS
 from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import load
 
@@ -39,8 +39,8 @@ def start(name, **changes):
 @pytest.mark.parametrize("name", backend_params(*CPU))
 def test_an_ordinary_case_passes_every_check_that_the_backend_has(name):
     with start(name) as runner:
-        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=list(CHECKS)))
-        expected = dict.fromkeys(set(CHECKS) - set(runner.record.left_out), "pass")
+        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=list(REGISTRY)))
+        expected = dict.fromkeys(set(REGISTRY) - set(runner.record.left_out), "pass")
         expected |= {"second_order": "unsupported"} if name in NO_SECOND_ORDER else {}
         expected |= {"forward_mode": "unsupported"} if name in NO_FORWARD_MODE else {}
         assert verdicts(trial) == expected

@@ -1,5 +1,6 @@
 """The package as others get it, and its manners in their projects."""
 
+import ast
 import os
 import shlex
 import shutil
@@ -11,6 +12,18 @@ import zipfile
 
 import pytest
 from harness import REFERENCE, ROOT, python, records
+
+HOST_FOLDERS = tuple(
+    f"conformance.{name}"
+    for name in ["oracle", "judging", "checks", "spec", "running", "report", "triage", "plugin"]
+)
+# Only the host rounds to a dtype that NumPy lacks.
+FURTHER_IMPORTS = {
+    "dtypes": ["ml_dtypes"],
+    "jax_adapter": ["jax", "jaxlib"],
+    "onnxruntime_adapter": ["onnx", "onnxruntime"],
+    "tvm_adapter": ["tvm", "ml_dtypes"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +64,9 @@ def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
         assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"conformance"}
         shipped = [*ROOT.glob("conformance/**/templates/*"), *ROOT.glob("conformance/**/*.py")]
         assert {str(path.relative_to(ROOT)) for path in shipped} <= set(names)
+        beside = [*ROOT.glob("backends/**/*.*"), *ROOT.glob("cases/**/*.*")]
+        beside = [path for path in beside if path.suffix != ".pyc"]
+        assert {f"conformance/{path.relative_to(ROOT)}" for path in beside} <= set(names)
     scripts = bare_environment(tmp_path / "env")
     install = [
         scripts / "python",
@@ -103,9 +119,14 @@ def test_an_unrelated_project_notices_nothing(tmp_path, flags):
     assert not (tmp_path / "reports").exists()
 
 
-def test_worker_code_imports_only_what_an_old_interpreter_has():
-    code = "import sys, conformance.worker.service, conformance.backends.autodiff;"
-    code += "print(sorted({m.split('.')[0] for m in sys.modules} - sys.stdlib_module_names))"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    for heavy in "pydantic", "yaml", "pytest", "ml_dtypes", "packaging", "filelock":
-        assert f"'{heavy}'" not in done.stdout
+@pytest.mark.parametrize("folder", ["conformance/model", "conformance/worker", "backends"])
+def test_worker_code_imports_only_the_standard_library_numpy_and_its_framework(folder):
+    for path in (ROOT / folder).glob("*.py"):
+        allowed = {"conformance", "numpy", *sys.stdlib_module_names}
+        allowed |= set(FURTHER_IMPORTS.get(path.stem, [path.stem.removesuffix("_adapter")]))
+        for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))):
+            if isinstance(node, ast.Import):
+                assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                assert node.module.split(".")[0] in allowed, path
+                assert not node.module.startswith(HOST_FOLDERS), path

@@ -1,18 +1,21 @@
 """Per-element differences, the adjoint and plain nested loops agree exactly."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
-from harness import ORDINARY, ROOT, make_case
+from harness import ORDINARY, ROOT, TESTS, make_case, python
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from conformance.checks.registry import REGISTRY
 from conformance.errors import Unconfirmed
-from conformance.oracle import adjoint, cache, definition, differences
+from conformance.model.dtypes import roundoff
+from conformance.oracle import adjoint, definition, differences
 from conformance.oracle.draws import small_integers
-from conformance.oracle.dtypes import roundoff
-from conformance.oracle.truth import solve
+from conformance.running import answers
+from conformance.running.answers import solve
 from conformance.spec.loader import load
 from conformance.spec.source import Problem
 
@@ -141,6 +144,24 @@ def test_data_follows_from_the_case_and_the_seed():
     assert not np.array_equal(kernel(), kernel(seed=1))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("keys", [{"repeat": 9}, {"checks": list(REGISTRY)}, {"wrt": ["kernel"]}])
+def test_asking_for_more_or_less_leaves_the_data_as_it_is(keys, dtype):
+    plain, other = (make_case(**ORDINARY, dtype=dtype, bias=True, **k) for k in ({}, keys))
+    assert plain.id != other.id
+    for one, same in zip(solve(plain).truths, solve(other).truths, strict=True):
+        for role, array in one.draw.arrays.items():
+            np.testing.assert_array_equal(same.draw.arrays[role], array)
+
+
+def test_another_process_draws_the_same_data():
+    code = "from harness import *; print(solve(make_case(**ORDINARY)).truths[-1].draw.w.tolist())"
+    here = str(solve(make_case(**ORDINARY)).truths[-1].draw.w.tolist())
+    for hash_seed in "12":
+        env = {**os.environ, "PYTHONHASHSEED": hash_seed}
+        assert python("-c", code, cwd=TESTS, env=env).stdout.strip() == here
+
+
 def test_thinned_draws_keep_each_result_exact_with_either_factor_whole():
     case = make_case(
         batch=3, in_channels=90, out_channels=70, input=[20, 21], kernel=3, dtype="bfloat16"
@@ -152,7 +173,7 @@ def test_thinned_draws_keep_each_result_exact_with_either_factor_whole():
         "grad_kernel": ("input", "cotangent"),
     }.items():
         for truth in map(truths.get, factors):
-            assert (truth.magnitudes[name] <= 1 / roundoff("bfloat16")).mean() > 0.95
+            assert (truth.sums[name] <= 1 / roundoff("bfloat16")).mean() > 0.95
             assert (truth.values[name] != 0).mean() > 0.5
     assert truths["cotangent"].draw.dy[-1, [0, -1], -1, -1].all()
 
@@ -168,10 +189,10 @@ def test_degenerate_data_is_not_the_only_evidence():
 
 def test_a_large_case_is_solved_once_for_all_backends(tmp_path, monkeypatch):
     case = make_case(batch=2, in_channels=64, out_channels=64, input=[20, 20], kernel=3, bias=True)
-    first = cache.solve_once(case, False, tmp_path / "answers")
-    monkeypatch.setattr(cache, "solve", None)
-    second = cache.solve_once(case, False, tmp_path / "answers")
+    first = answers.solve_once(case, False, tmp_path / "answers")
+    monkeypatch.setattr(answers, "solve", None)
+    second = answers.solve_once(case, False, tmp_path / "answers")
     assert second.method == first.method
     for one, other in zip(first.truths, second.truths, strict=True):
         np.testing.assert_equal(vars(one.draw), vars(other.draw))
-        np.testing.assert_equal([one.values, one.magnitudes], [other.values, other.magnitudes])
+        np.testing.assert_equal([one.values, one.sums], [other.values, other.sums])

@@ -15,7 +15,6 @@ import psutil
 import pytest
 from harness import ORDINARY, REFERENCE, ROOT, cli, planted, python, records, write_cases
 
-from conformance.judging.known import issues_of
 from conformance.report.writer import claim
 from conformance.spec.config import load_config
 
@@ -49,7 +48,7 @@ def test_each_misbehaviour_gets_its_verdict_and_the_run_goes_on(tmp_path):
         1: "pass", 2: "crash", 3: "crash", 4: "timeout", 5: "error", 6: "pass", 7: "fail",
         8: "crash", 9: "error", 10: "unsupported", 11: "error", 12: "crash", 13: "pass",
     }  # fmt: skip
-    for text in "SIGABRT", "SIGSEGV", "out of memory", "malformed", "must return three values":
+    for text in "SIGABRT", "SIGSEGV", "out of memory", "malformed", "must return 3 values":
         assert text in done.stdout
     assert "flood" not in done.output
     assert not any(result["intermittent"] for result in records(tmp_path / "out"))
@@ -140,7 +139,7 @@ def test_known_issues_excuse_only_what_they_name(tmp_path, issue, flags, status,
 def test_a_known_issue_can_leave_out_a_processor(tmp_path, flags, applies):
     configure(tmp_path, "AlwaysWrong", issue="cpu: avx2, cpu_without: [AVX512F, amx_bf16]")
     config = load_config(tmp_path / "conformance.yaml")
-    assert bool(issues_of(config.known_issues, config.backend("mine"), {}, flags)) == applies
+    assert config.known_issues[-1].rules[0].fits(flags) == applies
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc fills fresh memory")

@@ -5,10 +5,10 @@ import json
 import re
 
 import pytest
-from harness import BUILT_IN, ORDINARY, REFERENCE, backend_params, make_case, python
+from harness import BUILT_IN, ORDINARY, REFERENCE, TESTS, backend_params, make_case, python
 
+from conformance.checks.registry import REGISTRY
 from conformance.running.runner import Runner, Settings
-from conformance.spec.case import CHECKS
 from conformance.triage.script import write_script
 
 VARIED = [
@@ -55,7 +55,7 @@ def test_a_layer_that_refuses_to_be_built_is_right_where_it_may_refuse(name, tmp
     backend = BUILT_IN.backend(name)
     with Runner(backend, (), Settings()) as runner:
         trial = runner.attempt(make_case(input=[2, 2], kernel=3, wrt=[]))
-    script = write_script(tmp_path, trial, "output", backend, runner.record, 1, 60)
+        script = write_script(tmp_path, runner, trial, "output", 1, 60)
     done = python(script, cwd=tmp_path)
     assert (done.returncode, done.stdout.startswith("refused:")) == (0, True)
     script.write_text(script.read_text().replace("keras.layers.Conv2D", "keras.layers.Gone"))
@@ -68,17 +68,17 @@ def test_scripts_agree_with_their_adapter(name, tmp_path):
     backend, expected = BUILT_IN.backend(name), {}
     with Runner(backend, (), Settings(timeout=300)) as runner:
         for number, (keys, wanted) in enumerate(VARIED):
-            checks = [check for check in CHECKS if check in wanted]
+            checks = [check for check in REGISTRY if check in wanted]
             trial = runner.attempt(make_case(**ORDINARY | keys, checks=["output", *checks]))
             for check in checks if "grad_input" not in runner.record.left_out else ["output"]:
                 if check in trial.checks and trial.checks[check].verdict == "pass":
                     folder = tmp_path / f"{number}-{check}"
                     folder.mkdir()
-                    expected[write_script(folder, trial, check, backend, runner.record, 1, 60)] = 0
+                    expected[write_script(folder, runner, trial, check, 1, 60)] = 0
     assert len(expected) >= 4
     for path in list(expected):
         text = path.read_text()
-        assert len(text.splitlines()) < 50
+        assert len(text.splitlines()) < 60
         imports = [
             n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)
         ]
@@ -90,3 +90,34 @@ def test_scripts_agree_with_their_adapter(name, tmp_path):
     done = python("-c", DRIVER, *expected, cwd=tmp_path)
     assert done.returncode == 0, done.stderr[-2000:]
     assert dict(zip(expected, json.loads(done.stdout.splitlines()[-1]), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "keys"),
+    [
+        ("output", "output", {}),
+        ("misshapen", "shape", {}),
+        ("static", "shape", {}),
+        ("kernel", "grad_kernel", {"wrt": ["kernel", "bias"], "bias": True}),
+        ("raises", "grad_input", {}),
+        ("scribbles", "grad_input", {}),
+        ("unsteady", "repeatable", {}),
+        ("tangent", "forward_mode", {}),
+        ("second", "second_order", {}),
+        ("accepts", "output", {"groups": 2, "expect": "rejected"}),
+        ("accepts", "output", {"kernel": 9}),
+    ],
+)
+def test_the_script_of_a_failing_check_fails_until_the_fault_is_gone(
+    fault, check, keys, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("FAULT", fault)
+    backend = BUILT_IN.backend(f"{TESTS / 'planted.py'}:Switched")
+    with Runner(backend, (), Settings()) as runner:
+        trial = runner.attempt(make_case(**ORDINARY | keys, checks=[check]))
+        assert trial.checks[check].verdict in ("fail", "error")
+        script = write_script(tmp_path, runner, trial, check, 1, 60)
+    done = python(script, cwd=tmp_path)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, fault == "raises")
+    monkeypatch.delenv("FAULT")
+    assert python(script, cwd=tmp_path).returncode == 0

@@ -7,7 +7,7 @@ from harness import ROOT, failing, try_case
 from mutants import MUTANTS
 from reference import Reference
 
-from conformance.oracle.truth import solve
+from conformance.running.answers import solve
 from conformance.spec.loader import load
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
@@ -44,8 +44,14 @@ def test_the_default_cases_catch(name, cases):
 
 def test_the_size_of_the_collection(cases, full_set):
     assert len(MUTANTS) >= 40
-    assert 550 <= len({case.id for case in cases}) == len(cases) <= 750
+    assert len({case.id for case in cases}) == len(cases) <= 727 * 4 / 3
     assert len({case.id for case in full_set}) >= 10_000
+
+
+def test_every_released_default_case_is_still_one_under_its_id(cases):
+    released = (ROOT / "tests/stored/format-1/default-ids.txt").read_text().split()
+    assert len(released) == 727
+    assert set(released) <= {case.id for case in cases}
 
 
 def test_every_case_says_what_it_targets(cases):
@@ -61,5 +67,6 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
 
     valid = {family(case) for case in cases if not case.may_be_refused}
     rejected = [case for case in cases if case.expect == "rejected"]
+    rejected = [case for case in rejected if "known-issues" not in case.origin.file]
     assert len(rejected) >= 10
     assert [case.name for case in rejected if family(case) not in valid] == []

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from conformance.judging.records import CheckRecord, Picture
-from conformance.layouts import Layouts
+from conformance.model.computation import Computation
+from conformance.model.dtypes import carrier
+from conformance.model.layouts import Layouts
 from conformance.oracle.definition import Array
-from conformance.oracle.draws import Truth
-from conformance.oracle.dtypes import carrier
-from conformance.spec.case import ROLES, Case
+from conformance.oracle.truth import Truth
 
 _PICTURE_SIDE = 10
 
@@ -19,8 +19,9 @@ _PICTURE_SIDE = 10
 class Comparison:
     """One result on one draw. Arrays are canonical; what is shown is in the case's layouts."""
 
-    case: Case
+    case: Computation
     name: str
+    role: str
     truth: Truth
     expected: Array
     actual: Array | None
@@ -32,7 +33,7 @@ class Comparison:
         actual, dtype = self.actual, carrier(self.case.conv.dtype)
         if actual is None:
             return "missing", "returned None"
-        if self.name == "output" and self.case.empty and not actual.size:
+        if self.role == "output" and self.case.empty and not actual.size:
             return None
         if actual.shape != self.expected.shape:
             got, wanted = (self.written_shape(array.shape) for array in (actual, self.expected))
@@ -68,19 +69,19 @@ class Comparison:
         return Layouts.of(self.case.conv)
 
     def written(self, array: Array) -> Array:
-        return self.layouts.arrange(ROLES[self.name], array)
+        return self.layouts.arrange(self.role, array)
 
     def written_shape(self, shape: tuple[int, ...]) -> list[int]:
-        role = ROLES[self.name]
-        fits = len(shape) == self.expected.ndim and "M" not in self.layouts.letters(role)
-        return list(self.layouts.shape(role, shape) if fits else shape)
+        fits = len(shape) == self.expected.ndim and "M" not in self.layouts.letters(self.role)
+        return list(self.layouts.shape(self.role, shape) if fits else shape)
 
     def record(self) -> CheckRecord:
         error, share = (float(f"{n:.3g}") if np.isfinite(n) else None for n in self.worst)
         if self.passed:
             return CheckRecord(verdict="pass", max_error=error, share_of_bound=share)
-        part = self.name.partition(".")[2]
-        prefix, data = f"by {part}: " if part else "", self.truth.draw.kind
+        part = self.name.partition(": ")[2]
+        prefix = f"{part}: " if part else ""
+        data = self.truth.draw.kind
         if self.flaw:
             return CheckRecord(
                 verdict="fail", kind=self.flaw[0], detail=prefix + self.flaw[1], data=data
@@ -89,7 +90,7 @@ class Comparison:
         wrong, actual = self.written(self.wrong), self.written(self.actual)
         expected, count = self.written(self.expected), int(wrong.sum())
         at = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-        digits = 17 if self.case.conv.dtype == "float64" else 9
+        digits = 17 if actual.itemsize > 4 else 9
         return CheckRecord(
             verdict="fail",
             kind="values",
@@ -100,7 +101,7 @@ class Comparison:
             elements=wrong.size,
             max_error=error,
             share_of_bound=share,
-            picture=_picture(self.layouts.letters(ROLES[self.name]), at, expected, actual, wrong),
+            picture=_picture(self.layouts.letters(self.role), at, expected, actual, wrong),
         )
 
 

@@ -9,22 +9,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance.adapter import Conv
-from conformance.geometry import spans
 from conformance.judging.compare import Comparison
-from conformance.layouts import Layouts, permutation
+from conformance.judging.location import locate
+from conformance.judging.tolerance import EXACT, Arithmetic, tolerance
+from conformance.model.conv import Conv
+from conformance.model.dtypes import DTYPES, roundoff
+from conformance.model.geometry import spans
+from conformance.model.layouts import Layouts, permutation
 from conformance.oracle.definition import Array
-from conformance.oracle.dtypes import roundoff
-from conformance.oracle.tolerance import EXACT, Arithmetic, tolerance
-from conformance.oracle.truth import results
-from conformance.spec.case import ROLES
+from conformance.oracle.draws import Draw
 
 # A pattern in fewer non-zero values than this, over all draws, may be chance.
 _EVIDENCE = 4
 # Trying other geometries costs as much as the oracle itself, so large cases go without.
 _AFFORDABLE = 20_000_000
 _COMMON_ORDERS = ("OI*", "*IO", "O*I", "*OI", "IO*", "I*O", "*IM", "NC*", "N*C")
-_AXES = {"N": "sample", "C": "channel", "O": "output channel", "I": "input channel"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,15 @@ class Diagnosis:
 VAGUE = ("local", "spread", "not-finite")
 UNSTABLE = Diagnosis("unstable", "the values differ from run to run on the same data")
 Hypotheses = Iterator[tuple[Diagnosis, Callable[[Comparison], Array]]]
+Recompute = Callable[[Conv, Draw], Array]
 
 
-def diagnose(comparisons: Sequence[Comparison], used: Layouts | None = None) -> Diagnosis | None:
-    """`comparisons` hold one result on every draw; `used` are the layouts of the backend's call."""
+def diagnose(
+    comparisons: Sequence[Comparison], recompute: Recompute, used: Layouts | None = None
+) -> Diagnosis | None:
+    """`comparisons` hold one result on every draw, and `recompute` gives that result for another
+    geometry or draw. `used` are the layouts of the backend's call."""
     failed = [comparison for comparison in comparisons if not comparison.passed]
-    if swapped := _swapped(failed):
-        return swapped
     if any(comparison.flaw for comparison in comparisons):
         return None
     first = failed[0]
@@ -60,9 +61,9 @@ def diagnose(comparisons: Sequence[Comparison], used: Layouts | None = None) -> 
     if coarse := _lower_precision(comparisons, failed):
         return coarse
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
-        if order := _axis_order(comparisons, [first.layouts, *([used] if used else [])]):
+        if order := _axis_order(comparisons, [first.layouts, used or first.layouts]):
             return order
-        hypotheses = itertools.chain(_scaled(first), _misread(first), _moved(first))
+        hypotheses = itertools.chain(_scaled(first), _misread(first, recompute), _moved(first))
         for diagnosis, predict in hypotheses:
             if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis
@@ -90,23 +91,6 @@ def _fits(comparison: Comparison, predicted: Array) -> bool:
     return predicted.shape == actual.shape and bool((np.abs(actual - predicted) <= slack).all())
 
 
-def _swapped(failed: Sequence[Comparison]) -> Diagnosis | None:
-    name = failed[0].name
-    for other in ("grad_input", "grad_kernel", "grad_bias") if name.startswith("grad_") else ():
-        if other != name and all(
-            c.actual is not None
-            and other in c.truth.values
-            and c.actual.shape == c.truth.values[other].shape
-            and np.count_nonzero(c.actual) > 1
-            and (
-                np.abs(c.actual - c.truth.values[other]) <= tolerance(c.case, c.truth, other)
-            ).all()
-            for c in failed
-        ):
-            return Diagnosis("swapped", f"the gradients are swapped: this is the right {other}")
-    return None
-
-
 def _lower_precision(
     comparisons: Sequence[Comparison], failed: Sequence[Comparison]
 ) -> Diagnosis | None:
@@ -114,9 +98,10 @@ def _lower_precision(
     case = failed[0].case
     if any(c.truth.draw.kind != "real" for c in failed) or len(failed) == len(comparisons):
         return None
-    for name, label in ("float32",) * 2, ("float16", "TF32 or float16"), ("bfloat16",) * 2:
+    for name in sorted(DTYPES, key=roundoff):
+        label = f"TF32 or {name}" if roundoff(name) == roundoff("tf32") else name
         if roundoff(name) > roundoff(case.conv.dtype) and all(
-            replace(c, bound=tolerance(case, c.truth, c.name, Arithmetic(name))).passed
+            replace(c, bound=tolerance(case, c.truth, c.name, c.role, Arithmetic(name))).passed
             for c in failed
         ):
             return Diagnosis(
@@ -128,7 +113,7 @@ def _lower_precision(
 
 
 def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) -> Diagnosis | None:
-    role = ROLES[comparisons[0].name]
+    role = comparisons[0].role
     if not all(
         _fits(replace(c, actual=np.sort(_actual(c), None)), np.sort(c.expected, None))
         for c in comparisons
@@ -152,7 +137,7 @@ def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) ->
         if fitting:
             text = f"the values are right but lie in {fitting[0]} order instead of {letters}"
             if others := fitting[1:]:
-                listed = ", ".join(others[:4]) + (", …" if len(others) > 4 else "")
+                listed = ", ".join(others if len(others) <= 4 else [*others[:4], "…"])
                 text += f"; several orders fit, as some axes have size 1: also {listed}"
             return Diagnosis("order", text)
     return None
@@ -169,11 +154,11 @@ def _scaled(first: Comparison) -> Hypotheses:
 
 
 def _moved(first: Comparison) -> Hypotheses:
-    letters = Layouts.of(first.case.conv, kernel="native").canonical(ROLES[first.name])
+    letters = Layouts.canonical_for(first.case.conv).letters(first.role)
     movable = [axis for axis, size in enumerate(first.expected.shape) if size > 1]
-    spatial = [axis for axis in movable if axis >= 2]
+    spatial = [axis for axis in movable if letters[axis] in "DHW"]
     subsets = [s for n in (1, 2, 3) for s in itertools.combinations(spatial, n)]
-    for axes in subsets + [(axis,) for axis in movable if axis < 2]:
+    for axes in subsets + [(axis,) for axis in movable if axis not in spatial]:
         along = " and ".join(letters[axis] for axis in axes)
 
         def flipped(c: Comparison, axes: tuple[int, ...] = axes) -> Array:
@@ -198,7 +183,7 @@ def _shifted(axes: tuple[int, ...], step: int) -> Callable[[Comparison], Array]:
     return predict
 
 
-def _misread(first: Comparison) -> Hypotheses:
+def _misread(first: Comparison, recompute: Recompute) -> Hypotheses:
     """What a kernel would give that overlooked one argument."""
     case, conv = first.case, first.case.conv
     if case.multiplications > _AFFORDABLE or case.empty:
@@ -217,21 +202,21 @@ def _misread(first: Comparison) -> Hypotheses:
         if other != conv:
 
             def predict(c: Comparison, other: Conv = other) -> Array:
-                return results(case, _same_output(other), c.truth.draw)[c.name]
+                return recompute(_same_output(other), c.truth.draw)
 
             yield Diagnosis(f"ignored-{text.split()[0]}", text), predict
     spatial = tuple(range(2, 2 + conv.rank))
-    yield (
-        Diagnosis("flipped-kernel", "computed with the kernel flipped"),
-        lambda c: results(case, conv, replace(c.truth.draw, w=np.flip(c.truth.draw.w, spatial)))[
-            c.name
-        ],
-    )
+
+    def flipped(c: Comparison) -> Array:
+        draw = c.truth.draw
+        return recompute(conv, draw.having({"kernel": np.flip(draw.w, spatial)}))
+
+    def unbiased(c: Comparison) -> Array:
+        return recompute(conv, c.truth.draw.having({"bias": np.zeros(conv.out_channels)}))
+
+    yield Diagnosis("flipped-kernel", "computed with the kernel flipped"), flipped
     if case.bias:
-        yield (
-            Diagnosis("ignored-bias", "the bias is not added"),
-            lambda c: results(case, conv, replace(c.truth.draw, b=None))[c.name],
-        )
+        yield Diagnosis("ignored-bias", "the bias is not added"), unbiased
 
 
 def _same_output(conv: Conv) -> Conv:
@@ -244,25 +229,7 @@ def _same_output(conv: Conv) -> Conv:
 
 
 def _location(failed: Sequence[Comparison]) -> Diagnosis:
-    first = failed[0]
     wrong = np.logical_or.reduce([comparison.wrong for comparison in failed])
-    conv = first.case.conv
-    letters = Layouts.of(conv, kernel="native").canonical(ROLES[first.name])
-    places = []
-    for axis, (letter, size) in enumerate(zip(letters, wrong.shape, strict=True)):
-        hit = np.flatnonzero(wrong.any(axis=tuple(a for a in range(wrong.ndim) if a != axis)))
-        grouped = conv.groups > 1 and axis == (1 if letters[0] == "N" else 0)
-        groups = set((hit * conv.groups // size).tolist()) if grouped else set()
-        word = _AXES.get(letter, f"{letter} index")
-        if len(hit) == 1 < size:
-            places.append(f"{word} {hit[0]} of {size}")
-        elif len(groups) == 1:
-            places.append(f"group {groups.pop()} of {conv.groups}")
-        elif hit[-1] - hit[0] + 1 < size:
-            places.append(f"{word} {hit[0]} to {hit[-1]} of {size}")
-    inner = tuple(slice(1, -1) if size > 2 else slice(None) for size in wrong.shape[2:])
-    if any(size > 2 for size in wrong.shape[2:]) and not wrong[:, :, *inner].any():
-        places.insert(0, "the border")
-    if places:
+    if places := locate(failed[0].case.conv, failed[0].role, wrong):
         return Diagnosis("local", f"wrong only in {', '.join(places)}")
     return Diagnosis("spread", "the errors are not confined to a border, a channel or a sample")

@@ -5,7 +5,7 @@ from typing import Any
 
 from conformance.judging.records import ResultRecord
 from conformance.judging.verdicts import BAD
-from conformance.layouts import spatial_letters
+from conformance.model.layouts import spatial_letters
 
 _DATA = {"integers": "integer"}
 
@@ -23,17 +23,23 @@ def case_line(keys: Mapping[str, Any]) -> str:
         "kernel " + "×".join(map(str, keys["kernel"])),
     ]
     for key, plain in ("stride", "1"), ("dilation", "1"), ("output_padding", "0"):
-        parts += [f"{key.replace('_', ' ')} {axes(key)}"] * (axes(key) != plain)
-    parts += [f"groups {keys['groups']}"] * (keys["groups"] != 1)
+        if axes(key) != plain:
+            parts.append(f"{key.replace('_', ' ')} {axes(key)}")
+    if keys["groups"] != 1:
+        parts.append(f"groups {keys['groups']}")
     padding = keys["padding"]
     if not isinstance(padding, str):
         padding = "padding " + "×".join(str(a) if a == b else f"({a},{b})" for a, b in padding)
-    parts += [padding] + [keys["padding_mode"]] * (keys["padding_mode"] != "zeros")
-    parts += ["bias"] * keys["bias"]
+    parts.append(padding)
+    if keys["padding_mode"] != "zeros":
+        parts.append(keys["padding_mode"])
+    if keys["bias"]:
+        parts.append("bias")
     spatial = spatial_letters(len(keys["input"]))
     letters = {"channels_first": f"NC{spatial}", "channels_last": f"N{spatial}C"}
     layouts = letters.get(keys["layout"], "native"), keys["kernel_layout"]
-    parts += ["/".join(layouts)] * (layouts != ("native", "native"))
+    if layouts != ("native", "native"):
+        parts.append("/".join(layouts))
     parts += [f"{view} {role}" for role, view in keys["memory"].items() if view != "contiguous"]
     return ", ".join([*parts, keys["dtype"]])
 
@@ -65,6 +71,8 @@ def failure_message(result: ResultRecord) -> str:
     ]
     if result.intermittent:
         lines.append("intermittent: it did not recur alone in a fresh worker")
+    for issue in result.resembles:
+        lines.append(f"this matches a known fault of the framework underneath: {issue}")
     if result.custom_rule:
         lines.append("the expected gradients follow the adapter's expected_gradients rule")
     return "\n".join([*lines, f"call: {result.call}", f"repeat: {result.repeat}"])

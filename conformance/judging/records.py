@@ -74,6 +74,10 @@ class BackendRecord(_Record):
         return "grad_input" in self.left_out
 
     @property
+    def label(self) -> str:
+        return " (forward only)" if self.forward_only else ""
+
+    @property
     def packages(self) -> str:
         """The versions under test, without Python's and NumPy's if there are others."""
         own = {k: v for k, v in self.versions.items() if k not in ("python", "numpy")}
@@ -93,6 +97,9 @@ class ResultRecord(_Record):
     intermittent: bool = False
     diagnosis: str | None = None
     known_issue: str | None = None
+    known_issue_ids: list[str] = Field([], exclude_if=lambda ids: not ids)
+    # Records of the framework under a user's adapter that match the failure, and excuse nothing.
+    resembles: list[str] = Field([], exclude_if=lambda texts: not texts)
     # Known issues that cover this case: true where it shows the fault, false where it does not.
     covered_by: dict[str, bool] = {}
     description: str = ""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from conformance.adapter import Conv
 from conformance.errors import Unconfirmed
+from conformance.model.conv import Conv
 from conformance.oracle import differences
 from conformance.oracle.definition import (
     NUMPY_MODES,

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from conformance.adapter import Conv
-from conformance.geometry import spans
+from conformance.model.conv import Conv
+from conformance.model.geometry import spans
 
 Array = NDArray[Any]
 Padding = Sequence[tuple[int, int]]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from conformance.adapter import Conv
+from conformance.model.conv import Conv
 from conformance.oracle.definition import Array, forward
 
 _CHUNK = 1 << 22

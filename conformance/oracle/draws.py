@@ -1,18 +1,23 @@
-"""The data on which a case is run. It depends only on the resolved case."""
+"""The data on which a case is run. It depends only on what the case computes."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance.layouts import Layouts
+from conformance.model.computation import Computation
+from conformance.model.dtypes import rounded, roundoff
+from conformance.model.layouts import Layouts
+from conformance.model.roles import OPERANDS, base, is_stack, is_wanted
 from conformance.oracle.definition import Array
-from conformance.oracle.dtypes import rounded, roundoff
-from conformance.spec.case import Case, term_counts
-from conformance.worker.methods import OPERANDS
 
 RANDOM_KINDS = ("integers", "real")
+DATA_KINDS = (*RANDOM_KINDS, "ramp", "ones")
+# The members of a stack that is drawn.
+STACK = 3
+_ALWAYS = (*OPERANDS, "cotangent")
 # Below this many elements in any array, a wrong result is too often right by chance.
 _TINY = 8
 _TINY_DRAWS = 3
@@ -21,62 +26,67 @@ _PIECE = 1 << 13
 
 @dataclass(frozen=True)
 class Draw:
-    """Canonical float64 arrays whose values the case's dtype holds exactly."""
+    """One set of data: canonical float64 arrays, by role, whose values the dtype holds exactly."""
 
     kind: str
-    x: Array
-    w: Array
-    b: Array | None
-    dy: Array
-    tangents: tuple[Array | None, ...]
+    arrays: Mapping[str, Array]
     cotangent: str
-    thinned: str | None
+    thinned: str | None = None
 
     @property
-    def arrays(self) -> tuple[Array | None, ...]:
-        return (self.x, self.w, self.b, self.dy, *self.tangents)
+    def x(self) -> Array:
+        return self.arrays["input"]
+
+    @property
+    def w(self) -> Array:
+        return self.arrays["kernel"]
+
+    @property
+    def b(self) -> Array | None:
+        return self.arrays.get("bias")
+
+    @property
+    def dy(self) -> Array:
+        return self.arrays["cotangent"]
+
+    def or_zeros(self, role: str) -> Array:
+        """A tangent that was not drawn is zero."""
+        return self.arrays[role] if role in self.arrays else np.zeros_like(self.arrays[base(role)])
+
+    def having(self, changes: Mapping[str, Array]) -> "Draw":
+        return replace(self, arrays={**self.arrays, **changes})
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Draw":
+        return self.having({role: function(array) for role, array in self.arrays.items()})
 
 
-@dataclass(frozen=True)
-class Truth:
-    """A draw, each result on it, and each element's sum of absolute terms.
-
-    `magnitudes` is empty where the data alone shows that every sum is exact.
-    """
-
-    draw: Draw
-    values: dict[str, Array]
-    magnitudes: dict[str, Array]
+def generator(case: Computation, *stream: int | str) -> np.random.Generator:
+    """Each array has a stream of its own, so that drawing one more changes no other."""
+    words = [zlib.crc32(word.encode()) if isinstance(word, str) else word for word in stream]
+    return np.random.default_rng([case.data_seed, *words])
 
 
-def longest_sum(case: Case, roles: tuple[str, ...] = ("output", *OPERANDS)) -> int:
-    counts = term_counts(case)
-    return max(1, *(counts[role] for role in roles))
-
-
-def generator(case: Case, *stream: int) -> np.random.Generator:
-    return np.random.default_rng([int(case.id, 16), *stream])
-
-
-def planned_draws(case: Case) -> list[Draw]:
+def planned_draws(case: Computation, further: Collection[str] = ()) -> list[Draw]:
+    """`further` are the roles that are drawn besides the operands and the cotangent."""
     draws: list[Draw] = []
     for kind in case.data:
         if kind == "integers":
-            draws += integer_draws(case, 0)
+            draws += integer_draws(case, further)
         else:
-            draws.append(_draw(case, kind, generator(case, 1, len(draws))))
+            draws.append(_draw(case, further, kind))
     return draws
 
 
-def integer_draws(case: Case, attempt: int) -> Iterator[Draw]:
+def integer_draws(
+    case: Computation, further: Collection[str] = (), attempt: int = 0
+) -> Iterator[Draw]:
     """Integers whose sums the dtype holds exactly: the largest and densest that allow it."""
-    rng = generator(case, 0, attempt)
-    room = 1 / roundoff(case.conv.dtype) / longest_sum(case)
+    room = 1 / roundoff(case.conv.dtype) / case.longest_sum()
     if room >= 1:
         sizes = [math.prod(case.shape(role)) for role in ("input", "kernel", "cotangent")]
         tiny = min(sizes) < _TINY and max(sizes) < 100_000
-        for _ in range(_TINY_DRAWS if tiny else 1):
-            yield _draw(case, "integers", rng, min(int(math.sqrt(room)), 3))
+        for number in range(_TINY_DRAWS if tiny else 1):
+            yield _draw(case, further, "integers", (attempt, number), min(int(math.sqrt(room)), 3))
         return
     # Thinning an operand shortens the sums that it is part of, and hides faults that involve its
     # zeros. So each is thinned in turn, and each result is exact with either factor left whole.
@@ -85,8 +95,8 @@ def integer_draws(case: Case, attempt: int) -> Iterator[Draw]:
         ("input", ("output", "kernel")),
         ("cotangent", ("input", "kernel", "bias")),
     ):
-        density = 0.5 / roundoff(case.conv.dtype) / longest_sum(case, results)
-        yield _draw(case, "integers", rng, 1, role, density)
+        density = 0.5 / roundoff(case.conv.dtype) / case.longest_sum(results)
+        yield _draw(case, further, "integers", (attempt, role), 1, role, density)
 
 
 def small_integers(rng: np.random.Generator, shape: tuple[int, ...], top: int = 3) -> Array:
@@ -102,7 +112,9 @@ def small_integers(rng: np.random.Generator, shape: tuple[int, ...], top: int = 
 def _reals(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Array:
     """Values in ±[0.5, 2], finished in pieces that stay in the processor's cache."""
     array = rng.uniform(-1.5, 1.5, shape)
-    for piece in np.array_split(array.reshape(-1), 1 + array.size // _PIECE):
+    flat = array.reshape(-1)
+    for start in range(0, flat.size, _PIECE):
+        piece = flat[start : start + _PIECE]
         piece[:] = rounded(piece + np.copysign(0.5, piece), dtype)
     return array
 
@@ -115,34 +127,33 @@ def _degenerate(array: Array) -> bool:
 
 
 def _draw(
-    case: Case,
+    case: Computation,
+    further: Collection[str],
     kind: str,
-    rng: np.random.Generator,
+    stream: tuple[int | str, ...] = (),
     top: int = 3,
     thinned: str | None = None,
     density: float = 1,
 ) -> Draw:
     def random(role: str) -> Array:
-        shape = case.shape(role)
+        rng = generator(case, kind, role, *stream)
+        shape = (STACK, *case.shape(role)) if is_stack(role) else case.shape(role)
         if kind == "real":
-            return _reals(rng, shape, case.conv.dtype)
-        array = small_integers(rng, shape, top)
-        return array * _kept(rng, shape, density) if role == thinned else array
-
-    def operand(role: str) -> Array:
-        array = fixed_values(case, kind, role)
-        if array is None:
-            array = random(role)
-            if case.conv.memory.get(role) == "broadcast":
-                array[:] = array[:1]
+            array = _reals(rng, shape, case.conv.dtype)
+        else:
+            array = small_integers(rng, shape, top)
+        if base(role) == thinned:
+            array *= _kept(rng, shape, density)
+        if case.conv.memory.get(role) == "broadcast":
+            array[:] = array[:1]
         return array
 
-    x, w, dy = operand("input"), operand("kernel"), operand("cotangent")
-    b = operand("bias") if case.bias else None
-    tangents = tuple(
-        random(role) if case.needs_tangents and role in case.conv.wrt else None for role in OPERANDS
-    )
-    return Draw(kind, x, w, b, dy, tangents, case.cotangent, thinned)
+    arrays = {}
+    for role in dict.fromkeys([*_ALWAYS, *further]):
+        if is_wanted(role, case.conv) and (case.bias or base(role) != "bias"):
+            fixed = fixed_values(case, kind, role) if role in _ALWAYS else None
+            arrays[role] = random(role) if fixed is None else fixed
+    return Draw(kind, arrays, case.cotangent, thinned)
 
 
 def _kept(rng: np.random.Generator, shape: tuple[int, ...], density: float) -> Array:
@@ -153,7 +164,7 @@ def _kept(rng: np.random.Generator, shape: tuple[int, ...], density: float) -> A
     return kept
 
 
-def fixed_values(case: Case, kind: str, role: str) -> Array | None:
+def fixed_values(case: Computation, kind: str, role: str) -> Array | None:
     """The array that the case itself dictates for a role, or None if it is drawn at random."""
     kind = case.cotangent if role == "cotangent" else kind
     size = math.prod(case.shape(role))
@@ -168,7 +179,7 @@ def fixed_values(case: Case, kind: str, role: str) -> Array | None:
     return rounded(canonical(case, role, flat), case.conv.dtype)
 
 
-def canonical(case: Case, role: str, flat: Array) -> Array:
+def canonical(case: Computation, role: str, flat: Array) -> Array:
     """Values listed in the case's layouts, as a canonical array."""
     layouts = Layouts.of(case.conv)
     written = flat.reshape(layouts.shape(role, case.shape(role)))

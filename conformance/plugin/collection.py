@@ -15,9 +15,10 @@ from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import Setup, read_setup, repeat_command, scratch_folder, stable_name
 from conformance.running.environments import CannotStart
-from conformance.running.runner import Runner, unstartable
+from conformance.running.results import unstartable
+from conformance.running.runner import Runner
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import Backend
 from conformance.spec.loader import Loaded, load, plain_name
 
 

@@ -145,8 +145,7 @@ class Recorder:
             if backend.error:
                 yield f"{name} cannot start: {backend.error}"
                 continue
-            label = " (forward only)" * backend.forward_only
-            yield f"{name}{label}: {counts_line(self._tally.outcomes[name])}"
+            yield f"{name}{backend.label}: {counts_line(self._tally.outcomes[name])}"
             switches = [f"{key}={value}" for key, value in backend.env.items()]
             facts = [backend.packages, backend.device, f"{backend.threads} threads", *switches]
             yield "    " + ", ".join(facts)
@@ -157,7 +156,7 @@ class Recorder:
         for name in self._unchecked():
             yield f"nothing was checked on {name}: every case was unsupported or out of its scope"
         for name, issue in self._tally.stale:
-            yield f"stale known issue on {name}, whose cases all passed: {issue}"
+            yield f"stale known issue on {name}, which no longer shows: {issue}"
         if dropped := self.collected.get("dropped"):
             yield f"{dropped:,} matrix combinations were dropped, as they have no meaning"
         if slow := self.collected.get("slow"):

@@ -11,7 +11,9 @@ import pytest
 from conformance.plugin import RUN_ID
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.selection import choose_backends
-from conformance.spec.config import Backend, KnownIssue, load_config
+from conformance.spec.backend import Backend
+from conformance.spec.config import load_config
+from conformance.spec.known_issues import KnownIssue
 from conformance.spec.loader import BUNDLED
 
 
@@ -62,7 +64,10 @@ def repeat_command(
     words = ["pytest", f"{start}{file}::{item}"]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
-    words += ["--conv-full"] * slow + ["--conv-no-known-issues"] * option.conv_no_known_issues
+    if slow:
+        words.append("--conv-full")
+    if option.conv_no_known_issues:
+        words.append("--conv-no-known-issues")
     # Named even if it was found by itself, as a file elsewhere moves pytest's root away from it.
     words += [f"--conv-config={_relative(setup.config_file, here)}"] if setup.config_file else []
     for name in "timeout", "oracle":

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from conformance.checks.registry import REGISTRY
+from conformance.model.dtypes import DTYPES
+
 Keys = Mapping[str, Any]
-CHECK_FEATURES = {
-    "forward mode": "forward_mode",
-    "second order": "second_order",
-    "repeatable": "repeatable",
-}
+CHECK_FEATURES = {check.feature: name for name, check in REGISTRY.items() if check.feature}
 
 
 def _equals(key: str, value: Any) -> Callable[[Keys], bool]:
@@ -45,7 +44,7 @@ FEATURES: dict[str, Callable[[Keys], bool]] = {
     "channels first": _equals("layout", "channels_first"),
     "channels last": _equals("layout", "channels_last"),
     "strided views": lambda k: any(view != "contiguous" for view in k["memory"].values()),
-    **{dtype: _equals("dtype", dtype) for dtype in ("float64", "float32", "float16", "bfloat16")},
+    **{dtype: _equals("dtype", dtype) for dtype in DTYPES},
     "empty batch": _equals("batch", 0),
     "invalid requests": lambda k: k.get("expect") == "rejected",
     **{feature: _checks(check) for feature, check in CHECK_FEATURES.items()},

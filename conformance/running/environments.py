@@ -19,7 +19,7 @@ from uv import find_uv_bin
 
 from conformance.errors import InputError
 from conformance.running.machine import cache_folder
-from conformance.spec.config import PYTHON_VERSION, Backend
+from conformance.spec.backend import PYTHON_VERSION, Backend
 
 
 class CannotStart(InputError):
@@ -67,7 +67,7 @@ def resolve(backend: Backend, requirements: Sequence[str], *flags: str) -> list[
 def _environment(backend: Backend) -> Path:
     named = backend.requires or backend.packages
     # Old releases import pkg_resources without asking for it, as their Pythons always had it.
-    wanted = [*named, "numpy", *["setuptools<80"] * bool(backend.python)]
+    wanted = [*named, "numpy", "setuptools<80"] if backend.python else [*named, "numpy"]
     pinned = bool(named) and all(map(_pinned, named))
     if not pinned:
         wanted = resolve(backend, wanted, "--refresh")
@@ -115,9 +115,10 @@ def _pinned(requirement: str) -> bool:
 
 
 def _index_flags(backend: Backend) -> list[str]:
-    return [f"--index={backend.index}"] * bool(backend.index) + [
-        "--prerelease=allow"
-    ] * backend.prerelease
+    flags = [f"--index={backend.index}"] if backend.index else []
+    if backend.prerelease:
+        flags.append("--prerelease=allow")
+    return flags
 
 
 def _uv(arguments: list[str], given: str = "") -> str:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from conformance.running.environments import CannotStart, built, missing
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import Backend
+from conformance.spec.backend import Backend
 
 _AT_ONCE = 3
 
@@ -22,6 +22,6 @@ def _state(backend: Backend) -> str:
         return advice
     try:
         with Runner(backend, (), Settings()) as runner:
-            return runner.record.packages + " (forward only)" * runner.record.forward_only
+            return runner.record.packages + runner.record.label
     except CannotStart as error:
         return f"cannot start: {str(error).splitlines()[0]}"

@@ -8,93 +8,91 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from io import BufferedReader
 from typing import Any, Literal, cast
 
-from packaging.requirements import Requirement
 from pydantic import BaseModel, ValidationError
 
-from conformance.adapter import Conv
+from conformance.model.conv import Conv
+from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
 from conformance.running.environments import CannotStart
-from conformance.running.launcher import START_SECONDS, Launcher
+from conformance.running.executor import About
+from conformance.running.spawning import START_SECONDS, Group, Spawner
+from conformance.spec.backend import Backend
+from conformance.spec.requirements import package_name
 from conformance.worker import wire
 
 _LOG_BYTES = 12_000
 _LOG_LINES = 6
 
 
-class Recipe(BaseModel):
-    """A built-in adapter's calls as source code, from which a standalone script is written."""
-
-    script: str
-    layout: str
-    kernel_layout: str
-    calls: dict[str, str]
-    facts: dict[str, Any]
-
-
-class Header(BaseModel):
+class _Header(BaseModel):
     """A reply is data: whatever does not fit this is a malformed reply."""
 
     status: Literal["ok", "unsupported", "raised", "broken"]
     text: str = ""
     changed: list[str] = []
     shape: list[int] | None = None
-    call: str = ""
-    recipe: Recipe | None = None
-    methods: list[str] = []
-    versions: dict[str, str] = {}
-    device: str = ""
-    threads: int | None = None
+    facts: dict[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class Reply:
-    """`status` is the header's, or `crash` or `timeout` where none came."""
+class WorkerLauncher:
+    def __init__(self, backend: Backend, timeout: float) -> None:
+        self._backend = backend
+        self._timeout = timeout
+        self._spawner = Spawner(backend)
+        self.python = self._spawner.python
 
-    status: str
-    text: str = ""
-    header: Header = field(default_factory=lambda: Header(status="broken"))
-    arrays: Sequence[Array | None] = ()
+    def start(self) -> "Worker":
+        backend = self._backend
+        path = [str(backend.folder)] if backend.folder and not backend.bundled else []
+        request = {
+            "request": "start",
+            "protocol": wire.PROTOCOL,
+            "options": dict(backend.options),
+            "adapter": backend.adapter,
+            "path": path + list(filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))),
+            "packages": list(map(package_name, backend.requires)),
+        }
+        return Worker(self._spawner.start(), request, self._timeout)
+
+    def close(self) -> None:
+        self._spawner.close()
 
 
 class Worker:
-    def __init__(self, launcher: Launcher, timeout: float) -> None:
+    def __init__(self, group: Group, start: dict[str, Any], timeout: float) -> None:
         self._timeout = timeout
         self._deadline: float | None = None
         self._timed_out = False
         self._log = b""
         self._closed = threading.Event()
-        self._group = launcher.start()
-        self._process, backend = self._group.process, launcher.backend
+        self._group = group
+        self._process = group.process
         self._threads = [
             threading.Thread(target=t, daemon=True) for t in (self._watch, self._drain)
         ]
         for thread in self._threads:
             thread.start()
-        path = [str(backend.folder)] if backend.folder and not backend.bundled else []
-        request = {
-            "adapter": backend.adapter,
-            "options": dict(backend.options),
-            "path": path + list(filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))),
-            "packages": [Requirement(requirement).name for requirement in backend.requires],
-        }
-        reply = self._exchange(request, (), max(timeout, START_SECONDS), greet=True)
-        if reply.status != "ok":
+        reply = self._exchange(start, (), max(timeout, START_SECONDS))
+        if not reply.ok:
             self.close()
             raise CannotStart(reply.text)
-        self.about = reply.header
+        self.about = About.model_validate(reply.facts)
 
     @property
     def alive(self) -> bool:
         return not self._closed.is_set()
 
-    def call(self, method: str, conv: Conv, arrays: Sequence[Array | None] = ()) -> Reply:
+    def call(
+        self, request: str, conv: Conv, arrays: Sequence[Array | None] = (), **details: Any
+    ) -> Reply:
         if not self.alive:
-            return Reply("crash", "the worker died in an earlier call on this case")
-        return self._exchange({"method": method, "conv": vars(conv)}, arrays, self._timeout)
+            return Reply("gone", "the worker died in an earlier call on this case")
+        self._log = b""
+        message = {"request": request, "conv": vars(conv), **details}
+        return self._exchange(message, arrays, self._timeout)
 
     def close(self) -> None:
         if not self.alive:
@@ -113,18 +111,14 @@ class Worker:
         request: dict[str, Any],
         arrays: Sequence[Array | None],
         seconds: float,
-        greet: bool = False,
     ) -> Reply:
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
-        self._deadline, self._log = time.monotonic() + seconds, self._log * greet
+        self._deadline = time.monotonic() + seconds
         try:
-            if greet and wire.GREETING not in stdout:
-                raise EOFError
             wire.send(stdin, request, arrays)
-            fields, returned = wire.receive(stdout)
-            header = Header.model_validate(fields)
-            return Reply(header.status, header.text, header, returned)
+            fields, returned = wire.receive(stdout, self._keep)
+            return Reply(**dict(_Header.model_validate(fields)), arrays=returned)
         except (EOFError, OSError):
             return self._obituary(seconds)
         except (wire.Malformed, ValidationError) as error:
@@ -170,4 +164,8 @@ class Worker:
     def _drain(self) -> None:
         with cast(BufferedReader, self._process.stderr) as log:
             while chunk := log.read1(1 << 16):
-                self._log = (self._log + chunk)[-_LOG_BYTES:]
+                self._keep(chunk)
+
+    def _keep(self, output: bytes) -> None:
+        if output:
+            self._log = (self._log + output)[-_LOG_BYTES:]

@@ -1,34 +1,27 @@
-"""Runs cases on one backend, and keeps one case's damage from being blamed on the next."""
+"""Runs cases on one backend, each on an executor that no earlier case is known to have damaged."""
 
-import os
-import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from conformance.judging.known import disproved, excused, issues_of
-from conformance.judging.records import BackendRecord, CheckRecord, ResultRecord
-from conformance.judging.verdicts import BAD, FATAL, worst
-from conformance.oracle.cache import solve_once
-from conformance.oracle.tolerance import Arithmetic
-from conformance.oracle.truth import Solution
-from conformance.running.environments import CannotStart
-from conformance.running.launcher import Launcher
+from conformance.checks.registry import REGISTRY
+from conformance.checks.solving import Solution
+from conformance.judging.records import ResultRecord
+from conformance.judging.tolerance import Arithmetic
+from conformance.running.answers import solve_once
+from conformance.running.excuses import Excuses
+from conformance.running.executor import Executor, Launcher
 from conformance.running.machine import this_machine
-from conformance.running.process import Worker
-from conformance.running.trial import Trial, left_out
+from conformance.running.process import WorkerLauncher
+from conformance.running.results import backend_record, result_record
+from conformance.running.retries import Retries
+from conformance.running.trial import Trial
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import Backend, KnownIssue
+from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
-_CONFIRMATIONS = 3
-_SMALL = 1_000_000
-# Inherited variables that choose kernels, and so belong in a result.
-_SWITCHES = re.compile(
-    r"(OMP|MKL)_NUM_THREADS|(ONEDNN|DNNL)_\w+|ATEN_CPU_CAPABILITY|(TF_)?XLA_FLAGS"
-)
 
 
 @dataclass(frozen=True)
@@ -39,28 +32,26 @@ class Settings:
 
 
 class Runner:
-    def __init__(self, backend: Backend, issues: Iterable[KnownIssue], settings: Settings) -> None:
-        """Starts the backend. Raises CannotStart."""
-        self.backend, self._settings = backend, settings
-        self._launcher = Launcher(backend)
+    def __init__(
+        self,
+        backend: Backend,
+        issues: Iterable[KnownIssue],
+        settings: Settings,
+        launcher: Launcher | None = None,
+    ) -> None:
+        """Starts the backend, by default in a worker process. Raises CannotStart."""
+        self.backend = backend
+        self._settings = settings
+        self._launcher = launcher or WorkerLauncher(backend, settings.timeout)
         try:
-            self._worker = Worker(self._launcher, settings.timeout)
+            self._executor = self._launcher.start()
         except BaseException:
             self._launcher.close()
             raise
-        self.python, about = self._launcher.python, self._worker.about
-        inherited = {name: value for name, value in os.environ.items() if _SWITCHES.fullmatch(name)}
-        self.record = BackendRecord(
-            name=backend.name,
-            versions=about.versions,
-            device=about.device,
-            threads=about.threads,
-            env=inherited | dict(backend.env),
-            left_out=left_out(about.methods),
-        )
-        self._issues = issues_of(issues, backend, about.versions, this_machine().flags)
-        self._confirmed: Counter[object] = Counter()
-        self._canary: tuple[Case, Solution] | None = None
+        self.python = self._launcher.python
+        self.record = backend_record(backend, self._executor.about)
+        self.excuses = Excuses(issues, backend, self._executor.about, this_machine().flags)
+        self._retries = Retries(self)
 
     def __enter__(self) -> Self:
         return self
@@ -70,116 +61,59 @@ class Runner:
 
     def close(self) -> None:
         """End every process. A further case starts the backend anew."""
-        self._worker.close()
+        self._executor.close()
         self._launcher.close()
 
-    def discard_worker(self) -> None:
-        """The next case gets a fresh one."""
-        self._worker.close()
+    @property
+    def alive(self) -> bool:
+        return self._executor.alive
+
+    def executor(self) -> Executor:
+        """The current one, or a fresh one if that has gone."""
+        if not self._executor.alive:
+            self._executor = self._launcher.start()
+        return self._executor
+
+    def discard_executor(self) -> None:
+        """End the executor, so that the next case gets a fresh one."""
+        self._executor.close()
+
+    def run(self, case: Case) -> ResultRecord:
+        """Run a case, and get a second opinion if it fails unexpectedly."""
+        solution = self.solve(case)
+        result = self.result(self.attempt(case, solution), solution.method)
+        self._retries.follow_up(case, solution, result)
+        return result
 
     def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
-        solution = solution or self._solve(case)
-        if not self._worker.alive:
-            self._worker = Worker(self._launcher, self._settings.timeout)
         declared = declared_arithmetic(self.backend, case)
-        trial = Trial(case, solution, self._worker, declared).run(max(runs, case.repeat))
-        for check in trial.checks.values() if self.backend.scope else ():
-            if check.verdict == "unsupported":
-                check.verdict, check.kind = "fail", "scope"
-                check.detail = f"unsupported inside the backend's scope: {check.detail}"
+        trial = Trial(case, solution or self.solve(case), self.executor(), declared)
+        trial.run(max(runs, case.repeat))
+        if self.backend.scope:
+            _hold_to_scope(trial)
         return trial
 
-    def run(self, case: Case) -> ResultRecord:
-        solution = self._solve(case)
-        result = self.result(self.attempt(case, solution), solution.method)
-        if result.unexpected and any(c.kind != "scope" for c in _bad(result)):
-            self._second_opinion(case, solution, result)
-        elif self.may_be_damaged(case, result):
-            self.discard_worker()
-        elif result.verdict == "pass" and case.multiplications < _SMALL and not case.may_be_refused:
-            self._canary = case, solution
-        return result
+    def solve(self, case: Case) -> Solution:
+        return solve_once(case, self._settings.oracle_full, self._settings.oracle_cache)
 
-    def covering(self, case: Case) -> list[KnownIssue]:
-        return [issue for issue in self._issues if issue.when.holds(case)]
+    def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
+        return result_record(trial, self.backend.name, self.excuses, oracle)
 
     def may_be_damaged(self, case: Case, result: ResultRecord) -> bool:
         """Wrong values may come from a stray write, and a known overrun may leave no trace."""
-        wrong = (c for c in _bad(result) if c.verdict == "fail" and c.kind != "scope")
-        return any(wrong) or (result.verdict != "unsupported" and self._may_overrun(case))
-
-    def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
-        case, checks = trial.case, trial.checks
-        covered_by, texts = {}, []
-        for issue in self.covering(case):
-            names = excused(issue, checks)
-            for name in names:
-                checks[name].known = True
-            texts += [issue.text] * bool(names)
-            if names or disproved(issue, checks):
-                covered_by[issue.text] = bool(names)
-        bad = {name: check for name, check in checks.items() if check.verdict in BAD}
-        diagnoses = [f"{name}: {check.diagnosis}" for name, check in bad.items() if check.diagnosis]
-        return ResultRecord(
-            id=case.id,
-            file=case.origin.file,
-            line=case.origin.line,
-            name=case.name,
-            backend=self.backend.name,
-            case=case.keys(),
-            verdict=worst(check.verdict for check in checks.values()),
-            checks=checks,
-            diagnosis="; ".join(diagnoses) or None,
-            known_issue="; ".join(dict.fromkeys(texts))
-            if bad and all(c.known for c in bad.values())
-            else None,
-            covered_by=covered_by,
-            description=case.origin.description,
-            source=case.origin.source,
-            call=trial.call,
-            oracle=oracle,
-            custom_rule=trial.custom_rule,
-        )
-
-    def _solve(self, case: Case) -> Solution:
-        return solve_once(case, self._settings.oracle_full, self._settings.oracle_cache)
-
-    def _second_opinion(self, case: Case, solution: Solution, result: ResultRecord) -> None:
-        kind = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
-        if self._confirmed[kind] >= _CONFIRMATIONS and self._still_sound():
-            if any(check.known for check in _bad(result)) or self._may_overrun(case):
-                self.discard_worker()
-            return
-        self.discard_worker()
-        try:
-            again = self.result(self.attempt(case, solution))
-        except CannotStart:
-            # The first verdict stands, and the next case reports the backend.
-            return
-        result.intermittent = not again.unexpected
-        self._confirmed[kind] += again.unexpected
-        if again.verdict in BAD or self._may_overrun(case):
-            self.discard_worker()
-
-    def _may_overrun(self, case: Case) -> bool:
-        return any(i.intermittent and FATAL & set(i.verdicts) for i in self.covering(case))
-
-    def _still_sound(self) -> bool:
-        """Whether a case that passed earlier still does: far cheaper than a fresh worker."""
-        if not (self._canary and self._worker.alive):
+        if any(c.verdict == "fail" and c.kind != "scope" for c in result.checks.values()):
             return True
-        return self.attempt(*self._canary).verdict == "pass"
+        return result.verdict != "unsupported" and self.excuses.may_overrun(case)
+
+
+def _hold_to_scope(trial: Trial) -> None:
+    for name, check in trial.checks.items():
+        if check.verdict == "unsupported" and REGISTRY[name].binds_scope:
+            check.verdict, check.kind = "fail", "scope"
+            check.detail = f"unsupported inside the backend's scope: {check.detail}"
 
 
 def declared_arithmetic(backend: Backend, case: Case) -> Arithmetic:
     fast = backend.fast_algorithms
     return Arithmetic(backend.precision, bool(fast and fast.holds(case)))
-
-
-def _bad(result: ResultRecord) -> list[CheckRecord]:
-    return [check for check in result.checks.values() if check.verdict in BAD]
-
-
-def unstartable(backend: Backend, error: CannotStart) -> BackendRecord:
-    return BackendRecord(name=backend.name, env=dict(backend.env), error=str(error))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from conformance.errors import InputError
 from conformance.running.environments import missing
-from conformance.spec.config import DEFAULT_BACKENDS, Backend, Config
+from conformance.spec.backend import Backend
+from conformance.spec.config import DEFAULT_BACKENDS, Config
 
 
 def choose_backends(config: Config, names: Sequence[str]) -> tuple[list[Backend], dict[str, str]]:
@@ -13,7 +14,7 @@ def choose_backends(config: Config, names: Sequence[str]) -> tuple[list[Backend]
     absent = {backend.name: advice for backend in backends if (advice := missing(backend))}
     if len(absent) == len(backends):
         lines = [f"{name} is {advice}" for name, advice in absent.items()]
-        raise InputError("\n".join(["no framework is installed"] * (not names) + lines))
+        raise InputError("\n".join(lines if names else ["no framework is installed", *lines]))
     if names:
         # They fail when their turn comes, so that the others still run.
         return backends, {}

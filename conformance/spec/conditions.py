@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from conformance.geometry import formula_output, spans
-from conformance.spec import model, spelling
-from conformance.spec.case import Case, term_counts
+from conformance.model.geometry import formula_output, spans
+from conformance.spec import keys, spelling
+from conformance.spec.case import Case
 from conformance.spec.source import Problem, line_of
 from conformance.spec.validation import unknown
 
 Test = Callable[[Any], bool]
+Written = dict[str, Any] | list[dict[str, Any]]
+CONDITION = "a mapping from keys of a case to values, or a list of such mappings"
 
 
 def _field(name: str) -> Callable[[Case], Any]:
@@ -51,22 +53,22 @@ _NUMBERS: dict[str, Callable[[Case], Any]] = {
     "overhang_after": lambda case: _overhang(case, 1),
     "overhang": lambda case: tuple(map(operator.add, _overhang(case, 0), _overhang(case, 1))),
     "slack": _slack,
-    "terms": lambda case: tuple(term_counts(case).values()),
+    "terms": lambda case: tuple(case.term_counts.values()),
     "stride_remainder": _stride_remainder,
     "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
     "out_channels_per_group": lambda case: case.conv.out_channels // max(case.conv.groups, 1),
 }
 _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
     "op": (lambda c: "conv_transpose" if c.conv.transposed else "conv", ("conv", "conv_transpose")),
-    "dtype": (_field("dtype"), get_args(model.Dtype)),
+    "dtype": (_field("dtype"), get_args(keys.Dtype)),
     "layout": (_field("layout"), ("native", "channels_first", "channels_last")),
     "kernel_layout": (_field("kernel_layout"), None),
     "padding_mode": (_field("padding_mode"), ("zeros", "reflect", "replicate", "circular")),
     "bias": (lambda case: case.bias, (True, False)),
     "depthwise": (_field("depthwise"), (True, False)),
-    "memory": (lambda case: tuple(case.conv.memory.values()), get_args(model.Memory)),
-    "wrt": (_field("wrt"), get_args(model.Operand)),
-    "data": (lambda case: case.data, (*get_args(model.DataKind), "literal")),
+    "memory": (lambda case: tuple(case.conv.memory.values()), get_args(keys.Memory)),
+    "wrt": (_field("wrt"), get_args(keys.Operand)),
+    "data": (lambda case: case.data, (*get_args(keys.DataKind), "literal")),
     "cotangent": (lambda case: case.cotangent, ("random", "ones", "literal")),
     "expect": (
         lambda case: case.expect or "none",
@@ -78,7 +80,7 @@ _PER_AXIS += ["padding_before", "padding_after", "overhang_before", "overhang_af
 _PER_AXIS += ["overhang", "slack"]
 _BY_ROLE: dict[str, tuple[Callable[[Case], Any], tuple[str, ...]]] = {
     "memory": (_field("memory"), ("input", "kernel", "cotangent")),
-    "terms": (term_counts, ("output", "input", "kernel", "bias")),
+    "terms": (lambda case: case.term_counts, ("output", "input", "kernel", "bias")),
 }
 _OPERATORS = ("min", "max", "any", "not")
 
@@ -93,7 +95,7 @@ class Condition:
         return any(all(test(case) for test in tests) for tests in self.alternatives)
 
 
-def read_condition(given: dict[str, Any] | list[dict[str, Any]]) -> Condition:
+def read_condition(given: Written) -> Condition:
     alternatives = []
     for written in given if isinstance(given, list) else [given]:
         tests = []
@@ -152,7 +154,7 @@ def _special(key: str, wanted: Any) -> Test | None:
     options = wanted if isinstance(wanted, list) else [wanted]
     if key == "groups" and wanted == "depthwise":
         return _field("depthwise")
-    if key == "padding" and options and all(o in get_args(model.PaddingName) for o in options):
+    if key == "padding" and options and all(o in get_args(keys.PaddingName) for o in options):
         return lambda case: case.conv.padding_name in options
     if key in _NUMBERS and options and all(isinstance(option, list) for option in options):
         return lambda case: any(way in [*options, options] for way in _as_written(case, key))
@@ -165,7 +167,8 @@ def _as_written(case: Case, key: str) -> list[Any]:
     ways: list[Any] = [list(values)] if isinstance(values, tuple) else []
     if key == "padding":
         ways.append([list(amounts) for amounts in case.conv.padding])
-        ways += [list(values[::2])] * (values[::2] == values[1::2])
+        if values[::2] == values[1::2]:
+            ways.append(list(values[::2]))
     return ways
 
 

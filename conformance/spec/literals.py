@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
+from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
 from conformance.spec.source import Problem
-from conformance.worker.methods import OPERANDS
 
 Shapes = dict[str, tuple[int, ...]]
 

@@ -1,7 +1,7 @@
 """From a case file to its cases."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
+from conformance.spec.keys import File, Heading, Keys
+from conformance.spec.known_issues import built_in_records
 from conformance.spec.matrix import Matrix, read_matrix
-from conformance.spec.model import File, Heading, Keys
 from conformance.spec.resolve import resolve
 from conformance.spec.sizes import Contradiction
 from conformance.spec.source import Located, Problem, line_of, read_yaml
@@ -34,6 +35,8 @@ def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
     """`shown` is the file's name in messages and results."""
     shown = shown or str(path)
     document = read_yaml(path, _TEXT_KEYS, shown)
+    if document == {"cases": "known_issues"}:
+        return _witnesses(shown, line_of(document, "cases") or 1, full)
     loaded, entry = Loaded(), document
     try:
         if not isinstance(document, dict) or "name" in document:
@@ -59,6 +62,17 @@ def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
     except Problem as problem:
         line = problem.line or line_of(entry, problem.key) or 1
         raise InputError(f"{shown}:{line}: {problem}") from None
+    return loaded
+
+
+def _witnesses(shown: str, line: int, full: bool) -> Loaded:
+    loaded = Loaded()
+    for record in built_in_records():
+        case = record.witness
+        if full or "slow" not in case.origin.tags:
+            loaded.cases.append(replace(case, origin=replace(case.origin, file=shown, line=line)))
+        else:
+            loaded.slow += 1
     return loaded
 
 

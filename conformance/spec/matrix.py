@@ -10,7 +10,7 @@ from typing import Any
 import covertable
 
 from conformance.spec import limits, spelling
-from conformance.spec.model import Heading, Keys
+from conformance.spec.keys import Heading, Keys
 from conformance.spec.source import Located, Problem, line_of
 from conformance.spec.validation import unknown, validate
 

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from conformance.layouts import Layouts
+from conformance.checks.registry import DEFAULT_CHECKS, applicable
+from conformance.model.layouts import Layouts
+from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
-from conformance.oracle.given import check_given_values
-from conformance.spec.case import DEFAULT_CHECKS, ROLES, Case, Origin, applicable
+from conformance.oracle.draws import DATA_KINDS
+from conformance.spec.case import Case, Origin
+from conformance.spec.given import check_given_values, reported_role
+from conformance.spec.keys import Keys
 from conformance.spec.literals import flat_values, read_npz
-from conformance.spec.model import Keys
 from conformance.spec.sizes import Contradiction, resolve_sizes
 from conformance.spec.source import Problem
-from conformance.spec.validation import validate
-from conformance.worker.methods import OPERANDS
+from conformance.spec.validation import many, validate
 
 _NOWHERE = Origin()
 
@@ -32,12 +34,13 @@ def resolve(
         conv=sizes.conv,
         kernel_shape=sizes.kernel_shape,
         bias_size=sizes.bias_size,
-        data=("literal",) if literal_data else _in_order(keys.data, "integers real ramp ones"),
+        data=("literal",) if literal_data else _in_order(keys.data, DATA_KINDS),
         cotangent=keys.cotangent if isinstance(keys.cotangent, str) else "literal",
         seed=keys.seed,
         repeat=keys.repeat,
         checks=checks,
         expect=keys.expect if isinstance(keys.expect, str) else None,
+        literals={},
         npz=keys.data if literal_data and isinstance(keys.data, str) else None,
         origin=origin,
         variant=variant,
@@ -57,23 +60,22 @@ def resolve(
     return case
 
 
-def _in_order(chosen: Any, order: str) -> tuple[str, ...]:
-    chosen = [chosen] if isinstance(chosen, str) else chosen
-    return tuple(word for word in order.split() if word in chosen)
+def _in_order(chosen: Any, order: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word for word in order if word in many(chosen))
 
 
 def _requests(keys: Keys) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The gradients that are asked for, and the checks."""
     if keys.bias is False and keys.bias_shape:
         raise Contradiction("bias=false disagrees with bias_shape", "bias")
-    operands = " ".join(OPERANDS if keys.bias or keys.bias_shape else OPERANDS[:2])
+    operands = OPERANDS if keys.bias or keys.bias_shape else OPERANDS[:2]
     wrt = _in_order(OPERANDS if keys.wrt is None else keys.wrt, operands)
     if keys.wrt and not wrt:
         raise Contradiction("wrt=[bias] needs bias: true", "wrt")
     if keys.expect == "rejected":
         return wrt, ("output",)
-    asked = (keys.checks,) if isinstance(keys.checks, str) else keys.checks or DEFAULT_CHECKS
-    checks = applicable(tuple(asked), wrt)
+    asked = many(keys.checks or DEFAULT_CHECKS)
+    checks = applicable(asked, wrt)
     if not checks:
         text = f"checks={list(asked)} has nothing to compare when the gradients are {list(wrt)}"
         raise Contradiction(text, "checks")
@@ -100,7 +102,9 @@ def _literals(keys: Keys, case: Case, folder: Path) -> dict[str, Array]:
             text = f"expect gives {check}, which is not among the checks {list(case.checks)}"
             raise Contradiction(text, "expect")
         if check != "shape":
-            literals[check] = flat_values(values, shapes[ROLES[check]], "expect", check)
+            literals[check] = flat_values(
+                values, shapes[reported_role(case, check)], "expect", check
+            )
         elif values == list(shapes["output"]):
             literals[check] = np.array(values, np.float64)
         else:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.spec.model import File, Heading, Keys
+from conformance.spec.keys import File, Heading, Keys
 
 
 def case_file_schema() -> dict[str, Any]:

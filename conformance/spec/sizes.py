@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.adapter import Conv
-from conformance.geometry import named_padding, output_size, span
-from conformance.layouts import canonical_letters, spatial_letters
+from conformance.model.conv import Conv
+from conformance.model.geometry import named_padding, output_size, span
+from conformance.model.layouts import canonical_letters, spatial_letters
 from conformance.spec import limits
-from conformance.spec.model import Keys
+from conformance.spec.keys import Keys
 from conformance.spec.source import Problem
+from conformance.spec.validation import many
 
 
 class Contradiction(Problem):
@@ -69,7 +70,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         wrt=wrt,
     )
     _check_expressible(conv)
-    bias_size = _as_tuple(keys.bias_shape)[0] if keys.bias_shape else out_channels
+    bias_size = many(keys.bias_shape)[0] if keys.bias_shape else out_channels
     sizes = Sizes(
         conv,
         (*kernel_channels, *kernel),
@@ -78,10 +79,6 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
     )
     _check_limits(sizes, reach)
     return sizes
-
-
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list) else (value,)
 
 
 def _agree(key: str, given: Any, implied: Any, by: str) -> None:
@@ -96,7 +93,7 @@ def _rank(keys: Keys) -> int:
         raise Problem("a case needs input (the spatial sizes) or input_shape")
     if isinstance(keys.input, int) and isinstance(keys.kernel, list) and len(keys.kernel) > 1:
         raise Contradiction(f"input={keys.input} is one axis; list one size per axis", "input")
-    return len(_as_tuple(keys.input))
+    return len(many(keys.input))
 
 
 def _layout(keys: Keys, rank: int) -> str:
@@ -116,14 +113,14 @@ def _spatial_part(whole: Any, layout: str) -> tuple[Any, Any, tuple[Any, ...]]:
 
 def _input(keys: Keys, layout: str) -> tuple[int, int | None, tuple[int, ...]]:
     if not keys.input_shape:
-        return 1 if keys.batch is None else keys.batch, keys.in_channels, _as_tuple(keys.input)
+        return 1 if keys.batch is None else keys.batch, keys.in_channels, many(keys.input)
     batch, channels, spatial = _spatial_part(keys.input_shape, layout)
     if 0 in (channels, *spatial):
         raise Problem(f"input_shape={keys.input_shape}: only the batch may be 0", "input_shape")
     by = f"input_shape={keys.input_shape} read as {layout.replace('native', 'channels_first')}"
     _agree("batch", keys.batch, batch, by)
     _agree("in_channels", keys.in_channels, channels, by)
-    _agree("input", keys.input and list(_as_tuple(keys.input)), list(spatial), by)
+    _agree("input", keys.input and list(many(keys.input)), list(spatial), by)
     return batch, channels, spatial
 
 
@@ -199,7 +196,7 @@ def _channels(
 def _per_axis(keys: Keys, key: str, rank: int, layout: str, neutral: int | None) -> tuple[Any, ...]:
     """One value per spatial axis. TensorFlow's lists also have `neutral` for batch and channels."""
     given = getattr(keys, key)
-    values = _as_tuple(given)
+    values = many(given)
     if len(values) in (1, rank):
         return values * (rank // len(values))
     if len(values) != rank + 2 or neutral is None:
@@ -222,7 +219,7 @@ def _as_pair(amount: Any) -> tuple[int, int]:
 
 
 def _explicit_padding(keys: Keys, rank: int, layout: str) -> tuple[tuple[int, int], ...]:
-    given = _as_tuple(keys.padding)
+    given = many(keys.padding)
     if len(given) == 2 * rank and all(isinstance(amount, int) for amount in given):
         raise Problem(
             f"padding={keys.padding}: a flat list has one number per axis, and frameworks order "

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from conformance.model.dtypes import SPELLINGS
 from conformance.spec.source import Located, Problem, line_of
 
 _KEYS = {
@@ -22,12 +23,7 @@ _KEYS = {
     "weight_shape": "kernel_shape",
 }
 _WORDS = {
-    "dtype": {
-        **dict.fromkeys(["fp64", "f64", "double"], "float64"),
-        **dict.fromkeys(["fp32", "f32", "single"], "float32"),
-        **dict.fromkeys(["fp16", "f16", "half"], "float16"),
-        "bf16": "bfloat16",
-    },
+    "dtype": SPELLINGS,
     "op": dict.fromkeys(["convtranspose", "transposed_conv", "deconv"], "conv_transpose"),
     "padding": {"same_upper": "same"},
     "padding_mode": {"zero": "zeros", "edge": "replicate", "wrap": "circular"},

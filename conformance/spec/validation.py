@@ -44,3 +44,14 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     for nearest in difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.5):
         return f"unknown {what} {name[:100]!r}; did you mean {nearest!r}?"
     return f"unknown {what} {name[:100]!r}; choose from {', '.join(known)}"
+
+
+def choices(words: Iterable[str], last: str = "or") -> str:
+    """The words as prose: "a, b or c"."""
+    *others, final = words
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def many(value: Any) -> tuple[Any, ...]:
+    """A key that takes one value or a list of them, as a tuple."""
+    return tuple(value) if isinstance(value, list | tuple) else (value,)

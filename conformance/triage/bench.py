@@ -1,19 +1,18 @@
 """What the triage commands share: a configuration, and cases with the backend to try them on."""
 
-import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from packaging.utils import canonicalize_name
-
 from conformance.errors import InputError
 from conformance.running.environments import CannotStart
 from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import Backend, Config, load_config, package_family, requirements
+from conformance.spec.config import Config, load_config
 from conformance.spec.loader import BUNDLED, load
+from conformance.spec.requirements import package_family, package_name, requirements
 from conformance.spec.source import Problem
 
 # A case file comes from a stranger, so it may name releases of these packages and of no others.
@@ -62,10 +61,6 @@ class Bench:
         return cases, _as_reported(self.config.backends[name], versions, python, where)
 
 
-def package_name(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
-
-
 def _as_reported(
     backend: Backend, versions: tuple[str, ...], python: str | None, where: str
 ) -> Backend:
@@ -89,12 +84,12 @@ def _as_reported(
 
 def with_pins(backend: Backend, pins: tuple[str, ...]) -> tuple[str, ...]:
     """The backend's requirements, with these in place of those for the same packages."""
-
-    def family(requirement: str) -> str:
-        return package_family(package_name(requirement))
-
-    pinned = set(map(family, pins))
-    return (*pins, *(r for r in backend.requires or backend.packages if family(r) not in pinned))
+    pinned = set(map(package_family, pins))
+    own = backend.requires or backend.packages
+    return (
+        *pins,
+        *(requirement for requirement in own if package_family(requirement) not in pinned),
+    )
 
 
 def progress(text: str) -> None:

@@ -8,10 +8,11 @@ from packaging.version import InvalidVersion, Version
 from conformance.errors import InputError
 from conformance.judging.verdicts import BAD
 from conformance.running.environments import CannotStart, resolve
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import Backend, requirements
+from conformance.spec.requirements import package_name, requirements
 from conformance.spec.source import Problem
-from conformance.triage.bench import Bench, package_name, progress, with_pins
+from conformance.triage.bench import Bench, progress, with_pins
 from conformance.triage.shrink import Symptom, provoke, symptoms
 
 
@@ -22,7 +23,7 @@ def bisect(
     if good_end == bad_end:
         raise InputError("--good and --bad are the same release")
     try:
-        requirements(f"{package}=={good_end}", "--package")
+        requirements([f"{package}=={good_end}"], "--package")
     except Problem as problem:
         raise InputError(str(problem)) from None
 
@@ -116,5 +117,5 @@ def _pinned_version(backend: Backend, package: str) -> str:
     for requirement in backend.requires:
         if package_name(requirement) == package_name(package) and "==" in requirement:
             return requirement.partition("==")[2]
-    others = f" (it has {', '.join(backend.requires)})" * bool(backend.requires)
+    others = f" (it has {', '.join(backend.requires)})" if backend.requires else ""
     raise InputError(f"the case reports no version of {package}{others}; give --bad")

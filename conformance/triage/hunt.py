@@ -9,11 +9,12 @@ from pathlib import Path
 from conformance.errors import InputError
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
+from conformance.model.dtypes import DEFAULT_DTYPE
 from conformance.report.overview import counted
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import Backend
 from conformance.triage.bench import Bench, progress
 from conformance.triage.repro import prepare, write_folder
 from conformance.triage.sampling import random_cases
@@ -62,7 +63,7 @@ def hunt(
                 progress(f"{now - start:.0f} s: {counts.total():,} cases, {kinds} of failure")
             if backend.scope and not backend.scope.holds(case):
                 continue
-            if any(FATAL & set(issue.verdicts) for issue in runner.covering(case)):
+            if runner.excuses.may_kill(case):
                 counts[_LEFT_OUT] += 1
                 continue
             trial = provoke(runner, case, 1)
@@ -80,7 +81,7 @@ def hunt(
                 undecided = failure
                 break
             progress(failure)
-            runner.discard_worker()
+            runner.discard_executor()
             if not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
                 progress("  it does not recur in a fresh worker; an earlier case may be at fault")
                 unsure += 1
@@ -137,6 +138,6 @@ def _ingredients(case: Case) -> set[str]:
         "empty": case.empty or not conv.batch,
         "view": set(conv.memory.values()) != {"contiguous"},
         conv.layout: conv.layout != "native",
-        conv.dtype: conv.dtype != "float32",
+        conv.dtype: conv.dtype != DEFAULT_DTYPE,
     }
     return {name for name, there in present.items() if there}

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance import __version__
+from conformance.checks import gradients
 from conformance.errors import InputError
 from conformance.judging.message import case_line, check_lines
 from conformance.judging.records import BackendRecord
@@ -20,8 +21,9 @@ from conformance.running.machine import this_machine
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec import writer
-from conformance.spec.case import GRADIENT_CHECKS, Case
-from conformance.spec.config import DEFAULT_BACKENDS, Backend
+from conformance.spec.backend import Backend
+from conformance.spec.case import Case
+from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
 from conformance.triage.script import TEMPLATES, run_script, write_script
@@ -84,10 +86,10 @@ def _trials(runner: Runner, cases: list[Case]) -> Iterator[Trial]:
 def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     """Find out whether the failure shows on every run, which decides how candidates are tried."""
     trial, symptom = _culprit(runner, trial, symptom)
-    steady = trial.case.repeat == 1 and not any(i.intermittent for i in runner.covering(trial.case))
+    steady = trial.case.repeat == 1 and not runner.excuses.intermittent(trial.case)
     for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
         steady = steady and symptom in symptoms(runner.attempt(trial.case))
-    runner.discard_worker()
+    runner.discard_executor()
     unstable = trial.checks[symptom.check].kind == "unstable"
     return Shrinker(runner, trial, symptom, intermittent=unstable or not steady)
 
@@ -95,13 +97,12 @@ def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
 def _culprit(runner: Runner, trial: Trial, symptom: Symptom) -> tuple[Trial, Symptom]:
     """A crash or a hang takes every gradient with it. Ask for each alone to see whose it is."""
     case = trial.case
-    shared = symptom.check in GRADIENT_CHECKS and len(case.conv.wrt) > 1
+    wanted = [check for check in gradients.CHECKS if check.applies(case.conv.wrt)]
+    shared = len(wanted) > 1 and symptom.check in (check.name for check in wanted)
     if symptom.verdict in FATAL and shared and not case.literals:
-        for role in case.conv.wrt:
-            conv = replace(case.conv, wrt=(role,))
-            alone = provoke(
-                runner, replace(case, conv=conv, checks=(f"grad_{role}",)), _STEADY_RUNS
-            )
+        for check in wanted:
+            conv = replace(case.conv, wrt=(check.operand,))
+            alone = provoke(runner, replace(case, conv=conv, checks=(check.name,)), _STEADY_RUNS)
             if found := symptoms(alone):
                 return alone, found[0]
     return trial, symptom
@@ -113,7 +114,7 @@ def write_folder(
     """With `compare`, the issue also says what the other installed backends make of the case."""
     trial, check, backend = shrinker.best, shrinker.symptom.check, runner.backend
     case, result, timeout = trial.case, runner.result(trial), bench.settings.timeout
-    runner.discard_worker()
+    runner.discard_executor()
     out.mkdir(parents=True, exist_ok=True)
     keys, origin = case.keys(), case.origin
     if shrinker.intermittent:
@@ -138,7 +139,7 @@ def write_folder(
 
     progress("running repro.py")
     runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
-    script = write_script(out, trial, check, backend, runner.record, runs, timeout)
+    script = write_script(out, runner, trial, check, runs, timeout)
     status, output = run_script(script, runner, timeout)
     record, source = trial.checks[check], script.read_text(encoding="utf-8")
     lines = [case_line(keys), "", *check_lines(result)]
@@ -182,7 +183,9 @@ def write_folder(
 
 
 def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[BackendRecord, str]]:
-    names = [*DEFAULT_BACKENDS, *["torch-no-onednn"] * failing.name.startswith("torch")]
+    names = list(DEFAULT_BACKENDS)
+    if failing.name.startswith("torch"):
+        names.append("torch-no-onednn")
     for backend in map(bench.config.backend, names):
         if backend != failing and not missing(backend):
             progress(f"trying the case on {backend.name}")

@@ -4,8 +4,10 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from conformance.layouts import spatial_letters
-from conformance.spec.case import CHECKS, Case, Origin
+from conformance.checks.registry import REGISTRY
+from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
+from conformance.model.layouts import spatial_letters
+from conformance.spec.case import Case, Origin
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem
 
@@ -60,9 +62,9 @@ def _keys(rng: random.Random) -> dict[str, Any]:
         "layout": rng.choice(
             ("native", "native", "channels_first", "channels_last", "channels_last")
         ),
-        "dtype": rarely(0.25, "float32", "float64", "float16", "bfloat16"),
+        "dtype": rarely(0.25, DEFAULT_DTYPE, *(name for name in DTYPES if name != DEFAULT_DTYPE)),
         "wrt": rarely(0.1, None, ["input"], ["kernel"]),
-        "checks": rarely(0.1, None, list(CHECKS)),
+        "checks": rarely(0.1, None, list(REGISTRY)),
     }
     spatial, view = spatial_letters(rank), rng.choice(("sliced", "transposed", "broadcast"))
     keys["kernel_layout"] = rarely(0.15, "native", f"OI{spatial}", f"{spatial}IO", f"O{spatial}I")

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.checks.gradients import Gradient
+from conformance.checks.registry import REGISTRY
 from conformance.judging.diagnosis import UNSTABLE, VAGUE
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
-from conformance.spec.case import GRADIENT_CHECKS, Case, brief
+from conformance.spec.case import Case
+from conformance.spec.identity import brief
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem
 from conformance.triage.bench import progress
@@ -43,7 +46,7 @@ def provoke(runner: Runner, case: Case, runs: int) -> Trial:
     """Run a case, and leave no damaged worker behind."""
     trial = runner.attempt(case, runs=runs)
     if runner.may_be_damaged(case, runner.result(trial)):
-        runner.discard_worker()
+        runner.discard_executor()
     return trial
 
 
@@ -110,11 +113,11 @@ def _simpler(case: Case, check: str) -> Iterator[Keys]:
         return
     if case.expect == "rejected":
         # Changing other sizes could trade one meaningless request for another.
-        yield from (keys | {key: plain} for key, plain in (("batch", 1), ("dtype", "float32")))
+        yield from (_without(keys, key) for key in ("batch", "dtype"))
         return
     if len(case.checks) > 1:
-        wrt = [check.removeprefix("grad_")] if check in GRADIENT_CHECKS else []
-        yield keys | {"checks": [check], "wrt": wrt or keys["wrt"]}
+        if isinstance(gradient := REGISTRY[check], Gradient):
+            yield keys | {"checks": [check], "wrt": [gradient.operand]}
         yield keys | {"checks": [check]}
     yield from _all_sizes_halved(keys)
     for key in brief(keys):

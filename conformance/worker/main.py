@@ -56,22 +56,23 @@ def main() -> None:
     from conformance import Unsupported
     from conformance.worker import service, wire
 
-    replies.write(b"\n" + wire.GREETING)
-    replies.flush()
     try:
         start = wire.receive(requests)[0]
         adapter = _start(start)
-        wire.send(replies, {"status": "ok", **service.introduce(adapter, start["packages"])})
+        facts = {"protocol": wire.PROTOCOL, **service.introduce(adapter, start["packages"])}
+        wire.send(replies, {"status": "ok", "facts": facts})
     except Exception as error:
         text = str(error) if isinstance(error, Unsupported) else service.explain(error)
         wire.send(replies, {"status": "broken", "text": text or "no reason given"})
         return
     while True:
         try:
-            request = wire.receive(requests)
+            message, arrays = wire.receive(requests)
         except EOFError:
             return
-        wire.send(replies, *service.answer(adapter, *request))
+        request, conv = message.pop("request"), wire.decode_conv(message.pop("conv"))
+        fields = dict(vars(service.answer(adapter, request, conv, arrays, **message)))
+        wire.send(replies, fields, fields.pop("arrays"))
 
 
 if __name__ == "__main__":

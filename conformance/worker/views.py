@@ -1,44 +1,69 @@
-"""The strided views that a case's `memory` asks for, in any array library."""
+"""Where an array's elements lie in a flat storage, as a case's `memory` asks."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable
+import math
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
-
-# What lies between the elements of a sliced view: a kernel that ignores strides reads it.
-FILLER = 7
+    from conformance.model.adapter import Array
 
 
-def storage(memory: str, array: Array) -> Array:
-    """The values in the order in which the view keeps them."""
+class Placement(NamedTuple):
+    """A view of a flat storage of `size` elements. Strides and offset count elements too."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    size: int
+
+    def view(self, storage: Array) -> Array:
+        strides = [stride * storage.itemsize for stride in self.strides]
+        writeable = 0 not in strides
+        return np.lib.stride_tricks.as_strided(
+            storage[self.offset :], self.shape, strides, writeable=writeable
+        )
+
+    def store(self, array: Array) -> Array:
+        return stored(array, self.strides, self.offset, self.size)
+
+
+def stored(array: Array, strides: Sequence[int], offset: int, size: int) -> Array:
+    """A flat storage, aligned to 64 bytes, that holds the array's elements amid NaN."""
+    room = np.full(size + 64, np.nan, array.dtype)
+    storage = room[-room.ctypes.data % 64 // array.itemsize :][:size]
+    steps = [stride * array.itemsize for stride in strides]
+    np.lib.stride_tricks.as_strided(storage[offset:], array.shape, steps)[...] = array
+    return storage
+
+
+def place(shape: Sequence[int], memory: str, axes: str, order: str, canonical: str) -> Placement:
+    """The three strings name the same axes by letter: as the array has them, as they lie in memory
+    from slowest to fastest, and in the canonical order in which a view is defined."""
+    sizes = dict(zip(axes, shape))
+    steps = dict.fromkeys(axes, 1)
+    room = {letter: max(size, 1) for letter, size in sizes.items()}
     if memory == "sliced":
-        wide = np.full((*array.shape[:-1], 2 * array.shape[-1]), FILLER, array.dtype)
-        wide[..., ::2] = array
-        return wide
-    if memory == "transposed":
-        array = array.swapaxes(-1, -2)
-    if memory == "broadcast":
-        array = array[:1]
-    return np.require(array, requirements=["C", "W"])
+        steps[canonical[-1]] = 2
+        room[canonical[-1]] *= 2
+    elif memory == "transposed":
+        order = order.translate(str.maketrans(canonical[-2:], canonical[:-3:-1]))
+    elif memory == "broadcast":
+        steps[canonical[0]] = 0
+        room[canonical[0]] = 1
+    dense = {a: math.prod(room[faster] for faster in order[n + 1 :]) for n, a in enumerate(order)}
+    strides = tuple(dense[letter] * steps[letter] for letter in axes)
+    return Placement(tuple(shape), strides, 0, math.prod(room.values()) if all(shape) else 0)
 
 
-def strided(
-    memory: str,
-    array: Array,
-    convert: Callable[[Array], Any] = np.asarray,
-    swapaxes: Callable[[Any, int, int], Any] = np.swapaxes,
-    broadcast_to: Callable[[Any, Any], Any] = np.broadcast_to,
-) -> Any:
-    """The array's values as a view of a tensor that `convert` makes."""
-    tensor = convert(storage(memory, array))
-    if memory == "sliced":
-        return tensor[..., ::2]
-    if memory == "transposed":
-        return swapaxes(tensor, array.ndim - 1, array.ndim - 2)
-    if memory == "broadcast":
-        return broadcast_to(tensor, array.shape)
-    return tensor
+def place_canonical(shape: Sequence[int], memory: str) -> Placement:
+    letters = "abcdef"[: len(shape)]
+    return place(shape, memory, letters, letters, letters)
+
+
+def strided(memory: str, array: Array) -> Array:
+    """A canonical array's values as that view. Scripts of the first release import this."""
+    placement = place_canonical(array.shape, memory)
+    return placement.view(placement.store(array))

@@ -1,26 +1,24 @@
-"""Messages between host and worker: a length, a JSON header, then each array's raw bytes."""
+"""Messages between host and worker: a marked line of JSON, then each array's raw bytes."""
 
 from __future__ import annotations
 
 import json
 import math
-import struct
-from typing import IO, TYPE_CHECKING, Any, Sequence
+from typing import IO, TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
-from conformance.adapter import Conv
+from conformance.model.conv import Conv
 
 if TYPE_CHECKING:
-    from conformance.adapter import Array
+    from conformance.model.adapter import Array
 
-# Sent once the worker owns the channel. What an interpreter prints before that is skipped.
-GREETING = b"conv-conformance worker\n"
+PROTOCOL = 1
 NUMERIC_KINDS = "fiubc"
-_MAGIC = b"conv"
-_PREFIX = struct.Struct("<4sI")
-_MAX_HEADER = 1 << 20
-_MAX_ARRAY = 1 << 32
+# Whatever stands before it is stray output.
+_MARK = b"@conv "
+_MAX_LINE = 1 << 20
+_MAX_BYTES = 1 << 32
 
 
 class Malformed(Exception):
@@ -28,42 +26,52 @@ class Malformed(Exception):
 
 
 def send(stream: IO[bytes], header: dict[str, Any], arrays: Sequence[Array | None] = ()) -> None:
-    described = [None if a is None else [a.dtype.str, a.shape] for a in arrays]
-    text = json.dumps({**header, "arrays": described}).encode()
-    stream.write(_PREFIX.pack(_MAGIC, len(text)) + text)
+    described = [None if a is None else {"dtype": a.dtype.name, "shape": a.shape} for a in arrays]
+    stream.write(_MARK + json.dumps({**header, "arrays": described}).encode() + b"\n")
     for array in arrays:
         if array is not None:
-            stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            dense = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            stream.write(dense.reshape(-1).view(np.uint8).data)
     stream.flush()
 
 
-def receive(stream: IO[bytes]) -> tuple[dict[str, Any], list[Array | None]]:
-    """Read one message. Raises EOFError if the other side has gone."""
-    magic, length = _PREFIX.unpack(_read(stream, _PREFIX.size).tobytes())
-    if magic != _MAGIC or length > _MAX_HEADER:
-        raise Malformed("it does not start as a message does")
+def receive(
+    stream: IO[bytes], stray: Callable[[bytes], object] = len
+) -> tuple[dict[str, Any], list[Array | None]]:
+    """Read one message, and hand what precedes it to `stray`. EOFError: the other side has gone."""
+    line = _marked_line(stream, stray)
     try:
-        header = json.loads(_read(stream, length).tobytes())
-        return header, [item and _read_array(stream, *item) for item in header.pop("arrays")]
+        header = json.loads(line)
+        described = header.pop("arrays", [])
+        return header, [None if item is None else _array(stream, item) for item in described]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise Malformed(f"its header is invalid ({error})") from None
+        raise Malformed(f"its line is not the JSON of a message ({error!r})") from None
 
 
-def _read_array(stream: IO[bytes], dtype_name: str, shape: list[int]) -> Array:
-    dtype = np.dtype(dtype_name)
-    if not all(type(size) is int and size >= 0 for size in shape):
-        raise Malformed(f"it announces the shape {shape}")
-    length = math.prod(shape) * dtype.itemsize
-    if dtype.kind not in NUMERIC_KINDS or length > _MAX_ARRAY:
+def _marked_line(stream: IO[bytes], stray: Callable[[bytes], object]) -> bytes:
+    while True:
+        line = stream.readline(_MAX_LINE)
+        if not line:
+            raise EOFError
+        before, mark, text = line.partition(_MARK)
+        stray(before)
+        if mark and text.endswith(b"\n"):
+            return text
+        if mark and len(line) == _MAX_LINE:
+            raise Malformed(f"its line is over the limit of {_MAX_LINE >> 20} MiB")
+
+
+def _array(stream: Any, described: dict[str, Any]) -> Array:
+    dtype, shape = np.dtype(described["dtype"]).newbyteorder("<"), described["shape"]
+    if dtype.kind not in NUMERIC_KINDS or not all(type(n) is int and n >= 0 for n in shape):
         raise Malformed(f"it announces a {dtype} array of shape {shape}")
-    return _read(stream, length).view(dtype).reshape(shape)
-
-
-def _read(stream: Any, length: int) -> Array:
+    length = math.prod(shape) * dtype.itemsize
+    if length > _MAX_BYTES:
+        raise Malformed(f"its array of shape {shape} is over the limit of {_MAX_BYTES >> 30} GiB")
     buffer = np.empty(length, np.uint8)
     if length and stream.readinto(buffer.data) != length:
         raise EOFError
-    return buffer
+    return np.reshape(buffer.view(dtype), tuple(shape))
 
 
 def decode_conv(fields: dict[str, Any]) -> Conv:

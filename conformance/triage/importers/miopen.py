@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from conformance.model.dtypes import DEFAULT_DTYPE, SPELLINGS
 from conformance.triage.importers.found import Unrepresentable
 
 LINE = re.compile(r"MIOpenDriver\s+(conv\w*)(.*)")
-_DTYPES = {"conv": "float32", "convfp16": "float16", "convbfp16": "bfloat16"}
+_DTYPES = {"conv": DEFAULT_DTYPE} | {f"conv{word}": name for word, name in SPELLINGS.items()}
 # Each long flag's short form, and the driver's default.
 _FLAGS: dict[str, tuple[str, int | str]] = {
     "batchsize": ("n", 100),

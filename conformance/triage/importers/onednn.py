@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from conformance.geometry import span
+from conformance.model.dtypes import SPELLINGS
+from conformance.model.geometry import span
 from conformance.triage.importers.found import Unrepresentable
 
 LINE = re.compile(
@@ -13,7 +14,6 @@ _DESCRIPTOR = re.compile(
     r"(?:^|,)((?:_?(?:mb|g|[io][cdhw]|[kspd][dhw])-?\d{1,12}){4,})(?:,|(?<=pw\d)$)"
 )
 _TENSOR = re.compile(r"\b(?:diff_)?(src|wei|bia|dst)[_:]([a-z]+\d*\w*):(\w*):\w*:(\w*)")
-_DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _CHANNELS_LAST = ("acb", "acdb", "acdeb")
 
 
@@ -27,10 +27,10 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
     )
     tensors = {name: facts for name, *facts in _TENSOR.findall(rest)}
     types = {tensors[name][0] for name in ("src", "wei", "dst") if name in tensors}
-    if len(types) != 1 or not types <= _DTYPES.keys():
+    if len(types) != 1 or not types <= SPELLINGS.keys():
         listed = ", ".join(sorted(types)) or "not given"
         raise Unrepresentable(f"its data types ({listed}) are not one floating-point type")
-    keys["dtype"] = _DTYPES[types.pop()]
+    keys["dtype"] = SPELLINGS[types.pop()]
     keys["bias"] = tensors.get("bia", ("undef",))[0] != "undef"
     # The property "a" says that oneDNN chose the format, so it tells nothing of the framework's.
     _, properties, tag = tensors.get("src", ("", "", ""))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from conformance.errors import InputError
-from conformance.geometry import span
+from conformance.model.dtypes import DTYPES
+from conformance.model.geometry import span
 from conformance.triage.importers.found import Found, Unrepresentable
 
-_DTYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 _PADDINGS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 Tensors = dict[str, tuple[int, list[int | None]]]
 
@@ -71,8 +71,6 @@ def _keys(node: Any, attributes: dict[str, Any], tensors: Tensors) -> dict[str, 
     (element, x), (_, w) = (tensors.get(name, (0, [])) for name in node.input[:2])
     if not x or not w or None in x or None in w:
         raise Unrepresentable("the sizes of its input or weights are not fixed in the model")
-    if element not in _DTYPES:
-        raise Unrepresentable(f"its element type ({element}) is not a floating-point type")
     rank, transposed = len(x) - 2, node.op_type == "ConvTranspose"
     pads = attributes.get("pads", [0] * 2 * rank)
     automatic = _PADDINGS.get(attributes.get("auto_pad", b"").decode())
@@ -86,11 +84,21 @@ def _keys(node: Any, attributes: dict[str, Any], tensors: Tensors) -> dict[str, 
         "output_padding": attributes.get("output_padding", [0] * rank),
         "padding": automatic or [list(pair) for pair in zip(pads[:rank], pads[rank:], strict=True)],
         "bias": len(node.input) > 2 and bool(node.input[2]),
-        "dtype": _DTYPES[element],
+        "dtype": _dtype(element),
     }
     if transposed and "output_shape" in attributes:
         keys["padding"] = _cropping(keys, attributes["output_shape"][-rank:], automatic == "same")
     return keys
+
+
+def _dtype(element: int) -> str:
+    from onnx import helper
+
+    known = element in helper.get_all_tensor_dtypes()
+    name = str(helper.tensor_dtype_to_np_dtype(element)) if known else str(element)
+    if name not in DTYPES:
+        raise Unrepresentable(f"its element type ({name}) is not one that cases have")
+    return name
 
 
 def _cropping(keys: dict[str, Any], wanted: list[int], upper: bool) -> list[list[int]]:

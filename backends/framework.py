@@ -1,0 +1,250 @@
+"""The base of the built-in adapters: from arrays to tensors, through one step, and back.
+
+A step is the method `<operation>_step`, a function of tensors. Scripts are assembled from the
+source of the steps and of what they call, so that source keeps to the rules in listing.py.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, Iterator, Sequence, TypeVar, cast
+
+import numpy as np
+
+from conformance import Adapter, Conv, Unsupported
+from conformance.model.adapter import NotChecked
+from conformance.model.dtypes import is_carried
+from conformance.model.layouts import Layouts, reorder
+from conformance.model.operations import OPERATIONS
+from conformance.model.roles import OPERANDS, is_wanted
+from conformance.worker.views import Placement, place
+
+from . import listing
+from .calls import Call, Description, Name
+
+if TYPE_CHECKING:
+    from conformance.model.adapter import Array
+
+Function = Callable[..., Sequence[Any]]
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def per_case(method: _Method) -> _Method:
+    """Keep what a method builds until another convolution comes. Of its further arguments, only
+    words and the absence of a tensor tell two calls apart."""
+
+    @functools.wraps(method)
+    def kept(self: FrameworkAdapter, conv: Conv, *arguments: Any) -> Any:
+        if self._kept[0] != conv:
+            self._kept = conv, {}
+            self.next_case()
+        key = (method.__name__, *(a if isinstance(a, str) else a is None for a in arguments))
+        built = self._kept[1]
+        if key not in built:
+            built[key] = method(self, conv, *arguments)
+        return built[key]
+
+    return cast(_Method, kept)
+
+
+class FrameworkAdapter(Adapter):
+    """A forward pass through `convolve`, on the framework's own tensors."""
+
+    # The framework, as a sentence names it, and the built-in backends that run it plainly.
+    title: ClassVar[str]
+    underneath: ClassVar[tuple[str, ...]] = ()
+    # The names by which this framework's calls refer to its modules.
+    namespace: ClassVar[dict[str, Any]]
+    # The framework's own ways of saying "not implemented", searched for in "Type: message".
+    # Group 1 is the reason.
+    refusals: tuple[str, ...] = ()
+    # Whether the bias is a plain addition, which takes sizes that a bias of a layer would not.
+    broadcasts_bias = False
+    _kept: tuple[Conv | None, dict[Any, Any]] = (None, {})
+
+    # What a framework's adapter provides.
+
+    def layouts(self, conv: Conv) -> Layouts:
+        """The axis orders, `.data` and `.kernel`, of the tensors that `convolve` gets."""
+        raise NotImplementedError
+
+    def call(self, conv: Conv) -> Call:
+        raise NotImplementedError
+
+    def bias_call(self, conv: Conv) -> Call | None:
+        """How b is added to y, where the convolution itself takes no bias."""
+        return None
+
+    def convert(self, conv: Conv, array: Array) -> Any:
+        """A dense array as a tensor of the case's dtype."""
+        raise NotImplementedError
+
+    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call | None:
+        """A view of a flat tensor, or None if the framework's tensors are always dense."""
+        return None
+
+    def memory_order(self, conv: Conv, role: str) -> str:
+        """A tensor's axes as they lie in memory, from slowest to fastest."""
+        return self.layouts(conv).letters(role)
+
+    def array(self, conv: Conv, tensor: Any) -> Array:
+        raise NotImplementedError
+
+    def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int] | None:
+        """The output's shape in `self.layouts(conv)`, with no convolution computed."""
+        return None
+
+    def compiled(self, conv: Conv, function: Function) -> Function:
+        """Where a compiler takes over a step."""
+        return function
+
+    def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
+        return function(*tensors)
+
+    def settings(self, conv: Conv) -> contextlib.AbstractContextManager[Any]:
+        """The framework's switches, set for one call."""
+        return contextlib.nullcontext()
+
+    def next_case(self) -> None:
+        """Called when what was built for the last convolution is dropped."""
+
+    def hand_back(self, conv: Conv, role: str, tensor: Any, array: Array) -> None:
+        """Where tensors are mutable copies, let the check on unchanged inputs see them."""
+
+    def preamble(self, conv: Conv) -> list[str]:
+        """A script's imports, and the switches that this adapter sets."""
+        raise NotImplementedError
+
+    # The forward pass.
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        """The convolution on tensors in `self.layouts(conv)`. Override it to check your own op."""
+        y = self.call(conv).run(**self.namespace, x=x, w=w, b=b)
+        bias = self.bias_call(conv)
+        return y if b is None or bias is None else bias.run(**self.namespace, y=y, b=b)
+
+    def forward_step(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[Any]:
+        return [self.convolve(conv, x, w, b)]
+
+    def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
+        y: Array = self.evaluate(conv, "forward", [x, w, b])[0]
+        return y
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        with self.settings(conv), self.refusing(conv, "output_shape"):
+            shape = self.static_shape(conv, *self.tensors(conv, OPERANDS, [x, w, b]))
+        if shape is None or len(shape) != conv.rank + 2:
+            return shape
+        layouts = self.layouts(conv)
+        return reorder(shape, layouts.data, layouts.canonical("output"))
+
+    # From arrays to tensors and back.
+
+    def evaluate(self, conv: Conv, name: str, arrays: Sequence[Array | None]) -> list[Any]:
+        """Run an operation's step on canonical arrays. A result that is not wanted is None."""
+        operation, layouts = OPERATIONS[name], self.layouts(conv)
+        with self.settings(conv), self.refusing(conv, name):
+            tensors = self.tensors(conv, operation.arguments, arrays)
+            results = self.execute(conv, self.function(conv, name), tensors)
+            returned = [self.array(conv, tensor) for tensor in results]
+        for role, tensor, array in zip(operation.arguments, tensors, arrays):
+            if array is not None:
+                self.hand_back(conv, role, tensor, layouts.arrange(role, array))
+        found = dict(zip((r for r in operation.results if is_wanted(r, conv)), returned))
+        return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
+
+    @per_case
+    def function(self, conv: Conv, name: str) -> Function:
+        def step(*tensors: Any) -> Any:
+            return getattr(self, f"{name}_step")(conv, *tensors)
+
+        return self.compiled(conv, step)
+
+    def tensors(
+        self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
+    ) -> list[Any]:
+        layouts, bias = self.layouts(conv), arrays[2]
+        spreads = bias is not None and (bias.shape[-1] == 1) != (conv.out_channels == 1)
+        if self.broadcasts_bias and spreads:
+            raise Unsupported("the bias is a plain addition here, which broadcasts")
+        try:
+            arranged = [a if a is None else layouts.arrange(r, a) for r, a in zip(roles, arrays)]
+        except ValueError:
+            text = f"this kernel's shape cannot be written as {layouts.kernel}"
+            raise Unsupported(text) from None
+        return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
+
+    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+        """An array in `self.layouts(conv)` as a tensor that lies in memory as the case says."""
+        placement = self.placement(conv, role, array.shape)
+        view = self.view_call(conv, Name("storage"), placement)
+        if view is None and set(conv.memory.values()) != {"contiguous"}:
+            raise Unsupported(f"{self.title} has no strided views")
+        if view is None or not array.size:
+            return self.convert(conv, np.ascontiguousarray(array))
+        return view.run(**self.namespace, storage=self.convert(conv, placement.store(array)))
+
+    def placement(self, conv: Conv, role: str, shape: Sequence[int]) -> Placement:
+        layouts, memory = self.layouts(conv), conv.memory.get(role, "contiguous")
+        order = self.memory_order(conv, role)
+        return place(shape, memory, layouts.letters(role), order, layouts.canonical(role))
+
+    # Refusals.
+
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
+        """Some messages mean "not implemented" for one sort of case, and a fault for any other."""
+        return self.refusals
+
+    @contextlib.contextmanager
+    def refusing(self, conv: Conv, operation: str) -> Iterator[None]:
+        try:
+            yield
+        except (Unsupported, NotChecked):
+            raise
+        except Exception as error:
+            text = f"{type(error).__name__}: {error}"
+            for pattern in self.refusals_for(conv, operation):
+                found = re.search(pattern, text, re.DOTALL)
+                if found:
+                    raise Unsupported(" ".join(found[1].split())) from None
+            raise
+
+    # What the adapter says of itself.
+
+    @property
+    def custom(self) -> bool:
+        """Whether `convolve` is a user's own."""
+        return not type(self).convolve.__module__.startswith(__package__ or "")
+
+    def calls(self, conv: Conv) -> list[Call]:
+        return [self.call(conv)]
+
+    def remark(self, conv: Conv) -> str:
+        """What a result says of the call besides its arguments and layouts."""
+        return ""
+
+    def describe(self, conv: Conv) -> Description | str:
+        if self.custom:
+            return f"{type(self).__name__}.convolve on {self.layouts(conv)}"
+        return Description(self.layouts(conv), self.calls(conv), self.remark(conv))
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        """The source that a script has for each method that runs a `Call`."""
+        lines = [f"return {self.call(conv)}"]
+        if bias and self.bias_call(conv):
+            lines = [f"y = {self.call(conv)}", f"return {self.bias_call(conv)}"]
+        return {"convolve": listing.function("convolve(x, w, b)", *lines)}
+
+    def _introduction(self) -> dict[str, Any]:
+        return {**super()._introduction(), "underneath": self.underneath}
+
+    def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
+        return listing.recipe(self, conv, operation, shapes)
+
+
+def require_dtype(conv: Conv, name: str) -> None:
+    """A dtype that travels in a wider one would hide a framework that returned the wider one."""
+    if is_carried(conv.dtype) and conv.dtype not in name:
+        raise NotChecked(f"the framework returned {name} for {conv.dtype} operands")

@@ -1,0 +1,14 @@
+title: JAX accumulates a bfloat16 bias gradient in bfloat16
+url: https://github.com/jax-ml/jax/pull/34939
+description: >
+  The witness's db is 1536 instead of 4480; a 1-D sum of 600 is right. JAX knows that reverse mode
+  makes such sums, and allows them by default.
+witness:
+  backend: jax
+  case: {dtype: bfloat16, out_channels: 2, input: [70, 64], kernel: 1, bias: true, data: ones,
+         cotangent: ones}
+seen: [jaxlib==0.10.2]
+applies:
+  - backend: [jax, keras-jax]
+    when: {dtype: bfloat16, cotangent: ones, terms: {bias: {min: 257}}}
+    checks: [grad_bias]

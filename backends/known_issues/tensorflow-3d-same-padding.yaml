@@ -1,0 +1,14 @@
+title: with a stride beyond the kernel, conv3d with SAME padding starts inside the input
+description: >
+  The documented padding stops at 0, but this kernel crops where the windows leave two or more
+  positions of an axis over. On [0, 1, 2] with a stride of 3 it returns 1, while its own gradient
+  is [1, 0, 0] and conv2d returns 0. In a transposed convolution it is dx that is wrong. XLA is
+  right, and so is oneDNN, which leaves float64 to this kernel. tensorflow#14601 was the same
+  fault in 2-D.
+witness: {backend: tensorflow, case: {input: [6, 1, 1], kernel: 1, stride: [3, 1, 1], padding: same}}
+seen: [tensorflow==2.22.0]
+applies:
+  - backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
+    when: {rank: 3, padding: same, slack: {any: {min: 2}}}
+  - backend: "*tensorflow-onednn"
+    when: {rank: 3, padding: same, slack: {any: {min: 2}}, dtype: float64}

@@ -1,0 +1,128 @@
+"""What a check is, and what it may ask of the trial that runs it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from conformance.judging.compare import Comparison
+from conformance.judging.records import CheckRecord
+from conformance.judging.tolerance import Arithmetic
+from conformance.judging.verdicts import Verdict
+from conformance.model.computation import Computation
+from conformance.model.conv import Conv
+from conformance.model.layouts import Layouts
+from conformance.model.operations import Operation
+from conformance.model.replies import Reply
+from conformance.oracle.definition import Array
+from conformance.oracle.draws import Draw
+from conformance.oracle.truth import Gradients, Truth
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call: an operation on a draw."""
+
+    operation: Operation
+    conv: Conv
+    draw: Draw
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What a script must do to show that a check goes wrong.
+
+    It makes the request, which gives it `results`, a list of arrays in the order of the
+    operation's results. If the Python expression `fault` is then true, it prints `words`.
+    """
+
+    request: Request
+    fault: str
+    words: str
+    # Canonical arrays for those two to use, each under its variable's name and with its role.
+    arrays: Mapping[str, tuple[str, Array]] = field(default_factory=dict)
+    # The result that they call `got`, by its place among the operation's results.
+    index: int = 0
+
+
+class Examiner(Protocol):
+    """A trial, as a check sees it."""
+
+    @property
+    def case(self) -> Computation: ...
+
+    @property
+    def truths(self) -> Sequence[Truth]: ...
+
+    @property
+    def declared(self) -> Arithmetic: ...
+
+    @property
+    def layouts(self) -> Layouts | None:
+        """The axis orders of the backend's own call, if it tells."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst so far."""
+
+    def offers(self, operation: Operation) -> bool: ...
+
+    def judged(self, check: str) -> bool: ...
+
+    def ask(self, request: Request) -> Reply:
+        """Make one call."""
+
+    def ask_on_every_draw(self, operation: Operation, conv: Conv | None = None) -> list[Reply]:
+        """The replies, up to the first that is not ok. Checks that ask the same share the calls."""
+
+    def under_custom_rule(self, conv: Conv, gradients: Sequence[Array | None]) -> Reply:
+        """What the adapter's rule makes of these true gradients."""
+
+    def note(self, check: str, record: CheckRecord, evidence: Comparison | None = None) -> None:
+        """Give a verdict. Of several for one check, the first of the worst stands."""
+
+    def note_refusal(self, check: str, reply: Reply) -> None:
+        """Give the verdict for a reply that is not ok."""
+
+    def allows(self, reply: Reply) -> bool:
+        """Whether the reply is a refusal of a request that may be refused."""
+
+
+class Check:
+    name: str
+    # What it asks for. A draw holds an array for each of the operation's arguments.
+    operation: Operation
+    # Where it stands among a case's checks. That order is part of case ids, so new ones go last.
+    position = 100
+    # Whether a case that lists no checks has it.
+    default = False
+    # Its row in the report's heat map, if it has one.
+    feature = ""
+    # A custom rule says what first-order gradients are, and nothing of other derivatives.
+    allows_custom_rule = False
+    # Whether a backend must support it throughout its scope.
+    binds_scope = True
+
+    @property
+    def needs(self) -> tuple[Operation, ...]:
+        """It is left out for an adapter that lacks one of these."""
+        return (self.operation,)
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        """The roles for which it needs data."""
+        return self.operation.arguments
+
+    def applies(self, wrt: Collection[str]) -> bool:
+        """Whether it has something to compare when these gradients are asked for."""
+        return bool(wrt)
+
+    def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
+        """Its exact results by name, for a geometry that need not be the case's."""
+        return {}
+
+    def run(self, trial: Examiner) -> None:
+        raise NotImplementedError
+
+    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        """`evidence` is the comparison that was noted with the record, if one was."""
+        raise NotImplementedError

@@ -1,0 +1,45 @@
+"""Every check: each module of this folder that has a `CHECKS` adds them."""
+
+import importlib
+import pkgutil
+from collections.abc import Collection, Iterable
+
+import conformance.checks
+from conformance.checks.base import Check
+from conformance.model.operations import CUSTOM_RULE, OPERATIONS
+
+# Modules that use the registry, and so cannot be part of it.
+_USERS = ("registry", "solving")
+
+
+def _found() -> Iterable[Check]:
+    for module in pkgutil.iter_modules(conformance.checks.__path__):
+        if module.name not in _USERS:
+            imported = importlib.import_module(f"conformance.checks.{module.name}")
+            yield from getattr(imported, "CHECKS", ())
+
+
+REGISTRY = {check.name: check for check in sorted(_found(), key=lambda c: (c.position, c.name))}
+DEFAULT_CHECKS = tuple(name for name, check in REGISTRY.items() if check.default)
+
+
+def applicable(names: Collection[str], wrt: Collection[str]) -> tuple[str, ...]:
+    """Those of the checks that have something to compare when these gradients are asked for."""
+    return tuple(name for name, check in REGISTRY.items() if name in names and check.applies(wrt))
+
+
+def left_out(operations: Collection[str]) -> list[str]:
+    """The checks that an executor with only these operations cannot be asked for."""
+    ruled = CUSTOM_RULE.name in operations
+    return [
+        name
+        for name, check in REGISTRY.items()
+        if any(needed.name not in operations for needed in check.needs)
+        or (ruled and not check.allows_custom_rule)
+    ]
+
+
+def in_running_order(names: Iterable[str]) -> list[Check]:
+    order = list(OPERATIONS)
+    checks = [REGISTRY[name] for name in names]
+    return sorted(checks, key=lambda check: order.index(check.operation.name))

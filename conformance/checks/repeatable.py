@@ -1,0 +1,62 @@
+"""`repeatable`: two calls on the same data give the same bits."""
+
+from collections.abc import Collection
+
+from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.values import differ
+from conformance.judging.compare import Comparison
+from conformance.judging.diagnosis import UNSTABLE
+from conformance.judging.records import CheckRecord
+from conformance.judging.verdicts import BAD
+from conformance.model.operations import BACKWARD, FORWARD, Operation
+
+
+class Repeatable(Check):
+    name = "repeatable"
+    operation = BACKWARD
+    position = 7
+    feature = "repeatable"
+    allows_custom_rule = True
+    needs = (FORWARD,)
+
+    def applies(self, wrt: Collection[str]) -> bool:
+        return True
+
+    def run(self, trial: Examiner) -> None:
+        for operation in _operations(trial):
+            replies = trial.ask_on_every_draw(operation)
+            if not replies[-1].ok:
+                # A gradient's own check reports its error, where the case has that check.
+                if replies[-1].status == "unsupported" or trial.verdict not in BAD:
+                    trial.note_refusal(self.name, replies[-1])
+                return
+            for truth, first in zip(trial.truths, replies, strict=True):
+                again = trial.ask(Request(operation, trial.case.conv, truth.draw))
+                if not again.ok:
+                    trial.note_refusal(self.name, again)
+                    return
+                results = zip(operation.results, first.arrays, again.arrays, strict=True)
+                differing = [role for role, one, other in results if differ(one, other)]
+                trial.note(self.name, _record(differing))
+
+    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        operation = FORWARD if record.detail.endswith("output") else _operations(trial)[-1]
+        # Sums of integers are exact in any order, so it takes the real values of the last draw.
+        request = Request(operation, trial.case.conv, trial.truths[-1].draw)
+        fault = "[a.tobytes() for a in results] != [a.tobytes() for a in compute()]"
+        return Proof(request, fault, repr("two calls on the same data gave different bits"))
+
+
+def _operations(trial: Examiner) -> list[Operation]:
+    return [FORWARD, BACKWARD] if trial.case.conv.wrt and trial.offers(BACKWARD) else [FORWARD]
+
+
+def _record(differing: list[str]) -> CheckRecord:
+    if not differing:
+        return CheckRecord(verdict="pass")
+    names = [f"grad_{role.split()[0]}" if "gradient" in role else role for role in differing]
+    detail = f"two calls gave different bits in {' and '.join(names)}"
+    return CheckRecord(verdict="fail", kind=UNSTABLE.kind, detail=detail, diagnosis=UNSTABLE.text)
+
+
+CHECKS = [Repeatable()]

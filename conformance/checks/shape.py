@@ -1,0 +1,71 @@
+"""`shape`: the output's shape, and what the framework's static inference says of it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.output import OUTPUT
+from conformance.judging.compare import Comparison
+from conformance.judging.records import CheckRecord
+from conformance.model.layouts import Layouts
+from conformance.model.operations import FORWARD, OPERATIONS
+
+_STATIC = OPERATIONS["output_shape"]
+
+
+class Shape(Check):
+    """The trial itself fails it where the output has the wrong shape, as nothing else can run."""
+
+    name = "shape"
+    operation = _STATIC
+    position = 0
+    default = True
+    allows_custom_rule = True
+    needs = (FORWARD,)
+
+    def applies(self, wrt: Collection[str]) -> bool:
+        return True
+
+    def run(self, trial: Examiner) -> None:
+        # Once only, or it would take the blame for damage done by the round before.
+        if trial.judged(self.name):
+            return
+        trial.note(self.name, CheckRecord(verdict="pass"))
+        output = trial.ask_on_every_draw(FORWARD)[0].arrays[0]
+        if output is None or not trial.offers(_STATIC):
+            return
+        reply = trial.ask(Request(_STATIC, trial.case.conv, trial.truths[0].draw))
+        if reply.status not in ("ok", "unsupported") and not trial.allows(reply):
+            trial.note_refusal(self.name, replace(reply, text=f"static inference: {reply.text}"))
+        elif reply.shape is not None and not _agrees(reply.shape, output.shape):
+            said, made = _written(trial, reply.shape), _written(trial, output.shape)
+            text = f"static inference says {said}, but the output has the shape {made}"
+            trial.note(self.name, CheckRecord(verdict="fail", kind="static", detail=text))
+
+    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        request = Request(FORWARD, trial.case.conv, trial.truths[0].draw)
+        if record.kind == "static":
+            words = '"static inference says", static(), "but the output has the shape", got.shape'
+            return Proof(request, "static() != got.shape", words)
+        if trial.case.empty:
+            return OUTPUT.proof(trial, record, evidence)
+        layouts = trial.layouts or Layouts.canonical_for(trial.case.conv)
+        shape = layouts.shape("output", trial.case.shape("output"))
+        words = f'"the output has the shape", got.shape, "instead of", {shape}'
+        return Proof(request, f"got.shape != {shape}", words)
+
+
+def _agrees(static: Sequence[int], real: Sequence[int]) -> bool:
+    """Static inference gives -1 for a size that it does not know."""
+    if len(static) != len(real):
+        return False
+    return all(said in (made, -1) for said, made in zip(static, real, strict=True))
+
+
+def _written(trial: Examiner, shape: Sequence[int]) -> list[int]:
+    conv = trial.case.conv
+    return list(Layouts.of(conv).shape("output", shape) if len(shape) == conv.rank + 2 else shape)
+
+
+SHAPE = Shape()
+CHECKS = [SHAPE]

@@ -1,0 +1,141 @@
+"""The usual kind of check: ask for an operation, and hold its results against the exact ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.judging.compare import Comparison
+from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
+from conformance.judging.records import CheckRecord
+from conformance.judging.tolerance import tolerance
+from conformance.model.conv import Conv
+from conformance.model.replies import Reply
+from conformance.model.roles import is_wanted
+from conformance.oracle import adjoint
+from conformance.oracle.definition import Array
+from conformance.oracle.draws import Draw
+from conformance.oracle.truth import Truth
+
+
+class Result(NamedTuple):
+    """One compared array: its name in a truth, and its place among the operation's results."""
+
+    name: str
+    place: int
+
+
+class ValueCheck(Check):
+    """A subclass gives `name`, `operation` and `truth`, and `parts` if it has several results."""
+
+    # What a message calls each of the operation's results.
+    parts: tuple[str, ...] = ()
+
+    def results(self, conv: Conv) -> list[Result]:
+        if not self.parts:
+            return [Result(self.name, 0)]
+        return [
+            Result(f"{self.name}: {part}", place)
+            for place, part in enumerate(self.parts)
+            if is_wanted(self.operation.results[place], conv)
+        ]
+
+    def request(self, conv: Conv, draw: Draw) -> Request:
+        return Request(self.operation, conv, draw)
+
+    def replies(self, trial: Examiner) -> list[Reply]:
+        return trial.ask_on_every_draw(self.operation)
+
+    def run(self, trial: Examiner) -> None:
+        replies = self.replies(trial)
+        if not replies[-1].ok:
+            trial.note_refusal(self.name, replies[-1])
+            return
+        for result in self.results(trial.case.conv):
+            self.judge(trial, trial.case.conv, replies, self.compare_all(trial, result, replies))
+
+    def compare_all(
+        self, trial: Examiner, result: Result, replies: Sequence[Reply]
+    ) -> list[Comparison]:
+        return [
+            self.compare(trial, result, truth, reply.arrays[result.place])
+            for truth, reply in zip(trial.truths, replies, strict=True)
+        ]
+
+    def compare(
+        self, trial: Examiner, result: Result, truth: Truth, actual: Array | None
+    ) -> Comparison:
+        name, role = result.name, self.operation.results[result.place]
+        bound = tolerance(trial.case, truth, name, role, trial.declared)
+        return Comparison(trial.case, name, role, truth, truth.values[name], actual, bound)
+
+    def judge(
+        self, trial: Examiner, conv: Conv, replies: Sequence[Reply], comparisons: list[Comparison]
+    ) -> None:
+        """Note the verdict on one result. There is a reply and a comparison for each draw."""
+        for reply, comparison in zip(replies, comparisons, strict=True):
+            if reply.changed:
+                changed = " and ".join(reply.changed)
+                text = f"{self.operation.name} changed the {changed} that it was given"
+                record = CheckRecord(verdict="fail", kind="changed", detail=text)
+                trial.note(self.name, record, comparison)
+                return
+            if not comparison.passed:
+                record = comparison.record()
+                if found := self.diagnose(trial, conv, comparisons):
+                    record.kind, record.diagnosis = found.kind, found.text
+                trial.note(self.name, record, comparison)
+                return
+        trial.note(self.name, max(comparisons, key=lambda c: c.worst[1]).record())
+
+    def diagnose(
+        self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
+    ) -> Diagnosis | None:
+        failed = next(comparison for comparison in comparisons if not comparison.passed)
+
+        def recompute(conv: Conv, draw: Draw) -> Array:
+            return self.truth(conv, draw, adjoint)[failed.name]
+
+        found = diagnose(comparisons, recompute, trial.layouts)
+        if found and found.kind in VAGUE:
+            again = trial.ask(self.request(conv, failed.truth.draw))
+            if again.ok and differ(failed.actual, again.arrays[self.result_of(failed).place]):
+                return UNSTABLE
+        return found
+
+    def result_of(self, comparison: Comparison) -> Result:
+        return next(r for r in self.results(comparison.case.conv) if r.name == comparison.name)
+
+    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        conv = trial.case.conv
+        # After an error or a crash no one draw is known to be the cause, so the first serves.
+        evidence = evidence or self.compare(trial, self.results(conv)[0], trial.truths[0], None)
+        request = self.request(conv, evidence.truth.draw)
+        if record.kind == "changed":
+            return Proof(request, "changed()", repr("the call changed an array that it was given"))
+        return values_proof(request, self.result_of(evidence).place, evidence)
+
+
+def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:
+    arrays = {"expected": (comparison.role, comparison.expected)}
+    bound = repr(float(np.max(comparison.bound, initial=0)))
+    if isinstance(comparison.bound, np.ndarray) and len(np.unique(comparison.bound)) > 1:
+        arrays["bound"], bound = (comparison.role, comparison.bound), "bound"
+    wrong = f"~(abs(got - expected) <= {bound})"
+    return Proof(
+        request,
+        f"got.shape != expected.shape or got.dtype != dtype or np.any({wrong})",
+        f'{comparison.name!r}, got.shape, got.dtype, got.ravel(), "\\nexpected", expected.shape, '
+        f'expected.ravel(), "\\nfirst wrong at", got.shape == expected.shape and '
+        f"np.argwhere({wrong})[:5].tolist()",
+        arrays,
+        index,
+    )
+
+
+def differ(one: Array | None, other: Array | None) -> bool:
+    """Whether two results differ in any bit."""
+    if one is None or other is None:
+        return one is not other
+    return one.tobytes() != other.tobytes()

@@ -1,0 +1,70 @@
+"""How far from the exact answer each element may lie. No rule here knows any one case."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.model.computation import Computation
+from conformance.model.dtypes import roundoff, smallest_normal
+from conformance.model.roles import TANGENTS, base
+from conformance.oracle.definition import Array
+from conformance.oracle.draws import RANDOM_KINDS, Draw
+from conformance.oracle.truth import Truth
+
+# On exact data a missing or misplaced term is off by 1 or more; Winograd and FFT by far less.
+EXACT = 0.25
+ROUNDINGS = 16
+FAST_ROUNDINGS = 128
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """What a backend has declared about how it computes."""
+
+    precision: str | int | None = None
+    fast_algorithms: bool = False
+
+
+PLAIN = Arithmetic()
+
+
+def tolerance(
+    case: Computation, truth: Truth, name: str, role: str, declared: Arithmetic = PLAIN
+) -> Array | float:
+    if name not in truth.sums:
+        return EXACT
+    draw, dtype, sums = truth.draw, case.conv.dtype, truth.sums[name]
+    unit = roundoff(dtype)
+    coarse = max(unit, _declared_roundoff(declared.precision, dtype))
+    bound = ROUNDINGS * coarse * sums
+    if draw.kind not in RANDOM_KINDS or draw.cotangent != "random":
+        # Terms of one sign let rounding errors pile up, in an accumulator of at least 32 bits.
+        terms = most_terms(case, draw, role)
+        bound = bound + terms * min(unit, roundoff("float32")) * sums
+        bound = bound + terms * smallest_normal(dtype) * (sums > 0)
+    fast = declared.fast_algorithms and base(role) != "bias"
+    if fast:
+        bound = np.maximum(bound, FAST_ROUNDINGS * coarse * sums.max(initial=0))
+    if draw.kind == "integers" and draw.cotangent != "literal":
+        return np.where(sums <= 1 / unit, EXACT, bound)
+    if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):
+        return np.where(sums <= 1 / coarse, EXACT, bound)
+    return bound
+
+
+def most_terms(case: Computation, draw: Draw, role: str) -> int:
+    """The output's derivative along tangents is the sum of two convolutions."""
+    twice = base(role) == "output" and any(tangent in draw.arrays for tangent in TANGENTS)
+    return case.term_counts[base(role)] * (2 if twice else 1)
+
+
+def _declared_roundoff(precision: str | int | None, dtype: str) -> float:
+    if precision == "tf32" and dtype != "float32":
+        return 0.0
+    if isinstance(precision, str):
+        return roundoff(precision)
+    return 2.0**-precision if precision else 0.0
+
+
+def _whole(array: Array) -> bool:
+    return bool((array == np.rint(array)).all())

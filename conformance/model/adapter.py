@@ -1,0 +1,102 @@
+"""What an adapter must provide, and how it says that it cannot."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Tuple
+
+from conformance.model.conv import Conv
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+    Gradients = Tuple[Optional[Array], Optional[Array], Optional[Array]]
+
+
+class Unsupported(Exception):
+    """The API cannot express the case, or the framework refused it as not implemented."""
+
+
+class NotChecked(Exception):
+    """Internal: what ran is not what was to be checked. This never counts as a refusal."""
+
+
+# These mean that the calling code is broken, so they never count as a framework's refusal.
+SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError)
+
+
+class Adapter:
+    """Calls one framework. `forward` is required; a check whose method is missing is left out.
+
+    Arrays are NumPy, in canonical order: x `(N, C, *spatial)`, w `(O, I/groups, *kernel)`, or
+    `(I, O/groups, *kernel)` when transposed, and b `(O,)` or None. They come, and must go back, in
+    the case's dtype; bfloat16 travels as float32.
+    """
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        self.options = dict(options or {})
+
+    def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
+        """Return the output y."""
+        raise NotImplementedError
+
+    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
+        """Return (dx, dw, db), with None for those that are not in `conv.wrt`."""
+        raise NotImplementedError
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        """Return the shape of y by the framework's static inference, or None if it has none."""
+        raise NotImplementedError
+
+    def forward_mode(
+        self,
+        conv: Conv,
+        x: Array,
+        w: Array,
+        b: Array | None,
+        vx: Array | None,
+        vw: Array | None,
+        vb: Array | None,
+    ) -> Array:
+        """Return the derivative of y along (vx, vw, vb), which are None outside `conv.wrt`."""
+        raise NotImplementedError
+
+    def second_order(
+        self,
+        conv: Conv,
+        x: Array,
+        w: Array,
+        b: Array | None,
+        dy: Array,
+        vx: Array | None,
+        vw: Array | None,
+        vb: Array | None,
+    ) -> Gradients:
+        """Differentiate `<dx,vx> + <dw,vw> + <db,vb>` by x, w and dy. None stands for zeros."""
+        raise NotImplementedError
+
+    def expected_gradients(
+        self, conv: Conv, dx: Array | None, dw: Array | None, db: Array | None
+    ) -> Gradients:
+        """State a custom rule: turn the true gradients into those that `backward` should give."""
+        raise NotImplementedError
+
+    def describe(self, conv: Conv) -> object:
+        """Return something whose `str` names the call and the layouts that the case gets."""
+        return f"{type(self).__name__}.forward"
+
+    def versions(self) -> Mapping[str, str]:
+        """Return the version of each package under test, by its name on the package index."""
+        return {}
+
+    def threads(self) -> int | None:
+        """Return how many threads the framework computes with, if it tells."""
+        return None
+
+    # The rest is internal: the built-in adapters tell the host more than a user's needs to.
+
+    def _introduction(self) -> dict[str, Any]:
+        return {"device": str(self.options.get("device", "cpu"))}
+
+    def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
+        return {}

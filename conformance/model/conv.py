@@ -1,0 +1,41 @@
+"""One convolution: its geometry, layouts and dtype, and the gradients that are wanted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Mapping
+
+
+@dataclass(frozen=True)
+class Conv:
+    """One fully resolved convolution. Per-axis values are tuples."""
+
+    transposed: bool
+    batch: int
+    in_channels: int
+    out_channels: int
+    groups: int
+    input: tuple[int, ...]
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    output_padding: tuple[int, ...]
+    output: tuple[int, ...]
+    padding: tuple[tuple[int, int], ...]
+    padding_name: str | None
+    padding_mode: str
+    layout: str
+    kernel_layout: str
+    memory: Mapping[str, str] = field(hash=False)
+    dtype: str
+    wrt: tuple[str, ...]
+
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes."""
+        return len(self.input)
+
+    @property
+    def depthwise(self) -> bool:
+        """Whether there are several input channels and each is a group of its own."""
+        return self.groups == self.in_channels > 1

@@ -1,0 +1,66 @@
+"""The floating-point formats."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from conformance.model.adapter import Array
+
+
+class Dtype(NamedTuple):
+    name: str
+    # Other names that users and logs write.
+    spellings: tuple[str, ...]
+    itemsize: int
+    significand_bits: int
+    # Normal numbers reach from 2**min_exponent to just under 2**max_exponent.
+    min_exponent: int
+    max_exponent: int
+    # The NumPy dtype in which such arrays reach an adapter and come back.
+    carrier: str
+
+
+_ROWS = (
+    Dtype("float64", ("fp64", "f64", "double"), 8, 53, -1022, 1024, "float64"),
+    Dtype("float32", ("fp32", "f32", "single"), 4, 24, -126, 128, "float32"),
+    Dtype("float16", ("fp16", "f16", "half"), 2, 11, -14, 16, "float16"),
+    Dtype("bfloat16", ("bf16", "bfp16"), 2, 8, -126, 128, "float32"),
+)
+DTYPES = {row.name: row for row in _ROWS}
+SPELLINGS = {spelling: row.name for row in _ROWS for spelling in row.spellings}
+DEFAULT_DTYPE = "float32"
+# What a kernel may round its operands to. No array has the type tf32.
+PRECISIONS = {**DTYPES, "tf32": Dtype("tf32", (), 4, 11, -126, 128, "float32")}
+
+
+def roundoff(name: str) -> float:
+    return 2.0 ** -PRECISIONS[name].significand_bits
+
+
+def largest(name: str) -> float:
+    return 2 * (1 - roundoff(name)) * 2.0 ** (PRECISIONS[name].max_exponent - 1)
+
+
+def smallest_normal(name: str) -> float:
+    return 2.0 ** PRECISIONS[name].min_exponent
+
+
+def carrier(name: str) -> str:
+    return DTYPES[name].carrier
+
+
+def is_carried(name: str) -> bool:
+    """Whether NumPy lacks the dtype, so that its arrays travel in a wider one."""
+    return carrier(name) != name
+
+
+def rounded(array: Array, name: str) -> Array:
+    """The nearest values that the dtype holds, as float64."""
+    if is_carried(name):
+        # Importing it gives NumPy the name, and takes longer than the rest of our start-up.
+        import ml_dtypes  # noqa: F401
+    with np.errstate(over="ignore"):
+        return array.astype(name).astype(np.float64)

@@ -1,0 +1,29 @@
+"""The operations that an executor can perform. Each is the adapter's method of the same name."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from conformance.model.roles import GRADIENTS, OPERANDS, TANGENTS
+
+
+class Operation(NamedTuple):
+    """The roles of the arrays that go in and come back. One with no result gives a shape."""
+
+    name: str
+    arguments: tuple[str, ...]
+    results: tuple[str, ...]
+
+
+# In the order of a trial: forward calls come first, so none is blamed for a gradient's damage.
+_ROWS = (
+    Operation("forward", OPERANDS, ("output",)),
+    Operation("output_shape", OPERANDS, ()),
+    Operation("forward_mode", (*OPERANDS, *TANGENTS), ("output",)),
+    Operation("backward", (*OPERANDS, "cotangent"), GRADIENTS),
+    Operation("second_order", (*OPERANDS, "cotangent", *TANGENTS), ("input", "kernel", "output")),
+    Operation("expected_gradients", GRADIENTS, GRADIENTS),
+)
+OPERATIONS = {row.name: row for row in _ROWS}
+FORWARD, BACKWARD = OPERATIONS["forward"], OPERATIONS["backward"]
+CUSTOM_RULE = OPERATIONS["expected_gradients"]

@@ -1,0 +1,83 @@
+"""Keeps the answers of large cases on disk for one run, so that backends share them."""
+
+import contextlib
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from threadpoolctl import ThreadpoolController
+
+from conformance.checks.solving import Solution, solve_checks
+from conformance.oracle.definition import Array
+from conformance.oracle.draws import Draw
+from conformance.oracle.truth import Truth
+from conformance.spec.case import Case
+
+# Below this many multiplications, solving again is as quick as reading a file.
+_LARGE = 20_000_000
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def solve(case: Case, full: bool = False) -> Solution:
+    return solve_checks(case, case.checks, full)
+
+
+def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
+    if case.multiplications < (_LARGE // 100 if full else _LARGE):
+        # BLAS threads gain nothing here, and then spin on the cores that the worker needs.
+        with _thread_pools().limit(limits=1):
+            return solve(case, full)
+    if folder is None:
+        return solve(case, full)
+    path, solution = folder / f"{case.id}.npz", None
+    # A full disk only costs time here.
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if path.exists():
+                return _read(path)
+            solution = solve(case, full)
+            _write(path, solution)
+    return solution or solve(case, full)
+
+
+def _write(path: Path, solution: Solution) -> None:
+    arrays: dict[str, Array] = {}
+    for n, truth in enumerate(solution.truths):
+        for part, named in ("d", truth.draw.arrays), ("v", truth.values), ("s", truth.sums):
+            arrays |= {f"{n}{part}/{key}": _narrow(array) for key, array in named.items()}
+    draws = [(t.draw.kind, t.draw.cotangent, t.draw.thinned) for t in solution.truths]
+    arrays["about"] = np.array(json.dumps([solution.method, draws]))
+    partial = path.with_suffix(".partial.npz")
+    try:
+        np.savez(partial, allow_pickle=False, **arrays)
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _narrow(array: Array) -> Array:
+    """The same values in fewer bytes, if a narrower type holds them."""
+    for dtype in np.int16, np.float32:
+        with np.errstate(all="ignore"):
+            narrow = array.astype(dtype)
+        if np.array_equal(narrow, array):
+            return narrow
+    return array
+
+
+def _read(path: Path) -> Solution:
+    with np.load(path) as file:
+
+        def part(prefix: str) -> dict[str, Array]:
+            names = (name for name in file.files if name.startswith(f"{prefix}/"))
+            return {name.partition("/")[2]: file[name].astype(np.float64) for name in names}
+
+        method, draws = json.loads(file["about"].item())
+        truths = []
+        for n, (kind, cotangent, thinned) in enumerate(draws):
+            draw = Draw(kind, part(f"{n}d"), cotangent, thinned)
+            truths.append(Truth(draw, part(f"{n}v"), part(f"{n}s")))
+    return Solution(method, truths)

@@ -1,0 +1,99 @@
+"""Decides which of one backend's bad verdicts a known issue makes expected."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from conformance.judging.records import CheckRecord
+from conformance.judging.verdicts import BAD, FATAL
+from conformance.running.executor import About
+from conformance.spec.backend import Backend
+from conformance.spec.case import Case
+from conformance.spec.known_issues import KnownIssue, Record, Rule
+
+Checks = Mapping[str, CheckRecord]
+
+
+@dataclass
+class Excused:
+    """What the known issues make of one trial."""
+
+    checks: set[str] = field(default_factory=set)
+    issues: list[KnownIssue] = field(default_factory=list)
+    # Issues that this case should have shown, and did not.
+    disproved: list[KnownIssue] = field(default_factory=list)
+    # Records of the framework under a user's adapter that match, and excuse nothing.
+    resembled: list[KnownIssue] = field(default_factory=list)
+
+
+class Excuses:
+    def __init__(
+        self, issues: Iterable[KnownIssue], backend: Backend, about: About, cpu: Collection[str]
+    ) -> None:
+        self._backend = backend
+        self._own: list[tuple[KnownIssue, Rule]] = []
+        self._underneath: list[tuple[KnownIssue, Rule]] = []
+        for issue in issues:
+            if not issue.holds_for(about.versions, about.device):
+                continue
+            rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
+            if backend.bundled or not isinstance(issue, Record):
+                self._own += [pair for pair in rules if pair[1].names(backend.lineage)]
+            else:
+                self._underneath += [pair for pair in rules if pair[1].names(about.underneath)]
+
+    def covering(self, case: Case) -> list[tuple[KnownIssue, Rule]]:
+        return [(issue, rule) for issue, rule in self._own if rule.when.holds(case)]
+
+    def intermittent(self, case: Case) -> bool:
+        return any(issue.intermittent for issue, _ in self.covering(case))
+
+    def may_kill(self, case: Case) -> bool:
+        return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
+
+    def may_overrun(self, case: Case) -> bool:
+        """Whether a known fault may damage the process on this case and leave no trace."""
+        return any(i.intermittent and FATAL & set(r.verdicts) for i, r in self.covering(case))
+
+    def apply(self, case: Case, checks: Checks) -> Excused:
+        excused = Excused()
+        for issue, rule in self.covering(case):
+            if names := _matched(rule, checks):
+                excused.checks |= names
+                excused.issues.append(issue)
+            elif self._should_show(issue, case) and _passed(rule, checks):
+                excused.disproved.append(issue)
+        for issue, rule in self._underneath:
+            if _matched(rule, checks) and rule.when.holds(case):
+                excused.resembled.append(issue)
+        return excused
+
+    def _should_show(self, issue: KnownIssue, case: Case) -> bool:
+        """A record may cover more than fails, so only its witness can disprove it."""
+        if isinstance(issue, Record):
+            witnessed = case.id == issue.witness.id
+            if not (witnessed and issue.witness_backend in self._backend.lineage):
+                return False
+        return not issue.intermittent
+
+
+def _named(rule: Rule, checks: Checks) -> Checks:
+    return {name: c for name, c in checks.items() if rule.checks is None or name in rule.checks}
+
+
+def _matched(rule: Rule, checks: Checks) -> set[str]:
+    matching = {
+        name: check
+        for name, check in checks.items()
+        if check.verdict in rule.verdicts
+        and rule.message in f"{check.detail}\n{check.diagnosis or ''}"
+    }
+    named = _named(rule, matching)
+    # One call computes several gradients, and nobody can tell which of them killed it.
+    if any(check.verdict in FATAL for check in named.values()):
+        return set(named) | {name for name, check in matching.items() if check.verdict in FATAL}
+    return set(named)
+
+
+def _passed(rule: Rule, checks: Checks) -> bool:
+    verdicts = {check.verdict for check in _named(rule, checks).values()}
+    return "pass" in verdicts and not verdicts & BAD

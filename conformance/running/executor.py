@@ -1,0 +1,47 @@
+"""What a trial talks to: whatever performs operations, in this process or in another."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from pydantic import BaseModel
+
+from conformance.model.conv import Conv
+from conformance.model.replies import Reply
+from conformance.oracle.definition import Array
+
+
+class About(BaseModel):
+    """What an executor says of itself when it starts."""
+
+    operations: list[str] = []
+    versions: dict[str, str] = {}
+    device: str = ""
+    threads: int | None = None
+    # The built-in backends whose kernels may lie under a user's adapter.
+    underneath: list[str] = []
+
+
+class Executor(Protocol):
+    about: About
+
+    @property
+    def alive(self) -> bool: ...
+
+    def call(
+        self, request: str, conv: Conv, arrays: Sequence[Array | None] = (), **details: Any
+    ) -> Reply:
+        """A request is an operation's name, with an array for each argument; or `describe`."""
+
+    def close(self) -> None: ...
+
+
+class Launcher(Protocol):
+    """Starts the executors of one backend, a fresh one whenever the last may be damaged."""
+
+    # The interpreter under which a script for this backend runs.
+    python: str
+
+    def start(self) -> Executor:
+        """Raises CannotStart."""
+
+    def close(self) -> None: ...

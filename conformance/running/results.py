@@ -1,0 +1,68 @@
+"""Turns a started backend and its trials into the records of results.jsonl."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from conformance.checks.registry import left_out
+from conformance.judging.records import BackendRecord, ResultRecord
+from conformance.judging.verdicts import BAD
+from conformance.running.excuses import Excuses
+from conformance.running.executor import About
+from conformance.running.trial import Trial
+from conformance.spec.backend import Backend
+
+# Inherited variables that choose kernels, and so belong in a result.
+_SWITCHES = re.compile(
+    r"(OMP|MKL)_NUM_THREADS|(ONEDNN|DNNL)_\w+|ATEN_CPU_CAPABILITY|(TF_)?XLA_FLAGS"
+)
+
+
+def backend_record(backend: Backend, about: About) -> BackendRecord:
+    inherited = {name: value for name, value in os.environ.items() if _SWITCHES.fullmatch(name)}
+    return BackendRecord(
+        name=backend.name,
+        versions=about.versions,
+        device=about.device,
+        threads=about.threads,
+        env=inherited | dict(backend.env),
+        left_out=left_out(about.operations),
+    )
+
+
+def unstartable(backend: Backend, error: Exception) -> BackendRecord:
+    return BackendRecord(name=backend.name, env=dict(backend.env), error=str(error))
+
+
+def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = "") -> ResultRecord:
+    case, checks = trial.case, trial.checks
+    excused = excuses.apply(case, checks)
+    for name in excused.checks:
+        checks[name].known = True
+    bad = {name: check for name, check in checks.items() if check.verdict in BAD}
+    diagnoses = [f"{name}: {check.diagnosis}" for name, check in bad.items() if check.diagnosis]
+    texts = _distinct(issue.text for issue in excused.issues)
+    return ResultRecord(
+        id=case.id,
+        file=case.origin.file,
+        line=case.origin.line,
+        name=case.name,
+        backend=backend,
+        case=case.keys(),
+        verdict=trial.verdict,
+        checks=checks,
+        diagnosis="; ".join(diagnoses) or None,
+        known_issue="; ".join(texts) if bad and bad.keys() <= excused.checks else None,
+        known_issue_ids=_distinct(issue.id for issue in excused.issues),
+        resembles=_distinct(f"{issue.id}: {issue.text}" for issue in excused.resembled),
+        covered_by={issue.text: False for issue in excused.disproved} | dict.fromkeys(texts, True),
+        description=case.origin.description,
+        source=case.origin.source,
+        call=trial.call,
+        oracle=oracle,
+        custom_rule=trial.custom_rule,
+    )
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return [text for text in dict.fromkeys(texts) if text]

@@ -1,0 +1,150 @@
+"""Starts a backend's processes, and sees that none outlives the host."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+import conformance.worker
+from conformance.running.environments import CannotStart, interpreter, own_environment
+from conformance.running.machine import cache_folder, this_machine
+from conformance.spec.backend import Backend
+
+START_SECONDS = 300
+_MAIN = Path(conformance.worker.__file__).with_name("main.py")
+
+
+class _Forked:
+    """As much of Popen as a worker needs, for a process that is a child of the template."""
+
+    def __init__(self, channel: socket.socket, lines: IO[bytes]) -> None:
+        requests, replies, log = os.pipe(), os.pipe(), os.pipe()
+        theirs = [requests[0], replies[1], log[1]]
+        self.stdin = os.fdopen(requests[1], "wb")
+        self.stdout, self.stderr = os.fdopen(replies[0], "rb"), os.fdopen(log[0], "rb")
+        try:
+            channel.settimeout(START_SECONDS)
+            socket.send_fds(channel, [bytes([len(theirs)])], theirs)
+            self.pid = int(lines.readline())
+            channel.settimeout(None)
+        finally:
+            for pipe in theirs:
+                os.close(pipe)
+        self.returncode: int | None = None
+        self._reaper = threading.Thread(target=self._reap, args=[lines], daemon=True)
+        self._reaper.start()
+
+    def _reap(self, lines: IO[bytes]) -> None:
+        self.returncode = int(lines.readline() or -signal.SIGKILL)
+
+    def poll(self) -> int | None:
+        return self.returncode
+
+    def wait(self, timeout: float | None = None) -> None:
+        self._reaper.join(timeout)
+
+
+class Group:
+    """A process and whatever it starts."""
+
+    def __init__(self, process: "subprocess.Popen[bytes] | _Forked") -> None:
+        self.process = process
+        self._guard = None
+        if sys.platform != "win32":
+            # Kills them if the host dies, which a hung kernel would not notice.
+            command = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"]
+            quiet = subprocess.DEVNULL
+            self._guard = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def end(self) -> None:
+        self.kill()
+        if self._guard:
+            self._guard.kill()
+            self._guard.communicate()
+        self.process.wait()
+
+
+class Spawner:
+    """Importing a framework takes seconds, so where it is safe, a template does that once.
+
+    It is not safe on a GPU, nor for a user's adapter, which may do anything when it is imported.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.python = interpreter(backend)
+        on_cpu = backend.options.get("device", "cpu") == "cpu"
+        self._forks = sys.platform == "linux" and backend.bundled and on_cpu
+        self._template: tuple[Group, socket.socket, IO[bytes]] | None = None
+
+    def start(self) -> Group:
+        if self._template and self._template[0].process.poll() is not None:
+            self.close()
+        if self._forks and not self._template:
+            self._forks = self._start_template()
+        if not self._template:
+            return self._spawn([], subprocess.PIPE, subprocess.PIPE)
+        try:
+            return Group(_Forked(*self._template[1:]))
+        except (OSError, ValueError) as error:
+            self.close()
+            raise CannotStart(f"cannot fork a worker: {error}") from None
+
+    def close(self) -> None:
+        if self._template:
+            template, channel, lines = self._template
+            self._template = None
+            template.end()
+            lines.close()
+            channel.close()
+
+    def _start_template(self) -> bool:
+        """It leaves if the import starts threads, or fails; then a plain worker tells why."""
+        channel, theirs = socket.socketpair()
+        with theirs:
+            module = self.backend.adapter.partition(":")[0]
+            template = self._spawn([module], theirs, subprocess.DEVNULL)
+        self._template = template, channel, channel.makefile("rb")
+        channel.settimeout(START_SECONDS)
+        try:
+            if not self._template[2].readline():
+                self.close()
+        except TimeoutError:
+            self.close()
+            raise CannotStart(f"importing {module} takes over {START_SECONDS} s") from None
+        return bool(self._template)
+
+    def _spawn(self, arguments: list[str], stdin: Any, output: int) -> Group:
+        # -I keeps the host's packages out of another environment; -P only the script's folder.
+        isolation = "-I" if own_environment(self.backend) else "-P"
+        # Where an adapter may keep compiled kernels, and for which processor.
+        cache = {
+            "CONV_CONFORMANCE_CACHE": str(cache_folder()),
+            "CONV_CONFORMANCE_CPU": this_machine().processor,
+        }
+        try:
+            process = subprocess.Popen(
+                [self.python, isolation, str(_MAIN), *arguments],
+                stdin=stdin,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **cache, **self.backend.env},
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise CannotStart(f"cannot run {self.python}: {error}") from None
+        return Group(process)

@@ -1,0 +1,120 @@
+"""A backend, and how its entry in the configuration is read."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from conformance.model.dtypes import PRECISIONS
+from conformance.spec import spelling
+from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
+from conformance.spec.requirements import requirements
+from conformance.spec.source import Problem
+from conformance.spec.validation import Model, choices, many, unknown, validate
+
+BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()
+PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
+
+if TYPE_CHECKING:
+    Precision = str
+else:
+    Precision = Literal[tuple(PRECISIONS)]
+
+
+class _BackendKeys(Model):
+    extends: str | None = Field(None, description="a backend's name")
+    adapter: str = Field(
+        "", pattern=r".:[^\W\d]\w*$", description="file.py:Class or package.module:Class"
+    )
+    options: dict[str, Any] = Field({}, description="a mapping")
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(
+        {}, description="a mapping from variables to values"
+    )
+    requires: str | list[str] = Field([], description="a list of requirements")
+    python: str | None = Field(None, description="a version such as 3.11, or an interpreter's path")
+    index: str | None = Field(None, description="the address of a package index")
+    prerelease: bool = Field(False, description="true or false")
+    scope: Written | None = Field(None, description=CONDITION)
+    precision: Precision | Annotated[int, Field(ge=2, le=53)] | None = Field(
+        None, description=choices([*PRECISIONS, "a number of significant bits"])
+    )
+    fast_algorithms: bool | Written = Field(False, description=f"true, false, or {CONDITION}")
+    modules: list[str] = Field([], description="a list of modules that must be installed")
+    packages: list[str] = Field([], description="a list of the packages that provide the modules")
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    adapter: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    requires: tuple[str, ...] = ()
+    python: str | None = None
+    index: str | None = None
+    prerelease: bool = False
+    scope: Condition | None = None
+    precision: str | int | None = None
+    fast_algorithms: Condition | None = None
+    modules: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    # Where a module adapter may be found besides the interpreter's own path.
+    folder: Path | None = None
+    # The backends whose kernels this one runs: those it extends while keeping their adapter.
+    ancestors: tuple[str, ...] = ()
+
+    @property
+    def bundled(self) -> bool:
+        """Whether the kernel under test is a framework's, through one of our adapters."""
+        return self.adapter.startswith("conformance.backends.")
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        return (self.name, *self.ancestors)
+
+
+def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: Path) -> Backend:
+    """`known` are the backends read so far, and `folder` holds the configuration file."""
+    if isinstance(written, dict) and isinstance(written.get("precision"), str):
+        written["precision"] = spelling.value("dtype", written["precision"])
+    keys = validate(_BackendKeys, written, f"the backend {name}")
+    if keys.extends and keys.extends not in known:
+        raise Problem(f"extends: {unknown('backend', keys.extends, known)}", "extends")
+    # A name that is given again, with no `extends`, adjusts the earlier backend of that name.
+    parent = known.get(keys.extends or name, Backend(name))
+    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends"}}
+    given["options"] = {**parent.options, **keys.options}
+    given["env"] = {**parent.env, **keys.env}
+    given |= {key: many(given[key]) for key in ("requires", "modules", "packages") if key in given}
+    requirements(many(keys.requires), "requires")
+    requirements(keys.packages, "packages")
+    if keys.scope is not None:
+        given["scope"] = read_condition(keys.scope)
+    if "fast_algorithms" in given:
+        fast = keys.fast_algorithms
+        given["fast_algorithms"] = read_condition({} if fast is True else fast) if fast else None
+    if keys.python and not PYTHON_VERSION.fullmatch(keys.python) and Path(keys.python).parent.name:
+        given["python"] = str(folder / Path(keys.python).expanduser())
+    if keys.adapter:
+        given |= {"adapter": located(keys.adapter, folder), "folder": folder, "ancestors": ()}
+    elif keys.extends and folder != BUILT_IN:
+        # Built-in variants differ from their parents on purpose, so they inherit no known issue.
+        given["ancestors"] = parent.lineage
+    backend = replace(parent, name=name, **given)
+    if not backend.adapter:
+        raise Problem(f"the backend {name} needs adapter or extends")
+    return backend
+
+
+def located(reference: str, folder: Path, key: str = "adapter") -> str:
+    """`file.py:Name` with the file's whole path. `package.module:Name` stays as it is."""
+    source, _, name = reference.rpartition(":")
+    if not source.endswith(".py"):
+        return reference
+    if not (folder / source).is_file():
+        raise Problem(f"{key}={reference}: there is no file {folder / source}", key)
+    return f"{(folder / source).resolve()}:{name}"

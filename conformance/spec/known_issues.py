@@ -1,0 +1,197 @@
+"""Known issues: our records in backends/known_issues/, and the entries of a user's own list."""
+
+import fnmatch
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion
+from pydantic import Field
+
+from conformance.errors import InputError
+from conformance.spec import spelling
+from conformance.spec.backend import BUILT_IN
+from conformance.spec.case import Case, Origin
+from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
+from conformance.spec.keys import CheckName
+from conformance.spec.requirements import package_family, requirements
+from conformance.spec.resolve import resolve
+from conformance.spec.source import Problem, line_of, read_yaml
+from conformance.spec.validation import Model, many, validate
+
+RECORDS = BUILT_IN / "known_issues"
+FLAG_KEYS = ("cpu", "cpu_without")
+_TEXT_KEYS = ("title", "description", "url", "backend", "seen", "fixed", *FLAG_KEYS)
+_BadVerdict = Literal["fail", "error", "crash", "timeout"]
+
+
+class _RuleKeys(Model):
+    backend: str | list[str] = Field(description="a name, a pattern such as torch*, or a list")
+    when: Written = Field({}, description=CONDITION)
+    cpu: str | list[str] = Field([], description="processor flags such as avx2")
+    cpu_without: str | list[str] = Field([], description="processor flags such as avx512f")
+    checks: CheckName | list[CheckName] | None = Field(None, description="a list of checks")
+    verdicts: _BadVerdict | list[_BadVerdict] = Field(
+        ["fail"], description="a list of any of fail, error, crash and timeout"
+    )
+    message: str = Field("", description="text that the failure's message must contain")
+
+
+class _EntryKeys(_RuleKeys):
+    id: str = Field("", description="a short name")
+    versions: str | list[str] = Field([], description="requirements such as torch<=2.14.1")
+    intermittent: bool = Field(False, description="true or false")
+    url: str = Field("", description="text")
+    reason: str = Field(min_length=1, description="text")
+
+
+class _WitnessKeys(Model):
+    backend: str = Field(description="a backend's name")
+    case: dict[str, Any] = Field(description="the keys of a case")
+
+
+class _RecordKeys(Model):
+    title: str = Field(min_length=1, description="one line")
+    url: str = Field("", description="the address of the upstream report")
+    description: str = Field(min_length=1, description="what goes wrong, and what it takes")
+    witness: _WitnessKeys = Field(description="{backend: a name, case: the keys of a case}")
+    seen: list[str] = Field(min_length=1, description="a list of releases such as torch==2.13.0")
+    fixed: list[str] = Field([], description="a list of releases such as torch==2.14.0")
+    device: str = Field("cpu", description="a kind of device, such as cuda")
+    applies: list[Any] = Field(min_length=1, description="a list of rules")
+    intermittent: bool = Field(False, description="true or false")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which verdicts a known issue makes expected, and where."""
+
+    backends: tuple[str, ...]
+    when: Condition
+    cpu: tuple[str, ...]
+    cpu_without: tuple[str, ...]
+    checks: tuple[str, ...] | None
+    verdicts: tuple[str, ...]
+    message: str
+
+    def names(self, backends: Collection[str]) -> bool:
+        return any(fnmatch.filter(backends, pattern) for pattern in self.backends)
+
+    def fits(self, cpu: Collection[str]) -> bool:
+        has_all = all(flag in cpu for flag in self.cpu)
+        return has_all and not any(flag in cpu for flag in self.cpu_without)
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    """An entry of a user's configuration."""
+
+    id: str
+    title: str
+    url: str
+    rules: tuple[Rule, ...]
+    intermittent: bool
+    versions: tuple[Requirement, ...]
+
+    @property
+    def text(self) -> str:
+        return f"{self.title} ({self.url})" if self.url else self.title
+
+    def holds_for(self, versions: Mapping[str, str], device: str) -> bool:
+        return all(_satisfied(requirement, versions) for requirement in self.versions)
+
+
+@dataclass(frozen=True)
+class Record(KnownIssue):
+    """A framework's fault. `versions` are the releases on which it was seen."""
+
+    description: str
+    fixed: tuple[Requirement, ...]
+    device: str
+    witness_backend: str
+    witness: Case
+
+    def holds_for(self, versions: Mapping[str, str], device: str) -> bool:
+        """It holds from the first release on which it was seen, until one that has fixed it."""
+        present = {package_family(name) for name in versions}
+        packages = present & {package_family(release.name) for release in self.versions}
+        reached = {package_family(r.name) for r in self.versions if _reached(r, versions)}
+        fixed = any(_reached(release, versions) for release in self.fixed)
+        here = (device or "cpu").partition(":")[0] == self.device
+        return here and bool(packages) and packages == reached and not fixed
+
+
+def _reached(release: Requirement, versions: Mapping[str, str]) -> bool:
+    return _satisfied(Requirement(str(release).replace("==", ">=")), versions)
+
+
+def _satisfied(requirement: Requirement, versions: Mapping[str, str]) -> bool:
+    try:
+        return any(
+            package_family(name) == package_family(requirement.name)
+            and requirement.specifier.contains(version, prereleases=True)
+            for name, version in versions.items()
+        )
+    except InvalidVersion:
+        return False
+
+
+def read_entry(written: Any) -> KnownIssue:
+    keys = validate(_EntryKeys, written, "a known issue")
+    versions = requirements(many(keys.versions), "versions")
+    rules = (_rule(keys),)
+    return KnownIssue(keys.id, keys.reason.strip(), keys.url, rules, keys.intermittent, versions)
+
+
+@functools.cache
+def built_in_records() -> tuple[Record, ...]:
+    return tuple(map(read_record, sorted(RECORDS.glob("*.yaml"))))
+
+
+def read_record(path: Path) -> Record:
+    document = read_yaml(path, _TEXT_KEYS)
+    try:
+        keys = validate(_RecordKeys, document, "a known issue")
+        return Record(
+            id=path.stem,
+            title=keys.title,
+            url=keys.url,
+            rules=tuple(_rule(validate(_RuleKeys, rule, "a rule")) for rule in keys.applies),
+            intermittent=keys.intermittent,
+            versions=requirements(keys.seen, "seen"),
+            description=keys.description.strip(),
+            fixed=requirements(keys.fixed, "fixed"),
+            device=keys.device,
+            witness_backend=keys.witness.backend,
+            witness=_witness(path.stem, keys),
+        )
+    except Problem as problem:
+        line = problem.line or line_of(document, problem.key) or 1
+        raise InputError(f"{path}:{line}: {problem}") from None
+
+
+def _witness(name: str, keys: _RecordKeys) -> Case:
+    case = spelling.keys(keys.witness.case)
+    origin = Origin(
+        name=name,
+        description=keys.title,
+        source=keys.url,
+        tags=many(case.pop("tags", [])),
+        reported_backend=keys.witness.backend,
+    )
+    return resolve(case, origin=origin)
+
+
+def _rule(keys: _RuleKeys) -> Rule:
+    return Rule(
+        backends=many(keys.backend),
+        when=read_condition(keys.when),
+        cpu=tuple(flag.lower() for flag in many(keys.cpu)),
+        cpu_without=tuple(flag.lower() for flag in many(keys.cpu_without)),
+        checks=None if keys.checks is None else many(keys.checks),
+        verdicts=many(keys.verdicts),
+        message=keys.message,
+    )
