@@ -17,6 +17,8 @@ conv-conformance repro cases/known-issues.conv.yaml -k xla-crop-and-pad --out bu
 ```
 
 All were seen on Linux x86-64. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed. dx, dw and db are the input, kernel and bias gradients.
+
+One bundled report is a false alarm. [tvm#8087](https://github.com/apache/tvm/issues/8087) takes float32 differences of a summed output with a step of 1e-3, which also accuses correct code. Its case passes on PyTorch, TensorFlow and JAX.
 """
 
 

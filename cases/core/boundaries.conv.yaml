@@ -1,5 +1,4 @@
-# Cases on either side of the conditions of a known issue. They are the evidence for how wide each
-# is: one that fails outside its issue, or a class that passes inside it, calls for a change there.
+# Cases on either side of the conditions under which a known fault shows.
 cases:
   - name: boundary-overrun
     description: A strided 1x1 kernel gradient, around the vector width and the other conditions.

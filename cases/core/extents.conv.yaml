@@ -1,5 +1,4 @@
-# The smallest case of a known issue in every dtype and rank, and in the other variants that its
-# conditions leave open. With boundaries.conv.yaml, they are the evidence for how wide each is.
+# The smallest case of a known fault in every dtype and rank.
 cases:
   - name: extent-overrun
     description: The ways in which a strided 1x1 kernel gradient comes to be in channels last.

@@ -1,6 +1,6 @@
 """What a check is, and what it may ask of the trial that runs it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -71,8 +71,11 @@ class Examiner(Protocol):
     def ask(self, request: Request) -> Reply:
         """Make one call."""
 
+    def ask_each(self, requests: Iterable[Request]) -> list[Reply]:
+        """The replies, up to the first that is not ok."""
+
     def ask_on_every_draw(self, operation: Operation, conv: Conv | None = None) -> list[Reply]:
-        """The replies, up to the first that is not ok. Checks that ask the same share the calls."""
+        """`ask_each` on the draws as they are. Checks that ask the same share the calls."""
 
     def under_custom_rule(self, conv: Conv, gradients: Sequence[Array | None]) -> Reply:
         """What the adapter's rule makes of these true gradients."""

@@ -1,6 +1,6 @@
 """Puts one case to one executor, and keeps the verdicts that its checks give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from conformance.checks.base import Request
 from conformance.checks.output import OUTPUT
@@ -108,13 +108,14 @@ class Trial:
     def ask_on_every_draw(self, operation: Operation, conv: Conv | None = None) -> list[Reply]:
         conv = conv or self.case.conv
         if (operation, conv) not in self._replies:
-            self._replies[operation, conv] = self._ask_anew(operation, conv)
+            requests = [Request(operation, conv, truth.draw) for truth in self.truths]
+            self._replies[operation, conv] = self.ask_each(requests)
         return self._replies[operation, conv]
 
-    def _ask_anew(self, operation: Operation, conv: Conv) -> list[Reply]:
+    def ask_each(self, requests: Iterable[Request]) -> list[Reply]:
         replies: list[Reply] = []
-        for truth in self.truths:
-            reply = self.ask(Request(operation, conv, truth.draw))
+        for request in requests:
+            reply = self.ask(request)
             if reply.status == "unsupported" and replies:
                 reply = Reply("broken", f"unsupported on some data only: {reply.text}")
             replies.append(reply)

@@ -75,13 +75,12 @@ def adapter_program(backend: Backend, proof: Proof, arrays: Mapping[str, Array])
     operation, conv = proof.request.operation, proof.request.conv
     preamble = _adapter_imports(backend)
     fields = ", ".join(f"{key}={value!r}" for key, value in vars(conv).items())
-    given = []
-    for role in operation.arguments:
-        memory = conv.memory.get(role, "contiguous")
-        if role not in arrays:
-            given.append("None")
-        else:
-            given.append(f"strided({memory!r}, {symbol(role)})")
+    given = [
+        f"strided({conv.memory.get(role, 'contiguous')!r}, {symbol(role)})"
+        if role in arrays
+        else "None"
+        for role in operation.arguments
+    ]
     wanted = [place for place, role in enumerate(operation.results) if is_wanted(role, conv)]
     call = f"adapter.{operation.name}(conv, *given)"
     originals = ", ".join(symbol(r) if r in arrays else "None" for r in operation.arguments)
