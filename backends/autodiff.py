@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Sequence
 
 from conformance import Conv
+from conformance.model.operations import OPERATIONS
+from conformance.model.roles import is_stack
 
 from .framework import FrameworkAdapter, Function
 
@@ -60,3 +62,27 @@ class AutodiffAdapter(FrameworkAdapter):
 
     def second_order(self, conv: Conv, *arrays: Array | None) -> Any:
         return tuple(self.evaluate(conv, "second_order", arrays))
+
+
+class BatchingAdapter(AutodiffAdapter):
+    """For a framework that also has a vmap."""
+
+    # How it says that an op, most often a user's own, cannot be mapped.
+    unmappable: tuple[str, ...] = ()
+
+    def vmap(self, function: Function, stacks: Sequence[Any]) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def mappable(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
+        """The output and the gradients, taken in a way that `vmap` can transform."""
+        return [self.convolve(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
+
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
+        mapped = any(map(is_stack, OPERATIONS[operation].arguments))
+        return self.refusals + self.unmappable if mapped else self.refusals
+
+    def per_sample_step(self, conv: Conv, xs: Any, w: Any, b: Any, dys: Any) -> Sequence[Any]:
+        return self.vmap(lambda x, dy: self.mappable(conv, x, w, b, dy), [xs, dys])
+
+    def per_sample(self, conv: Conv, *arrays: Array | None) -> Any:
+        return tuple(self.evaluate(conv, "per_sample", arrays))

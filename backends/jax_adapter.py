@@ -17,7 +17,7 @@ from conformance.model.dtypes import is_carried
 from conformance.model.geometry import spans
 from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter
+from .autodiff import BatchingAdapter
 from .calls import B, Call, Name, W, X, require_zero_padding
 from .framework import Function, require_dtype
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _SHAPES_KEPT = 25
 
 
-class JaxAdapter(AutodiffAdapter):
+class JaxAdapter(BatchingAdapter):
     """Options: `device` (default cpu) and `compilation_cache` (default true)."""
 
     title = "JAX"
@@ -37,6 +37,10 @@ class JaxAdapter(AutodiffAdapter):
     namespace = {"lax": jax.lax, "jnp": jnp}
     refusals: tuple[str, ...] = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
+    )
+    unmappable = (
+        r"NotImplementedError: (Batching rule for '\w+' not implemented)",
+        r"NotImplementedError: (vmap is only supported for the \w+ primitive when vmap_method)",
     )
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
@@ -120,6 +124,9 @@ class JaxAdapter(AutodiffAdapter):
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         return jax.jvp(function, primals, tangents)[1][0]
+
+    def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
+        return jax.vmap(function)(*stacks)
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return jax.eval_shape(lambda *operands: self.convolve(conv, *operands), x, w, b).shape

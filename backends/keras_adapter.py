@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from conformance.model.adapter import Array
     from conformance.worker.views import Placement
 
-    from .autodiff import AutodiffAdapter as Base
+    from .autodiff import BatchingAdapter as Base
 elif keras.backend.backend() == "torch":
     from .torch_adapter import TorchAdapter as Base
 elif keras.backend.backend() == "jax":

@@ -13,7 +13,7 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 
 from . import listing
-from .autodiff import AutodiffAdapter
+from .autodiff import BatchingAdapter
 from .calls import DY, B, Call, Name, W, X, padding_name, require_zero_padding
 from .framework import Function, require_dtype
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
 
-class TensorFlowAdapter(AutodiffAdapter):
+class TensorFlowAdapter(BatchingAdapter):
     """Option: `device` (default cpu). oneDNN is switched by TF_ENABLE_ONEDNN_OPTS."""
 
     title = "TensorFlow"
@@ -39,15 +39,22 @@ class TensorFlowAdapter(AutodiffAdapter):
         r"(Gradients for grouped convolutions are not supported on CPU)",
         r"(CPU implementations? do(es)? not yet support dilation rates larger than 1)",
     )
+    # vectorized_map traces its function, which an op that reads values cannot bear.
+    unmappable = (
+        r"('\w*Tensor' object has no attribute 'numpy')",
+        r"(Cannot convert a symbolic tf.Tensor)",
+        r"(Using a symbolic `tf.Tensor` as a Python `bool` is not allowed)",
+    )
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
-            r"(input and filter must have the same depth).*Op:Conv3D",
-            r"(Number of channels in filter).*Op:Conv3D",
-            r"(filter_size does not have enough elements).*Op:Conv2DBackpropFilter",
+            r"(input and filter must have the same depth).*Conv3D",
+            r"(Number of channels in filter).*Conv3D",
+            r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )
-        return self.refusals + no_groups if conv.groups > 1 else self.refusals
+        refusals = super().refusals_for(conv, operation)
+        return refusals + no_groups if conv.groups > 1 else refusals
 
     @property
     def place(self) -> str:
@@ -134,6 +141,9 @@ class TensorFlowAdapter(AutodiffAdapter):
         with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
             y = function(*primals)[0]
         return accumulator.jvp(y, unconnected_gradients="zero")
+
+    def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
+        return tf.vectorized_map(lambda members: function(*members), stacks, warn=False)
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         return None if self.custom else super().output_shape(conv, x, w, b)

@@ -14,7 +14,7 @@ from conformance.model.layouts import Layouts
 from conformance.model.roles import base
 
 from . import listing
-from .autodiff import AutodiffAdapter
+from .autodiff import BatchingAdapter
 from .calls import DY, B, Call, Name, W, X, symmetric_padding
 from .framework import Function, per_case, require_dtype
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from conformance.worker.views import Placement
 
 
-class TorchAdapter(AutodiffAdapter):
+class TorchAdapter(BatchingAdapter):
     """Options: `device`, `onednn` (default true) and `tf32` (default false)."""
 
     title = "PyTorch"
@@ -35,6 +35,14 @@ class TorchAdapter(AutodiffAdapter):
         r"NotImplementedError: (Trying to use forward AD with \w+ that does not support it)",
         r"NotImplementedError: (You must implement the jvp function for custom autograd.Function)",
         r"RuntimeError: (trying to differentiate twice a function that was marked)",
+    )
+    unmappable = (
+        r"(In order to use an autograd.Function with functorch transforms)",
+        r"(You tried to vmap over \w+, but it does not have vmap support)",
+        r"(Batching rule not implemented for [\w:.]*\w)",
+        r"(Cannot access (data pointer of Tensor that doesn't have storage|storage of \w+))",
+        r"(vmap: (It looks like you're [^.]*|inplace arithmetic))",
+        r"(You are attempting to call Tensor.requires_grad_\(\))",
     )
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
@@ -63,7 +71,7 @@ class TorchAdapter(AutodiffAdapter):
             # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
             overlap = r"unsupported operation: (more than one element of the written-to tensor)"
             return (*self.refusals, overlap)
-        return self.refusals
+        return super().refusals_for(conv, operation)
 
     def versions(self) -> dict[str, str]:
         return {"torch": torch.__version__}
@@ -183,6 +191,16 @@ class TorchAdapter(AutodiffAdapter):
             y, tangent = forward_ad.unpack_dual(function(*duals)[0])
         return torch.zeros_like(y) if tangent is None else tangent
 
+    def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
+        if not hasattr(torch, "func"):
+            raise Unsupported("this release has no torch.func")
+        return torch.func.vmap(function)(*stacks)
+
+    def mappable(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
+        function, primals = self.partial(conv, x, w, b)
+        outputs, pullback = torch.func.vjp(function, *primals)
+        return [*outputs, *pullback([dy])]
+
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         if self.custom or int(torch.__version__.split(".")[0]) < 2:
             return None
@@ -198,6 +216,8 @@ class TorchAdapter(AutodiffAdapter):
 
 class TorchGradOpsAdapter(TorchAdapter):
     """The functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
+
+    per_sample = None  # type: ignore[assignment]
 
     def calls(self, conv: Conv) -> list[Call]:
         """The forward call, then those for the input's and the kernel's gradient."""
@@ -243,6 +263,7 @@ class TorchGradOpsAdapter(TorchAdapter):
 class TorchCompileAdapter(TorchAdapter):
     """torch.compile, with proof on every call that the compiled code is what ran."""
 
+    per_sample = None  # type: ignore[assignment]
     refusals = (
         *TorchAdapter.refusals,
         r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",

@@ -518,3 +518,9 @@ mutant(
     lambda c: c.rank == 3,
     lambda f, c, *a: (*f(c, *a)[:2], None),
 )
+mutant(
+    "per-sample-gradients-summed",
+    "per_sample",
+    lambda c: c.groups > 1,
+    then(lambda r: (*r[:2], r[2] * 0 + r[2].sum(0), r[3])),
+)

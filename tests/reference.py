@@ -137,3 +137,11 @@ class Reference(Adapter):
         by_x = None if vw is None else cast(conv, grad_input(conv, vw, dy))
         by_w = None if vx is None else cast(conv, grad_kernel(conv, vx, dy))
         return by_x, by_w, Reference.forward_mode(self, conv, x, w, b, vx, vw, vb)
+
+    def per_sample(self, conv, xs, w, b, dys):
+        return stacked(self, conv, [(x, w, b, dy) for x, dy in zip(xs, dys, strict=True)])
+
+
+def stacked(adapter, conv, members):
+    rows = [[adapter.forward(conv, *m[:3]), *adapter.backward(conv, *m)] for m in members]
+    return [None if column[0] is None else np.stack(column) for column in zip(*rows, strict=True)]

@@ -13,6 +13,7 @@ from conformance.triage.script import write_script
 
 VARIED = [
     ({"bias": True, "padding": "same"}, ["output", "grad_bias", "forward_mode", "second_order"]),
+    ({"bias": True, "layout": "NHWC"}, ["per_sample"]),
     ({"op": "conv_transpose", "stride": 2, "output_padding": [1, 0]}, ["grad_input", "shape"]),
     ({"layout": "NHWC", "kernel_layout": "OHWI", "stride": [2, 1], "padding": 1}, ["grad_kernel"]),
     ({"groups": "depthwise", "out_channels": 6, "dtype": "float64"}, ["grad_kernel"]),

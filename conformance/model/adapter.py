@@ -75,6 +75,12 @@ class Adapter:
         """Differentiate `<dx,vx> + <dw,vw> + <db,vb>` by x, w and dy. None stands for zeros."""
         raise NotImplementedError
 
+    def per_sample(
+        self, conv: Conv, xs: Array, w: Array, b: Array | None, dys: Array
+    ) -> Sequence[Array | None]:
+        """Map over the first axis of xs and dys, and return the stacks of (y, dx, dw, db)."""
+        raise NotImplementedError
+
     def expected_gradients(
         self, conv: Conv, dx: Array | None, dw: Array | None, db: Array | None
     ) -> Gradients:

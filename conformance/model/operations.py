@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from conformance.model.roles import GRADIENTS, OPERANDS, TANGENTS
+from conformance.model.roles import GRADIENTS, OPERANDS, TANGENTS, stacks
 
 
 class Operation(NamedTuple):
@@ -22,6 +22,11 @@ _ROWS = (
     Operation("forward_mode", (*OPERANDS, *TANGENTS), ("output",)),
     Operation("backward", (*OPERANDS, "cotangent"), GRADIENTS),
     Operation("second_order", (*OPERANDS, "cotangent", *TANGENTS), ("input", "kernel", "output")),
+    Operation(
+        "per_sample",
+        ("input stack", "kernel", "bias", "cotangent stack"),
+        stacks("output", *GRADIENTS),
+    ),
     Operation("expected_gradients", GRADIENTS, GRADIENTS),
 )
 OPERATIONS = {row.name: row for row in _ROWS}
