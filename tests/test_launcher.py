@@ -1,4 +1,4 @@
-"""Workers that are forked from a template. The framework is a real one, with planted troubles."""
+"""Workers that are forked from a fork server. The framework is a real one, with planted troubles."""
 
 import os
 import signal
@@ -69,7 +69,7 @@ def test_a_process_with_threads_is_never_forked(tmp_path):
     assert len(starts(tmp_path)) == 3
 
 
-def test_a_template_that_is_killed_counts_as_one_killed_worker(tmp_path):
+def test_a_server_that_is_killed_counts_as_one_killed_worker(tmp_path):
     with start(tmp_path) as runner:
         os.kill(starts(tmp_path)[0], signal.SIGKILL)
         time.sleep(0.5)
@@ -83,7 +83,7 @@ def test_a_framework_that_cannot_be_imported_says_why(tmp_path):
         start(tmp_path, "sys.modules['torch'] = None")
 
 
-def test_a_hung_worker_and_its_template_do_not_outlive_a_killed_host(tmp_path):
+def test_a_hung_worker_and_its_server_do_not_outlive_a_killed_host(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SITE.format(extra=""))
     file = write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY, "batch": 3})
     command = [sys.executable, "-m", "conformance", "run", file, "--backend=torch"]

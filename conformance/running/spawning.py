@@ -20,7 +20,7 @@ _MAIN = Path(conformance.worker.__file__).with_name("main.py")
 
 
 class _Forked:
-    """As much of Popen as a worker needs, for a process that is a child of the template."""
+    """As much of Popen as a worker needs, for a process that is a child of the fork server."""
 
     def __init__(self, channel: socket.socket, lines: IO[bytes]) -> None:
         requests, replies, log = os.pipe(), os.pipe(), os.pipe()
@@ -79,7 +79,7 @@ class Group:
 
 
 class Spawner:
-    """Importing a framework takes seconds, so where it is safe, a template does that once.
+    """Importing a framework takes seconds, so where it is safe, a fork server does that once.
 
     It is not safe on a GPU, nor for a user's adapter, which may do anything when it is imported.
     """
@@ -89,44 +89,44 @@ class Spawner:
         self.python = interpreter(backend)
         on_cpu = backend.options.get("device", "cpu") == "cpu"
         self._forks = sys.platform == "linux" and backend.bundled and on_cpu
-        self._template: tuple[Group, socket.socket, IO[bytes]] | None = None
+        self._server: tuple[Group, socket.socket, IO[bytes]] | None = None
 
     def start(self) -> Group:
-        if self._template and self._template[0].process.poll() is not None:
+        if self._server and self._server[0].process.poll() is not None:
             self.close()
-        if self._forks and not self._template:
-            self._forks = self._start_template()
-        if not self._template:
+        if self._forks and not self._server:
+            self._forks = self._start_server()
+        if not self._server:
             return self._spawn([], subprocess.PIPE, subprocess.PIPE)
         try:
-            return Group(_Forked(*self._template[1:]))
+            return Group(_Forked(*self._server[1:]))
         except (OSError, ValueError) as error:
             self.close()
             raise CannotStart(f"cannot fork a worker: {error}") from None
 
     def close(self) -> None:
-        if self._template:
-            template, channel, lines = self._template
-            self._template = None
-            template.end()
+        if self._server:
+            server, channel, lines = self._server
+            self._server = None
+            server.end()
             lines.close()
             channel.close()
 
-    def _start_template(self) -> bool:
+    def _start_server(self) -> bool:
         """It leaves if the import starts threads, or fails; then a plain worker tells why."""
         channel, theirs = socket.socketpair()
         with theirs:
             module = self.backend.adapter.partition(":")[0]
-            template = self._spawn([module], theirs, subprocess.DEVNULL)
-        self._template = template, channel, channel.makefile("rb")
+            server = self._spawn([module], theirs, subprocess.DEVNULL)
+        self._server = server, channel, channel.makefile("rb")
         channel.settimeout(START_SECONDS)
         try:
-            if not self._template[2].readline():
+            if not self._server[2].readline():
                 self.close()
         except TimeoutError:
             self.close()
             raise CannotStart(f"importing {module} takes over {START_SECONDS} s") from None
-        return bool(self._template)
+        return bool(self._server)
 
     def _spawn(self, arguments: list[str], stdin: Any, output: int) -> Group:
         # -I keeps the host's packages out of another environment; -P only the script's folder.

@@ -45,7 +45,7 @@ def _start(request: dict[str, Any]) -> Any:
 
 
 def main() -> None:
-    """With an adapter's module as its argument, this process is a template for workers."""
+    """With an adapter's module as its argument, this process is a fork server for workers."""
     _import_file("conformance", Path(__file__).resolve().parents[1] / "__init__.py")
     if sys.argv[1:]:
         from conformance.worker.forking import fork_workers
