@@ -22,7 +22,6 @@ def main(arguments: list[str]) -> int:
     # Each selection has a baseline of its own, so that a narrow run does not replace a wide one's.
     selection = hashlib.sha256(repr(arguments).encode()).hexdigest()[:8] if arguments else ""
     own = PREVIOUS / selection / "results.jsonl"
-    known = [path for path in (own, PREVIOUS / "results.jsonl") if path.exists()]
     if not any(argument.startswith("--backend") for argument in arguments):
         names = [*PINNED, *yaml.safe_load(CONFIG.read_bytes())["backends"]]
         arguments += [f"--backend={name}" for name in names]
@@ -30,7 +29,7 @@ def main(arguments: list[str]) -> int:
         (folder / "results.jsonl").unlink(missing_ok=True)
     # Its exit status counts old failures too. The report's is the one that matters.
     conv_conformance("run", "--config", CONFIG, "--report", RAW, *arguments)
-    baseline = ["--baseline", known[0]] if known else []
+    baseline = ["--baseline", own] if own.exists() else []
     status = conv_conformance("report", RAW, "--out", LATEST, *baseline)
     # As a baseline, a night with gaps would hide the regressions that fall into them.
     if (status != 2 or not baseline) and (LATEST / "results.jsonl").exists():

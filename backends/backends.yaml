@@ -36,6 +36,9 @@ backends:
   tensorflow-xla:
     extends: tensorflow
     adapter: conformance.backends.tensorflow_adapter:TensorFlowXlaAdapter
+  tensorflow-convolution:
+    extends: tensorflow
+    adapter: conformance.backends.tensorflow_adapter:TensorFlowConvolutionAdapter
   tensorflow-raw-ops:
     extends: tensorflow
     adapter: conformance.backends.tensorflow_adapter:TensorFlowRawOpsAdapter

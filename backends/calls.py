@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Sequence
 
 from conformance import Conv, Unsupported
-from conformance.model.geometry import padding_equals
+from conformance.model.geometry import amounts_of, same_windows, spans
 from conformance.model.layouts import Layouts
 
 
@@ -58,24 +58,38 @@ def require_zero_padding(conv: Conv, api: str) -> None:
 
 
 def padding_name(conv: Conv, *names: str) -> str | None:
-    """The case's own name for its padding if it is one of these, else one of equal amounts."""
+    """The case's own name for its padding if it is among these, else an equivalent one."""
     if conv.padding_name in names:
         return conv.padding_name
-    if any(conv.output_padding):
-        names = tuple(name for name in names if name == "valid")
-    return next((name for name in names if padding_equals(conv, name)), None)
+    return next((name for name in names if same_windows(conv, amounts_of(conv, name))), None)
 
 
-def symmetric_padding(conv: Conv, api: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Padding and output padding, for an API that takes one amount per axis.
+def symmetric_padding(conv: Conv) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """Padding and output padding for an API that takes one amount per axis, if there are any.
 
     A transposed convolution that crops less at the end is the same as one with more output padding.
     """
     amounts = tuple(before for before, _ in conv.padding)
+    if not conv.transposed:
+        fits = same_windows(conv, [(amount, amount) for amount in amounts])
+        return (amounts, conv.output_padding) if fits else None
     extra = tuple(
         e + before - after for (before, after), e in zip(conv.padding, conv.output_padding)
     )
     for (before, after), more, stride in zip(conv.padding, extra, conv.stride):
-        if before != after and not (conv.transposed and 0 <= more < stride):
-            raise Unsupported(f"{api} cannot pad the two ends of an axis differently")
+        if before != after and not 0 <= more < stride:
+            return None
     return amounts, extra
+
+
+def require_symmetric(conv: Conv, api: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    found = symmetric_padding(conv)
+    if not found:
+        raise Unsupported(f"{api} cannot pad the two ends of an axis differently")
+    return found
+
+
+def padding_of_dilated_input(conv: Conv) -> tuple[tuple[int, int], ...]:
+    """A transposed convolution as a plain one pads its dilated input, where it would crop."""
+    axes = zip(spans(conv), conv.padding, conv.output_padding)
+    return tuple((k - 1 - before, k - 1 - after + extra) for k, (before, after), extra in axes)

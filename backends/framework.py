@@ -9,7 +9,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from typing import TYPE_CHECKING, Any, Callable, ClassVar, Iterator, Sequence, TypeVar, cast
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    ClassVar,
+    Iterator,
+    Mapping,
+    Sequence,
+    TypeVar,
+    cast,
+)
 
 import numpy as np
 
@@ -19,6 +29,7 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
 from conformance.model.roles import OPERANDS, is_wanted
+from conformance.worker.errors import message
 from conformance.worker.views import Placement, place
 
 from . import listing
@@ -60,11 +71,26 @@ class FrameworkAdapter(Adapter):
     # The framework's own ways of saying "not implemented", searched for in "Type: message".
     # Group 1 is the reason.
     refusals: tuple[str, ...] = ()
-    # Whether the bias is a plain addition, which takes sizes that a bias of a layer would not.
-    broadcasts_bias = False
+    # Whether the bias is added by a later op, which `bias_call` names.
+    adds_bias = False
+    # Whether `static_shape` is meant to refuse just the requests that execution refuses.
+    validates_shapes = False
+    # A user's subclass may have further options of its own.
+    option_names: tuple[str, ...] = ("device",)
     _kept: tuple[Conv | None, dict[Any, Any]] = (None, {})
 
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        ours = type(self).__module__.startswith(__package__ or "")
+        for name in self.options.keys() - set(self.option_names) if ours else ():
+            known = ", ".join(self.option_names)
+            raise Unsupported(f"unknown option {name!r}; {type(self).__name__} takes {known}")
+
     # What a framework's adapter provides.
+
+    def found_device(self) -> str:
+        """Where a result lies, found by computing one. Unsupported if not where it was asked."""
+        raise NotImplementedError
 
     def layouts(self, conv: Conv) -> Layouts:
         """The axis orders, `.data` and `.kernel`, of the tensors that `convolve` gets."""
@@ -103,6 +129,9 @@ class FrameworkAdapter(Adapter):
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
         return function(*tensors)
 
+    def require_placed(self, results: Sequence[Any]) -> None:
+        """Where one op can fall back to another device, raise Unsupported if it has."""
+
     def settings(self, conv: Conv) -> contextlib.AbstractContextManager[Any]:
         """The framework's switches, set for one call."""
         return contextlib.nullcontext()
@@ -123,7 +152,20 @@ class FrameworkAdapter(Adapter):
         """The convolution on tensors in `self.layouts(conv)`. Override it to check your own op."""
         y = self.call(conv).run(**self.namespace, x=x, w=w, b=b)
         bias = self.bias_call(conv)
-        return y if b is None or bias is None else bias.run(**self.namespace, y=y, b=b)
+        if b is None or bias is None:
+            return y
+        try:
+            with self.beside_the_call(conv, "adding the bias"):
+                return bias.run(**self.namespace, y=y, b=b)
+        except NotChecked:
+            # The convolution has returned, so its result is judged.
+            if 0 in conv.output or self.misshapen(conv, y):
+                return y
+            raise
+
+    def misshapen(self, conv: Conv, y: Any) -> bool:
+        shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+        return tuple(getattr(y, "shape", shape)) != shape
 
     def forward_step(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[Any]:
         return [self.convolve(conv, x, w, b)]
@@ -148,6 +190,7 @@ class FrameworkAdapter(Adapter):
         with self.settings(conv), self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
             results = self.execute(conv, self.function(conv, name), tensors)
+            self.require_placed(results)
             returned = [self.array(conv, tensor) for tensor in results]
         for role, tensor, array in zip(operation.arguments, tensors, arrays):
             if array is not None:
@@ -166,15 +209,15 @@ class FrameworkAdapter(Adapter):
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
     ) -> list[Any]:
         layouts, bias = self.layouts(conv), arrays[2]
-        spreads = bias is not None and (bias.shape[-1] == 1) != (conv.out_channels == 1)
-        if self.broadcasts_bias and spreads:
-            raise Unsupported("the bias is a plain addition here, which broadcasts")
+        if self.adds_bias and bias is not None and bias.shape[-1] != conv.out_channels:
+            raise Unsupported("the convolution takes no bias here, so it cannot refuse one")
         try:
             arranged = [a if a is None else layouts.arrange(r, a) for r, a in zip(roles, arrays)]
         except ValueError:
             text = f"this kernel's shape cannot be written as {layouts.kernel}"
             raise Unsupported(text) from None
-        return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
+        with self.beside_the_call(conv, "making a tensor"):
+            return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
 
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:
         """An array in `self.layouts(conv)` as a tensor that lies in memory as the case says."""
@@ -204,12 +247,23 @@ class FrameworkAdapter(Adapter):
         except (Unsupported, NotChecked):
             raise
         except Exception as error:
-            text = f"{type(error).__name__}: {error}"
+            text = message(error)
             for pattern in self.refusals_for(conv, operation):
                 found = re.search(pattern, text, re.DOTALL)
                 if found:
                     raise Unsupported(" ".join(found[1].split())) from None
             raise
+
+    @contextlib.contextmanager
+    def beside_the_call(self, conv: Conv, doing: str) -> Iterator[None]:
+        """Only the convolution's own call can refuse a request."""
+        try:
+            with self.refusing(conv, "forward"):
+                yield
+        except (Unsupported, NotChecked):
+            raise
+        except Exception as error:
+            raise NotChecked(f"{doing} raised {message(error)[:500]}") from None
 
     # What the adapter says of itself.
 
@@ -235,10 +289,16 @@ class FrameworkAdapter(Adapter):
         lines = [f"return {self.call(conv)}"]
         if bias and self.bias_call(conv):
             lines = [f"y = {self.call(conv)}", f"return {self.bias_call(conv)}"]
+            if 0 in conv.output:
+                lines[1:] = ["try:", f"    {lines[1]}", "except Exception:", "    return y"]
         return {"convolve": listing.function("convolve(x, w, b)", *lines)}
 
     def _introduction(self) -> dict[str, Any]:
-        return {**super()._introduction(), "underneath": self.underneath}
+        return {
+            "device": self.found_device(),
+            "underneath": self.underneath,
+            "validates_shapes": self.validates_shapes and not self.custom,
+        }
 
     def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
         return listing.recipe(self, conv, operation, shapes)

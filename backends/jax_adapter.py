@@ -14,11 +14,10 @@ import numpy as np
 
 from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
-from conformance.model.geometry import spans
 from conformance.model.layouts import Layouts
 
 from .autodiff import BatchingAdapter
-from .calls import B, Call, Name, W, X, require_zero_padding
+from .calls import B, Call, Name, W, X, padding_of_dilated_input, require_zero_padding
 from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
@@ -33,7 +32,9 @@ class JaxAdapter(BatchingAdapter):
 
     title = "JAX"
     underneath = ("jax",)
-    broadcasts_bias = True
+    adds_bias = True
+    validates_shapes = True
+    option_names = ("device", "compilation_cache")
     namespace = {"lax": jax.lax, "jnp": jnp}
     refusals: tuple[str, ...] = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
@@ -56,6 +57,11 @@ class JaxAdapter(BatchingAdapter):
         in_worker = "CONV_CONFORMANCE_CPU" in os.environ
         if in_worker and self.options.get("compilation_cache", True):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
+
+    def found_device(self) -> str:
+        # JAX calls every GPU's platform gpu, and tells the kind in the client's version.
+        cuda = self.device.platform == "gpu" and "cuda" in self.device.client.platform_version
+        return "cuda" if cuda else str(self.device.platform)
 
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import jax, jax.numpy as jnp", "from jax import lax"]
@@ -137,9 +143,7 @@ def _needs_x64(conv: Conv) -> bool:
 
 
 def _transposed(conv: Conv, layouts: Layouts) -> Call:
-    # JAX pads the dilated input where others crop the output.
-    axes = zip(spans(conv), conv.padding, conv.output_padding)
-    padding = tuple((k - 1 - before, k - 1 - after + extra) for k, (before, after), extra in axes)
+    padding = padding_of_dilated_input(conv)
     if conv.groups == 1:
         # With transpose_kernel, I and O are those of the convolution that this one transposes.
         letters = layouts.kernel.translate(str.maketrans("IO", "OI"))

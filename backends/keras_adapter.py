@@ -8,16 +8,15 @@ import keras
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.model.geometry import spans
+from conformance.model.geometry import formula_output, spans
 from conformance.model.layouts import Layouts
 
 from . import listing
-from .calls import Call, Name, padding_name, require_zero_padding
+from .calls import Call, padding_name, require_zero_padding
 from .framework import per_case
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
     from .autodiff import BatchingAdapter as Base
 elif keras.backend.backend() == "torch":
@@ -34,7 +33,8 @@ class KerasAdapter(Base):
         *Base.refusals,
         r"ValueError: .*?(`strides > 1` not supported in conjunction with `dilation_rate > 1`)",
     )
-    broadcasts_bias = False
+    adds_bias = False
+    validates_shapes = False
     _layer: Any = None
 
     def preamble(self, conv: Conv) -> list[str]:
@@ -47,20 +47,12 @@ class KerasAdapter(Base):
         kernel = "*OI" if conv.transposed else "*IM" if _depthwise_layer(conv) else "*IO"
         return Layouts.of(conv, "channels_last", kernel)
 
-    def view_call(self, conv: Conv, storage: Name, placement: Placement) -> None:
-        """Keras tensors are plain row-major arrays on PyTorch too."""
-
     def channels_last(self, conv: Conv, role: str) -> bool:
         return False
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "Keras")
-        causal = conv.rank == 1 and not conv.transposed and not _depthwise_layer(conv)
-        padding = padding_name(
-            conv, *(("valid", "same", "causal") if causal else ("valid", "same"))
-        )
-        if padding is None:
-            raise Unsupported("Keras layers pad by name only: valid, same, and causal in Conv1D")
+        padding, extra = _transposed_padding(conv) if conv.transposed else (_padding(conv), None)
         common = {
             "kernel_size": conv.kernel,
             "strides": conv.stride,
@@ -82,10 +74,8 @@ class KerasAdapter(Base):
             )
         if conv.groups != 1:
             raise Unsupported("Keras has no grouped transposed layer")
-        # Left to itself, Keras's "valid" pads the output up to input * stride.
-        implied = tuple(max(s - k, 0) for s, k in zip(conv.stride, spans(conv)))
-        if padding == "valid" and conv.output_padding != implied:
-            common["output_padding"] = conv.output_padding
+        if extra is not None:
+            common["output_padding"] = extra
         return Call(f"keras.layers.Conv{conv.rank}DTranspose", conv.out_channels, **common)
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
@@ -135,6 +125,36 @@ def _zeros(shape: Sequence[int], dtype: str) -> Any:
     return keras.ops.convert_to_tensor(np.zeros(shape, np.float32), dtype)
 
 
+def _padding(conv: Conv) -> str:
+    name = padding_name(conv, "valid", "same", *(["causal"] if conv.rank == 1 else []))
+    if name is None:
+        raise Unsupported("Keras layers pad by name only: valid, same, and causal in Conv1D")
+    return name
+
+
+def _transposed_padding(conv: Conv) -> tuple[str, tuple[int, ...] | None]:
+    """A name and an output padding, which Keras adds to a size that depends on the name."""
+    if conv.padding_name == "same":
+        return "same", None
+    starts = [before for before, _ in conv.padding]
+    axes = list(zip(conv.input, conv.stride, spans(conv), formula_output(conv)))
+    extra = tuple(size - (n - 1) * s - k for n, s, k, size in axes)
+    within = all(0 <= more < stride for more, stride in zip(extra, conv.stride))
+    if conv.padding_name == "valid" or (within and not any(starts)):
+        # Left to itself, "valid" pads the output up to input * stride.
+        return "valid", None if extra == tuple(max(s - k, 0) for _, s, k, _ in axes) else extra
+    if padding_name(conv, "same"):
+        return "same", None
+    # With an output padding, "same" gives (input - 1) * stride + span % 2 + output_padding.
+    extra = tuple(size - (n - 1) * s - k % 2 for n, s, k, size in axes)
+    for before, more, (_, s, k, _) in zip(starts, extra, axes):
+        if not (0 <= more < s and more + k % 2 and before == max(k - k % 2 - more, 0) // 2):
+            raise Unsupported("Keras's transposed layers crop by name only: valid and same")
+    return "same", extra
+
+
 def _depthwise_layer(conv: Conv) -> bool:
+    """Of the layers, only Conv1D pads causally, and it has groups."""
     whole = conv.out_channels % conv.in_channels == 0
-    return conv.depthwise and whole and conv.rank < 3 and not conv.transposed
+    named = padding_name(conv, "valid", "same")
+    return bool(conv.depthwise and whole and conv.rank < 3 and not conv.transposed and named)

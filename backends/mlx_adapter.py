@@ -12,7 +12,16 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, spatial_letters
 
 from .autodiff import AutodiffAdapter
-from .calls import B, Call, Name, W, X, require_zero_padding, symmetric_padding
+from .calls import (
+    B,
+    Call,
+    Name,
+    W,
+    X,
+    padding_of_dilated_input,
+    require_zero_padding,
+    symmetric_padding,
+)
 from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
@@ -24,7 +33,7 @@ class MlxAdapter(AutodiffAdapter):
     """Option: `device` (default cpu)."""
 
     title = "MLX"
-    broadcasts_bias = True
+    adds_bias = True
     namespace = {"mx": mx}
     refusals = (
         r"ValueError: (\[Primitive::jvp\] Not implemented for Convolution)",
@@ -35,6 +44,10 @@ class MlxAdapter(AutodiffAdapter):
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         mx.set_default_device(getattr(mx, self.options.get("device", "cpu")))
+
+    def found_device(self) -> str:
+        mx.eval(mx.ones(1) + 1)
+        return str(mx.default_device().type.name)
 
     def preamble(self, conv: Conv) -> list[str]:
         device = self.options.get("device", "cpu")
@@ -59,16 +72,21 @@ class MlxAdapter(AutodiffAdapter):
             "dilation": axes(conv.dilation),
             "groups": conv.groups,
         }
-        if conv.transposed:
-            amounts, extra = symmetric_padding(conv, "MLX")
+        before, after = zip(*conv.padding)
+        symmetric = symmetric_padding(conv)
+        if conv.transposed and symmetric:
+            amounts, extra = symmetric
             more = {"output_padding": axes(extra)} if any(extra) else {}
             function = f"mx.conv_transpose{conv.rank}d"
             return Call(function, X, _regrouped(conv), padding=axes(amounts), **common, **more)
-        before, after = zip(*conv.padding)
         if before == after:
             return Call(f"mx.conv{conv.rank}d", X, W, padding=axes(before), **common)
         common["kernel_dilation"] = common.pop("dilation")
-        return Call("mx.conv_general", X, W, padding=(list(before), list(after)), **common)
+        if not conv.transposed:
+            return Call("mx.conv_general", X, W, padding=(list(before), list(after)), **common)
+        common["input_dilation"] = common.pop("stride")
+        padding = tuple(map(list, zip(*padding_of_dilated_input(conv))))
+        return Call("mx.conv_general", X, _regrouped(conv), padding=padding, flip=True, **common)
 
     def bias_call(self, conv: Conv) -> Call:
         return Call("mx.add", Name("y"), B)

@@ -10,7 +10,7 @@ import onnxruntime
 
 from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
-from conformance.model.geometry import spans
+from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
 
 from . import listing
@@ -27,15 +27,30 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
     """Option: `provider` (default CPUExecutionProvider)."""
 
     title = "ONNX"
+    option_names = ("provider",)
     opset = 22
     refusals = (
         r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",
+        r"(This session contains graph nodes that are assigned to the default CPU EP)",
         r"(Dilation not supported for AutoPadType::SAME_UPPER or AutoPadType::SAME_LOWER)",
     )
 
     @property
     def provider(self) -> str:
         return str(self.options.get("provider", "CPUExecutionProvider"))
+
+    def found_device(self) -> str:
+        offered = onnxruntime.get_available_providers()
+        if self.provider not in offered:
+            raise Unsupported(
+                f"ONNX Runtime has no {self.provider} here, only {', '.join(offered)}"
+            )
+        one = np.ones((1, 1, 1), np.float32)
+        node = onnx.helper.make_node("Conv", ["x", "w"], ["y"])
+        first = self.session(self.graph(node, one, one, None)).get_providers()[0]
+        if first != self.provider:
+            raise Unsupported(f"{self.provider} was asked for, but ONNX Runtime took {first}")
+        return str(first[: -len("ExecutionProvider")].lower())
 
     def preamble(self, conv: Conv) -> list[str]:
         return ["import onnx, onnxruntime"]
@@ -55,11 +70,9 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             "dilations": list(conv.dilation),
             "group": conv.groups,
         }
-        # Where the last window ends short of the input, ONNX does not say that SAME pads nothing,
-        # and its runtime crops instead.
-        axes = zip(conv.output, conv.stride, spans(conv), conv.input)
-        short = not conv.transposed and any((o - 1) * s + k < n for o, s, k, n in axes)
-        if conv.padding_name in _AUTO_PAD and (conv.padding_name == "valid" or not short):
+        if conv.padding_name not in _AUTO_PAD:
+            conv = without_negative_ends(conv)
+        if conv.padding_name in _AUTO_PAD:
             attributes["auto_pad"] = _AUTO_PAD[conv.padding_name]
         elif min(map(min, conv.padding)) < 0:
             raise Unsupported("ONNX's pads cannot be negative")
@@ -77,13 +90,15 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         return {"node": listing.function("node(names)", f"return {self.call(conv)}")}
 
     def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
+        return self.graph(self.node(conv, ["x", "w"] if b is None else ["x", "w", "b"]), x, w, b)
+
+    def graph(self, node: Any, x: Array, w: Array, b: Array | None) -> Any:
         """The weights are initializers, as in an exported model, so that they are prepacked."""
         weights = [
             onnx.numpy_helper.from_array(a, name)
             for name, a in (("w", w), ("b", b))
             if a is not None
         ]
-        node = self.node(conv, ["x", *(weight.name for weight in weights)])
         element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
         given, result = (
             onnx.helper.make_tensor_value_info(n, element, s)
@@ -94,16 +109,21 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             graph, opset_imports=[onnx.helper.make_opsetid("", self.opset)]
         )
 
+    def session(self, model: Any) -> Any:
+        options = onnxruntime.SessionOptions()
+        if self.provider != "CPUExecutionProvider":
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, [self.provider])
+
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        session = onnxruntime.InferenceSession(
-            self.model(conv, x, w, b).SerializeToString(), providers=[self.provider]
-        )
+        session = self.session(self.model(conv, x, w, b))
+        if is_carried(conv.dtype):
+            raise Unsupported(f"InferenceSession.run takes no {conv.dtype} arrays")
         return session.run(None, {"x": x})[0]
 
     def convert(self, conv: Conv, array: Array) -> Any:
-        if is_carried(conv.dtype):
-            raise Unsupported(f"InferenceSession.run takes no {conv.dtype} arrays")
-        return array
+        # Importing onnx has given NumPy the name bfloat16.
+        return array.astype(conv.dtype, copy=False)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         return np.asarray(tensor)

@@ -9,10 +9,12 @@ import paddle
 
 from conformance import Conv
 from conformance.model.dtypes import DTYPES, is_carried
+from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
 
+from . import listing
 from .autodiff import AutodiffAdapter
-from .calls import B, Call, Name, W, X, require_zero_padding
+from .calls import B, Call, Name, W, X, require_symmetric
 from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
@@ -30,12 +32,13 @@ class PaddleAdapter(AutodiffAdapter):
         r"\(Unavailable\) (The Op \w+ doesn't have any grad op)",
         r"ValueError: (Invalid padding, all value should be larger than or equal to 0)",
     )
-    # Paddle has forward mode for static graphs only.
-    forward_mode = None  # type: ignore[assignment]
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         paddle.set_device(self.options.get("device", "cpu"))
+
+    def found_device(self) -> str:
+        return str((paddle.ones([1]) + 1).place)[len("Place(") : -1]
 
     def preamble(self, conv: Conv) -> list[str]:
         device = self.options.get("device", "cpu")
@@ -48,7 +51,8 @@ class PaddleAdapter(AutodiffAdapter):
         return Layouts.of(conv, kernel="native")
 
     def call(self, conv: Conv) -> Call:
-        require_zero_padding(conv, "paddle.nn.functional")
+        if conv.padding_name != "same" or conv.transposed:
+            conv = without_negative_ends(conv)
         padding: Any = [amount for amounts in conv.padding for amount in amounts]
         if conv.padding_name == "valid" and not any(conv.output_padding):
             padding = "VALID"
@@ -61,11 +65,32 @@ class PaddleAdapter(AutodiffAdapter):
             "groups": conv.groups,
             "data_format": self.layouts(conv).data.replace("W", "L" if conv.rank == 1 else "W"),
         }
+        if conv.padding_mode != "zeros":
+            common["padding"] = list(require_symmetric(conv, "a Paddle layer's padding_mode")[0])
+            sizes = conv.in_channels, conv.out_channels, list(conv.kernel)
+            layer = f"paddle.nn.Conv{conv.rank}D"
+            return Call(layer, *sizes, padding_mode=conv.padding_mode, **common)
         if not conv.transposed:
             return Call(f"F.conv{conv.rank}d", X, W, B, **common)
         if any(conv.output_padding):
             common["output_padding"] = list(conv.output_padding)
         return Call(f"F.conv{conv.rank}d_transpose", X, W, B, **common)
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        if conv.padding_mode == "zeros":
+            return super().convolve(conv, x, w, b)
+        return self.through_layer(self.call(conv).run(**self.namespace), x, w, b)
+
+    def through_layer(self, layer: Any, x: Any, w: Any, b: Any) -> Any:
+        del layer.weight, layer.bias
+        vars(layer).update(weight=w, bias=b)
+        return layer(x)
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        if conv.padding_mode == "zeros":
+            return super().written_out(conv, bias)
+        line = f"return self.through_layer({self.call(conv)}, x, w, b)"
+        return {"convolve": listing.function("convolve(x, w, b)", line)}
 
     def convert(self, conv: Conv, array: Array) -> Any:
         return paddle.to_tensor(array).astype(conv.dtype)
@@ -92,3 +117,8 @@ class PaddleAdapter(AutodiffAdapter):
             outputs, list(primals), list(cotangents), create_graph=nested, allow_unused=True
         )
         return [paddle.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
+
+    def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        return paddle.incubate.autograd.jvp(
+            lambda *given: function(*given)[0], list(primals), list(tangents)
+        )[1]

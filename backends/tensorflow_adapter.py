@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ import tensorflow as tf
 from conformance import Conv, Unsupported
 from conformance.model.adapter import NotChecked
 from conformance.model.dtypes import is_carried
+from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
 
 from . import listing
@@ -26,6 +28,7 @@ class TensorFlowAdapter(BatchingAdapter):
 
     title = "TensorFlow"
     underneath = ("tensorflow", "tensorflow-onednn")
+    adds_bias = True
     namespace = {"tf": tf}
     refusals: tuple[str, ...] = (
         r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
@@ -60,6 +63,19 @@ class TensorFlowAdapter(BatchingAdapter):
     def place(self) -> str:
         return str(self.options.get("device", "cpu"))
 
+    def found_device(self) -> str:
+        with tf.device(self.place):
+            return self.required_device(tf.ones([1]) + 1)
+
+    def required_device(self, tensor: Any) -> str:
+        """TensorFlow falls back to the CPU without a word, for a device and for a single op."""
+        kind = str(tf.DeviceSpec.from_string(tensor.device).device_type).lower()
+        if kind not in self.place.lower():
+            raise Unsupported(
+                f"the device {self.place} was asked for, but results lie on the {kind}"
+            )
+        return kind
+
     def preamble(self, conv: Conv) -> list[str]:
         return ["import tensorflow as tf"]
 
@@ -87,19 +103,9 @@ class TensorFlowAdapter(BatchingAdapter):
 
     def arguments(self, conv: Conv) -> dict[str, Any]:
         require_zero_padding(conv, "TensorFlow")
-        if conv.transposed and conv.groups != 1:
-            raise Unsupported("TensorFlow has no grouped transposed convolution")
-        layouts = self.layouts(conv)
-        padding: Any = padding_name(conv, "valid", "same")
-        if conv.rank == 2 and not (padding and conv.padding_name):
-            # Cropping less than nothing at the end is what a larger output shape says.
-            least = 0 if conv.transposed and conv.padding_name else -(2**62)
-            amounts = [[before, max(after, least)] for before, after in conv.padding]
-            padding = list(layouts.shape("input", [[0, 0], [0, 0], *amounts]))  # type: ignore[list-item]
-        if padding is None:
-            raise Unsupported("TensorFlow has explicit padding in 2-D only")
-        if min(map(min, conv.padding)) < 0 and not conv.padding_name:
-            raise Unsupported("TensorFlow's explicit padding cannot be negative")
+        layouts, padding = self.layouts(conv), _padding(conv)
+        if not isinstance(padding, str):
+            padding = list(layouts.shape("input", [[0, 0], [0, 0], *padding]))  # type: ignore[list-item]
         return {
             "strides": list(layouts.shape("input", (1, 1, *conv.stride))),
             "padding": padding.upper() if isinstance(padding, str) else padding,
@@ -112,8 +118,9 @@ class TensorFlowAdapter(BatchingAdapter):
         return Call("tf.nn.bias_add", Name("y"), B, data_format=data_format)
 
     def tensor(self, conv: Conv, role: str, array: Array) -> Any:
-        if role == "kernel" and not conv.transposed and "M" not in self.layouts(conv).kernel:
-            groups, rest = divmod(conv.in_channels, array.shape[-2])
+        if role == "kernel" and "M" not in self.layouts(conv).kernel:
+            channels = conv.out_channels if conv.transposed else conv.in_channels
+            groups, rest = divmod(channels, array.shape[-2])
             if groups != conv.groups and not rest:
                 raise Unsupported("TensorFlow infers the groups from the shapes")
         return super().tensor(conv, role, array)
@@ -130,6 +137,10 @@ class TensorFlowAdapter(BatchingAdapter):
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
         with tf.device(self.place):
             return function(*tensors)
+
+    def require_placed(self, results: Sequence[Any]) -> None:
+        for tensor in results:
+            self.required_device(tensor)
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
         with tf.GradientTape() as tape:
@@ -154,8 +165,53 @@ class TensorFlowAdapter(BatchingAdapter):
         return None if shape.rank is None else shape.as_list()
 
 
+def _padding(conv: Conv) -> Any:
+    """A name, or [before, after] for each axis."""
+    name, amounts = padding_name(conv, "valid", "same"), without_negative_ends(conv).padding
+    if conv.transposed and not name:
+        # The padding is that of the plain convolution from the output's shape back to the input's.
+        sizes: dict[str, Any] = {"input": conv.output, "output": conv.input}
+        plain = replace(conv, transposed=False, output_padding=(0,) * conv.rank, **sizes)
+        if formula_output(replace(plain, padding=amounts)) == conv.input:
+            name = padding_name(replace(plain, padding=amounts, padding_name=None), "valid", "same")
+    negative = min(map(min, amounts)) < 0
+    if name and (conv.padding_name or conv.rank != 2 or negative):
+        return name
+    if conv.rank != 2:
+        raise Unsupported("TensorFlow has explicit padding in 2-D only")
+    if negative:
+        raise Unsupported("TensorFlow's explicit padding cannot be negative")
+    return [list(pair) for pair in amounts]
+
+
 def _depthwise_op(conv: Conv) -> bool:
-    return conv.depthwise and conv.rank == 2 and conv.out_channels % conv.in_channels == 0
+    whole = conv.out_channels % conv.in_channels == 0
+    return conv.depthwise and whole and conv.rank == 2 and not conv.transposed
+
+
+class TensorFlowConvolutionAdapter(TensorFlowAdapter):
+    """tf.nn.convolution, which turns a dilation into a batch, and tf.nn.conv_transpose."""
+
+    refusals = (
+        *TensorFlowAdapter.refusals,
+        r"ValueError: (`?strides > 1`? not supported in conjunction with `?dilation_rate > 1`?)",
+    )
+
+    def layouts(self, conv: Conv) -> Layouts:
+        return Layouts.of(conv, "channels_last", "*OI" if conv.transposed else "*IO")
+
+    def call(self, conv: Conv) -> Call:
+        common = self.arguments(conv)
+        common.update(strides=list(conv.stride), dilations=list(conv.dilation))
+        if not isinstance(common["padding"], str):
+            name = padding_name(conv, "valid", "same")
+            if not name and max(conv.dilation) > 1 and not conv.transposed:
+                raise Unsupported("with a dilation, tf.nn.convolution pads by name only")
+            common["padding"] = name.upper() if name else common["padding"]
+        if not conv.transposed:
+            return Call("tf.nn.convolution", X, W, **common)
+        shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+        return Call("tf.nn.conv_transpose", X, W, list(shape), **common)
 
 
 class TensorFlowXlaAdapter(TensorFlowAdapter):

@@ -50,6 +50,9 @@ class TinygradAdapter(AutodiffAdapter):
                 raise Unsupported(f"{probe[0]} lacks __bf16; set CC to a later clang") from None
             raise
 
+    def found_device(self) -> str:
+        return str(Tensor([1.0], device=self.device).device).lower()
+
     def preamble(self, conv: Conv) -> list[str]:
         return ["from tinygrad import Tensor, dtypes"]
 

@@ -15,7 +15,7 @@ from conformance.model.roles import base
 
 from . import listing
 from .autodiff import BatchingAdapter
-from .calls import DY, B, Call, Name, W, X, symmetric_padding
+from .calls import DY, B, Call, Name, W, X, padding_name, require_symmetric, symmetric_padding
 from .framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ class TorchAdapter(BatchingAdapter):
 
     title = "PyTorch"
     underneath = ("torch",)
+    validates_shapes = True
+    option_names: tuple[str, ...] = ("device", "onednn", "tf32")
     namespace = {"torch": torch, "F": torch.nn.functional}
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
@@ -55,6 +57,9 @@ class TorchAdapter(BatchingAdapter):
         if self.device.type == "cuda":
             tf32 = self.options.get("tf32", False)
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+
+    def found_device(self) -> str:
+        return str(torch.ones(1, device=self.device).add(1).device)
 
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import torch, torch.nn.functional as F"]
@@ -86,12 +91,14 @@ class TorchAdapter(BatchingAdapter):
     def call(self, conv: Conv) -> Call:
         common = {"stride": conv.stride, "dilation": conv.dilation, "groups": conv.groups}
         if conv.transposed:
-            amounts, extra = symmetric_padding(conv, "PyTorch")
+            amounts, extra = require_symmetric(conv, "PyTorch")
             function = f"F.conv_transpose{conv.rank}d"
             return Call(function, X, W, B, padding=amounts, output_padding=extra, **common)
-        # PyTorch's "same" is for stride 1 only.
-        named = conv.padding_name == "valid" or (conv.padding_name, max(conv.stride)) == ("same", 1)
-        padding = conv.padding_name if named else symmetric_padding(conv, "PyTorch")[0]
+        # PyTorch's "same" is for stride 1 only, and is its one way to pad the ends differently.
+        names = ["valid", "same"] if max(conv.stride) == 1 else ["valid"]
+        named = conv.padding_name in names or not symmetric_padding(conv)
+        padding: Any = named and padding_name(conv, *names)
+        padding = padding or require_symmetric(conv, "PyTorch")[0]
         if conv.padding_mode == "zeros":
             return Call(f"F.conv{conv.rank}d", X, W, B, padding=padding, **common)
         sizes = conv.in_channels, conv.out_channels, conv.kernel
@@ -225,7 +232,7 @@ class TorchGradOpsAdapter(TorchAdapter):
             raise Unsupported("torch.nn.grad has no transposed convolution and no padding modes")
         common = {
             "stride": conv.stride,
-            "padding": symmetric_padding(conv, "torch.nn.grad")[0],
+            "padding": require_symmetric(conv, "torch.nn.grad")[0],
             "dilation": conv.dilation,
             "groups": conv.groups,
         }

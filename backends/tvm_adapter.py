@@ -9,7 +9,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from conformance import Conv
+from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 
@@ -24,7 +24,8 @@ class TvmAdapter(FrameworkAdapter):
     """Option: `target` (default llvm)."""
 
     title = "TVM"
-    broadcasts_bias = True
+    adds_bias = True
+    option_names = ("target",)
     namespace = {"relax": relax}
     refusals = (
         r"(Attribute FPrimalGradient has not been registered for [\w.]+)",
@@ -37,6 +38,11 @@ class TvmAdapter(FrameworkAdapter):
     @property
     def target(self) -> str:
         return str(self.options.get("target", "llvm"))
+
+    def found_device(self) -> str:
+        if tvm.target.Target(self.target).kind.name != "llvm":
+            raise Unsupported(f"target={self.target}: this adapter runs LLVM's CPU code only")
+        return "cpu"
 
     def preamble(self, conv: Conv) -> list[str]:
         return ["import ml_dtypes, tvm", "from tvm import relax"]

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it is called."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from typing import NoReturn
 
 from conformance import __version__
 from conformance.errors import InputError, Unconfirmed
-from conformance.plugin import OPTIONS, SUFFIXES, seconds
+from conformance.plugin import OPTIONS, is_case_file, seconds
 
 Arguments = argparse.Namespace
 _INTERRUPTED = 130
@@ -17,6 +18,9 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     """Exit status: 0 nothing unexpected, 1 findings or regressions, 2 bad input or set-up."""
+    # A Windows console's code page lacks the arrows and crosses of our messages.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
         status = arguments.command(arguments)
@@ -116,7 +120,13 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="files or folders")
     report.add_argument("--out", type=Path, required=True, metavar="DIR")
     report.add_argument(
-        "--baseline", type=Path, metavar="RESULTS", help="with it, only regressions exit 1"
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="earlier results, with which only regressions exit 1; or a file from --write-baseline",
+    )
+    report.add_argument(
+        "--strict", action="store_true", help="exit 1 for any difference from the baseline"
     )
     report.add_argument("--junitxml", type=Path, metavar="FILE", help="also write JUnit XML")
 
@@ -127,15 +137,21 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: Arguments) -> int:
     import pytest
 
+    from conformance.report.baseline import read_baseline
+    from conformance.report.outputs import require_junit
     from conformance.running.selection import choose_backends
     from conformance.spec.config import load_config
 
     config = load_config(arguments.config and Path(arguments.config), Path.cwd())
     choose_backends(config, arguments.backend or [])
+    if arguments.junitxml:
+        require_junit(Path(arguments.junitxml))
+    if arguments.baseline:
+        read_baseline(Path(arguments.baseline))
     for path in (Path(given.partition("::")[0]) for given in arguments.paths):
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder")
-        if path.is_file() and not path.name.endswith(SUFFIXES):
+        if path.is_file() and not is_case_file(path.name):
             raise InputError(f"{path}: the name of a case file ends in .conv.yaml or .conv.yml")
     # None of the surrounding project's pytest set-up, plugins or tests take part.
     words = ["-c", os.devnull, f"--rootdir={Path.cwd()}", "--noconftest", "--no-header", "-rN"]
@@ -206,7 +222,9 @@ def _hunt(arguments: Arguments) -> int:
 def _report(arguments: Arguments) -> int:
     from conformance.report.publish import publish
 
-    return publish(arguments.results, arguments.out, arguments.baseline, arguments.junitxml)
+    return publish(
+        arguments.results, arguments.out, arguments.baseline, arguments.junitxml, arguments.strict
+    )
 
 
 def _schema(_: Arguments) -> int:

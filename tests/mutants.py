@@ -54,8 +54,8 @@ def rounded(bits):
 def ignoring_strides(position):
     def mistake(f, c, *a):
         view = a[position]
-        memory = view if view.base is None else view.base
-        return f(c, *a[:position], np.resize(memory, view.shape), *a[position + 1 :])
+        dense = np.lib.stride_tricks.as_strided(view, strides=np.ascontiguousarray(view).strides)
+        return f(c, *a[:position], dense, *a[position + 1 :])
 
     return mistake
 

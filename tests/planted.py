@@ -199,3 +199,11 @@ class Switched(Reference):
     def second_order(self, *arguments):
         by_x, by_w, by_dy = super().second_order(*arguments)
         return by_x, None if self.fault == "second" else by_w, by_dy
+
+
+class OnlyRefuses(Reference):
+    """Raises on invalid requests, and computes nothing."""
+
+    def forward(self, conv, x, w, b):
+        self.validate(conv, w, b)
+        raise Unsupported("nothing at all")

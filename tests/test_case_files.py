@@ -312,3 +312,11 @@ def test_any_bytes_give_cases_or_a_clear_error(tmp_path_factory, at, cut, insert
     path = tmp_path_factory.getbasetemp() / "bytes.conv.yaml"
     path.write_bytes(CLEAN.encode()[:at] + insert + CLEAN.encode()[at + cut :])
     assert loads_or_explains(path)
+
+
+def test_an_npz_whose_header_claims_a_gigabyte_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("input.npy", b"\x93NUMPY\x02\x00" + (1 << 30).to_bytes(4, "little"))
+    (tmp_path / "a.conv.yaml").write_text("cases: [{name: a, input: [3], kernel: 1, data: a.npz}]")
+    with pytest.raises(InputError, match="header claims 1,073,741,824 bytes"):
+        load(tmp_path / "a.conv.yaml")

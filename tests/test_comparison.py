@@ -238,3 +238,27 @@ def test_a_method_with_the_wrong_arguments_is_no_refusal():
         try_case(
             type("Short", (Reference,), {"forward": lambda self, x: x})(), make_case(**ORDINARY)
         )
+
+
+class Validating(Reference):
+    """Its static inference is meant to validate, and the option says which of the two refuses."""
+
+    def _introduction(self):
+        return {"validates_shapes": True}
+
+    def forward(self, conv, x, w, b):
+        if "forward" in self.options["refuses"]:
+            raise ValueError("refused")
+        return super().forward(conv, x, w, b)
+
+    def output_shape(self, conv, x, w, b):
+        if "static" in self.options["refuses"]:
+            raise ValueError("refused")
+        return super().forward(conv, x, w, b).shape
+
+
+@pytest.mark.parametrize("refuses", [[], ["forward"], ["static"], ["forward", "static"]])
+def test_static_inference_that_validates_must_refuse_just_what_execution_does(refuses):
+    case = make_case(op="conv_transpose", input=[3, 4], kernel=2, stride=2, output_padding=2)
+    failed = failing(try_case(Validating({"refuses": refuses}), case))
+    assert failed == ({"shape"} if len(refuses) == 1 else set())

@@ -5,6 +5,7 @@ import yaml
 from harness import make_case
 
 from conformance.spec.conditions import read_condition
+from conformance.spec.known_issues import read_entry
 from conformance.spec.source import Problem
 
 # Its output is 3×9.
@@ -40,3 +41,28 @@ def test_a_condition_tells_a_case_from_its_neighbour(true, false):
 def test_an_unknown_role_is_named():
     with pytest.raises(Problem, match="did you mean 'kernel'"):
         read_condition({"terms": {"kernal": 3}})
+
+
+@pytest.mark.parametrize(
+    "typo",
+    [
+        "layout: [native, NHCW]",
+        "layout: {not: natve}",
+        "kernel_layout: {not: natve}",
+        "kernel_layout: OIWH",
+        "batch: {min: 3, max: 2}",
+    ],
+)
+def test_a_condition_that_can_never_mean_anything_is_refused(typo):
+    with pytest.raises(Problem):
+        read_condition(yaml.safe_load(typo))
+
+
+@pytest.mark.parametrize("flag", ["avx512", "avx-512f", "amx", "sse4.2"])
+def test_a_misspelt_processor_flag_is_refused(flag):
+    with pytest.raises(Problem, match="did you mean"):
+        read_entry({"backend": "torch", "reason": "r", "cpu_without": flag})
+
+
+def test_a_processor_that_tells_no_flags_may_be_any():
+    assert read_entry({"backend": "torch", "reason": "r", "cpu": "avx2"}).rules[0].fits(())

@@ -94,7 +94,7 @@ def test_lines_amid_other_text_and_what_cannot_be_a_case(tmp_path):
             dilation=[1, 2], padding=[[0, 1], [0, 0]], layout="NHWC",
         ).id,
         make_case(
-            op="conv_transpose", batch=2, in_channels=4, out_channels=6, groups=2, input=[9, 8],
+            op="conv_transpose", batch=2, in_channels=4, out_channels=12, groups=2, input=[9, 8],
             kernel=[3, 2], padding=[1, 0], stride=[2, 1], dilation=[1, 2], output_padding=[1, 0],
             dtype="bfloat16",
         ).id,
@@ -137,7 +137,7 @@ def test_an_onnx_model(tmp_path):
 
 @settings(max_examples=400)
 @given(
-    st.sampled_from([ONEDNN, MIOPEN]),
+    st.sampled_from([ONEDNN, MIOPEN, "benchdnn --conv --mb=2 --dt=f32 g1ic2ih8oc3oh4kh3sh2dh0"]),
     st.integers(0, 260),
     st.integers(0, 9),
     st.text("0123456789-_,: ihwkgxH\\", max_size=14),
@@ -160,3 +160,81 @@ def test_any_model_gives_cases_or_reasons(at, byte):
     else:
         result = collect(found)
         assert bool(result.entries or result.problems) == bool(found)
+
+
+def only(line):
+    found = collect(read_log([line]))
+    assert not found.problems
+    return [make_case(**{k: v for k, v in e.items() if k not in HEADING}) for e in found.entries]
+
+
+HEADING = ("name", "description")
+TRANSPOSED = "conv -n 1 -c 4 -H 5 -W 5 -y 3 -x 3 -m trans -g 4"
+
+
+@pytest.mark.parametrize(
+    ("line", "channels"),
+    [
+        (f"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {TRANSPOSED} -k 2", 8),
+        (f"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {TRANSPOSED} -k 4", 16),
+        (f"MIOpenDriver.exe {TRANSPOSED} -k 4", 4),
+        (f"./bin/MIOpenDriver {TRANSPOSED} -k 2", 8),
+    ],
+)
+def test_a_logged_transposed_line_gives_its_channels_per_group(line, channels):
+    assert only(line)[0].conv.out_channels == channels
+
+
+def test_each_miopen_layout_has_its_own_default():
+    (case,) = only("MIOpenDriver conv -n 1 -I NHWC -O NHWC")
+    assert (case.conv.layout, case.conv.kernel_layout) == ("channels_last", "OIHW")
+    for flag in "-I", "-O":
+        assert collect(read_log([f"MIOpenDriver conv -n 1 {flag} NHWC"])).problems
+
+
+def test_benchdnn_command_lines():
+    first, second = only(
+        "./benchdnn --conv --dir=BWD_W --dt=bf16 --stag=axb mb3_ic4oc8_ih40oh20kh1sh2n'a:1' "
+        "--reset g2ic4iw9oc6kw3pw1"
+    )
+    sizes = {"batch": 3, "in_channels": 4, "out_channels": 8, "input": [40, 40], "kernel": 1}
+    assert first.id == make_case(**sizes, stride=2, dtype="bf16", layout="NHWC").id
+    assert (second.conv.groups, second.conv.output, second.bias) == (2, (9,), True)
+    (third,) = only("0:FAILED (errors:1) __REPRO: --deconv --dir=FWD_D ic2ih4oc3kh4sh2ph1")
+    assert (third.conv.transposed, third.conv.output) == (True, (8, 8))
+    assert collect(read_log(["benchdnn --conv --dt=u8:s8:u8 ic2ih4oc3kh1"])).problems
+
+
+@needs("torch")
+def test_a_log_of_everything_has_the_same_layers_and_says_what_it_misses(tmp_path):
+    found = []
+    for level in "1", "all":
+        log = python("-c", MODEL, cwd=tmp_path, env={**os.environ, "ONEDNN_VERBOSE": level}).stdout
+        (tmp_path / "log.txt").write_text(log)
+        done, cases = imported(tmp_path, "log.txt")
+        found.append((done.returncode, {case.id for case in cases}))
+    assert found[0] == found[1]
+    assert "PyTorch bypasses oneDNN for small layers" in done.stderr
+
+
+@needs("torch")
+def test_layers_after_an_exported_pad(tmp_path):
+    code = (
+        "import torch; from torch import nn; torch.onnx.export(nn.Sequential("
+        "nn.Conv2d(2, 3, 3, padding=1, padding_mode='reflect'), nn.ZeroPad2d((0, 1, 0, 2)), "
+        "nn.Conv2d(3, 4, 3)), torch.zeros(1, 2, 6, 5), 'm.onnx', dynamo=False)"
+    )
+    python("-c", code, cwd=tmp_path, check=True)
+    done, cases = imported(tmp_path, "m.onnx")
+    assert (done.returncode, [case.conv.output for case in cases]) == (0, [(6, 5), (6, 4)])
+
+
+def test_same_upper_with_output_padding_keeps_the_size_that_onnx_states():
+    node = helper.make_node(
+        "ConvTranspose", ["x", "w"], ["y"], strides=[2], output_padding=[1], auto_pad="SAME_UPPER"
+    )
+    given = [helper.make_tensor_value_info(n, 1, [1, 1, s]) for n, s in [("x", 4), ("w", 3)]]
+    model = helper.make_model(helper.make_graph([node], "g", given, []))
+    (found,) = onnx_model.read(model.SerializeToString(), "m.onnx")
+    conv = make_case(**found.keys).conv
+    assert (conv.output, conv.padding) == ((8,), ((1, 1),))

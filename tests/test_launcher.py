@@ -1,4 +1,4 @@
-"""Workers that are forked from a fork server. The framework is a real one, with planted troubles."""
+"""Workers from a fork server. The framework is a real one, with planted troubles."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from harness import BUILT_IN, ORDINARY, make_case, needs, write_cases
+from harness import BUILT_IN, ORDINARY, cli, make_case, needs, write_cases
 
 from conformance.running.environments import CannotStart
 from conformance.running.runner import Runner, Settings
@@ -96,3 +96,11 @@ def test_a_hung_worker_and_its_server_do_not_outlive_a_killed_host(tmp_path):
     alive = psutil.wait_procs(children, timeout=3)[1]
     assert len(children) == 4
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_an_adapter_that_hangs_on_import_is_announced_and_given_up(tmp_path):
+    (tmp_path / "stuck.py").write_text("import time; time.sleep(600)")
+    file = write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY})
+    done = cli("run", file, "--backend=stuck.py:Stuck", "--timeout=1", cwd=tmp_path, timeout=120)
+    assert (done.returncode, "still waiting for stuck.py" in done.stderr) == (2, True)
+    assert "hangs while starting" in done.stdout

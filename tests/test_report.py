@@ -74,7 +74,7 @@ def test_regressions_are_one_group_beside_the_versions_that_changed(nights, tmp_
     ("now", "baseline", "status", "text"),
     [
         ("after", None, 1, "6 unexpected failures"),
-        ("after", "after", 0, "No regressions"),
+        ("after", "after", 0, "No regressions, no new failing cases"),
         ("before", "after", 0, "Fixed: 6"),
         ("refused", "before", 1, "24 regressions"),
         ("before", "shards/1", 0, "### New"),

@@ -160,7 +160,7 @@ def test_scope(tmp_path):
     ("adapter", "status", "verdict", "text"),
     [
         ("ForwardOnly", 0, "pass", "(forward only)"),
-        ("NoGradients", 0, "unsupported", "1 unsupported"),
+        ("NoGradients", 1, "unsupported", "no gradient was checked"),
         ("Nothing", 1, "unsupported", "nothing was checked"),
     ],
 )

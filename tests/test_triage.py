@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from conformance.running.environments import CannotStart, interpreter
 from conformance.spec.loader import load
-from conformance.triage.bisect import search
+from conformance.triage.bisect import releases_between, search
 
 LARGE = {"batch": 3, "in_channels": 12, "out_channels": 10, "input": [13, 11], "kernel": [3, 2]}
 LARGE |= {"stride": 2, "dilation": [2, 1], "padding": "same", "bias": True, "layout": "NHWC"}
@@ -220,3 +220,36 @@ def test_a_shrunk_case_keeps_the_release_that_its_report_names(index, tmp_path):
     assert "conv-conformance repro case.conv.yaml" in (tmp_path / "repro/issue.md").read_text()
     typo = cli("bisect", "a.conv.yaml", "--package=scael", "--good=1", cwd=tmp_path)
     assert "no version of scael (it has scale==3)" in typo.stderr
+
+
+def test_the_users_own_uv_settings_neither_lose_a_file_nor_break_the_run(index, tmp_path):
+    (tmp_path / "requirements.txt").write_text("mine")
+    with (tmp_path / "uv.toml").open("a") as file:
+        file.write(f"[pip]\noutput-file = {json.dumps(str(tmp_path / 'requirements.txt'))}\n")
+        file.write("generate-hashes = true\nemit-index-url = true\nemit-find-links = true\n")
+    for requirement in "scale", "scale==2":
+        assert interpreter(replace(BUILT_IN.backend(REFERENCE), requires=(requirement,)))
+    assert (tmp_path / "requirements.txt").read_text() == "mine"
+
+
+def simple_index(folder, wheels, files):
+    """`files` has the attributes of each file's link."""
+    (folder / "scale").mkdir(parents=True)
+    links = [f'<a href="{(wheels / n).as_uri()}" {more}>{n}</a>' for n, more in files.items()]
+    (folder / "scale/index.html").write_text("\n".join(links))
+    return folder.as_uri()
+
+
+def test_bisect_sees_every_release_of_every_index(index, tmp_path):
+    for version in "1.post1", "8":
+        wheel(index, "scale", version, {"scale.py": "FACTOR = 1"})
+    (index / "scale-3-py3-none-any.whl").rename(index / "scale-3-cp27-none-any.whl")
+    files = {f"scale-{n}-py3-none-any.whl": "" for n in (1, "1.post1", 5, 8)}
+    files |= {"scale-2-py3-none-any.whl": 'data-yanked=""', "scale-3-cp27-none-any.whl": ""}
+    files |= {"scale-6-py3-none-any.whl": 'data-requires-python="&gt;=4"'}
+    default = simple_index(tmp_path / "default", index, files)
+    further = simple_index(tmp_path / "further", index, {"scale-7-py3-none-any.whl": ""})
+    (tmp_path / "uv.toml").write_text(f"index-url = {json.dumps(default)}\n")
+    backend = replace(BUILT_IN.backend(REFERENCE), index=further)
+    found = releases_between(backend, "scale", Version("1"), Version("8"))
+    assert list(map(str, found)) == ["1.post1", "2", "3", "5", "6", "7"]

@@ -2,7 +2,7 @@ cases:
   - name: per-sample-gradients
     description: A batching rule folds the mapped axis into the batch or the groups, and must undo it.
     batch: 3
-    checks: [per_sample]
+    checks: [output, per_sample]
     expand: pairwise
     matrix:
       with_geometry:
@@ -25,6 +25,6 @@ cases:
     out_channels: 2
     input: [5, 6]
     kernel: [3, 2]
-    checks: [per_sample]
+    checks: [output, per_sample]
     matrix:
       with: [{bias: true}, {input: [4, 3, 5], kernel: 2, wrt: [kernel]}]

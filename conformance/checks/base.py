@@ -42,6 +42,8 @@ class Proof:
     arrays: Mapping[str, tuple[str, Array]] = field(default_factory=dict)
     # The result that they call `got`, by its place among the operation's results.
     index: int = 0
+    # Without this there are no `results`, and `fault` makes the calls: `raises(compute)`.
+    computes: bool = True
 
 
 class Examiner(Protocol):
@@ -63,6 +65,10 @@ class Examiner(Protocol):
     @property
     def verdict(self) -> Verdict:
         """The worst so far."""
+
+    @property
+    def validates_shapes(self) -> bool:
+        """Whether the backend's static inference is meant to refuse just what execution does."""
 
     def offers(self, operation: Operation) -> bool: ...
 
@@ -104,6 +110,8 @@ class Check:
     allows_custom_rule = False
     # Whether a backend must support it throughout its scope.
     binds_scope = True
+    # Whether passing it shows that some values are right.
+    compares_values = True
 
     @property
     def needs(self) -> tuple[Operation, ...]:

@@ -7,10 +7,13 @@ from conformance.checks.base import Check, Examiner, Proof, Request
 from conformance.checks.output import OUTPUT
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
+from conformance.judging.verdicts import FATAL
 from conformance.model.layouts import Layouts
 from conformance.model.operations import FORWARD, OPERATIONS
+from conformance.model.replies import Reply
 
 _STATIC = OPERATIONS["output_shape"]
+_ONE_REFUSES = "one-refuses"
 
 
 class Shape(Check):
@@ -22,6 +25,7 @@ class Shape(Check):
     default = True
     allows_custom_rule = True
     needs = (FORWARD,)
+    compares_values = False
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
@@ -35,15 +39,34 @@ class Shape(Check):
         if output is None or not trial.offers(_STATIC):
             return
         reply = trial.ask(Request(_STATIC, trial.case.conv, trial.truths[0].draw))
-        if reply.status not in ("ok", "unsupported") and not trial.allows(reply):
+        if trial.allows(reply) and trial.validates_shapes:
+            made, cause = _written(trial, output.shape), reply.text.partition("\n")[0]
+            text = f"it runs and gives the shape {made}, but static inference refuses it: {cause}"
+            trial.note(self.name, CheckRecord(verdict="fail", kind=_ONE_REFUSES, detail=text))
+        elif reply.status not in ("ok", "unsupported") and not trial.allows(reply):
             trial.note_refusal(self.name, replace(reply, text=f"static inference: {reply.text}"))
         elif reply.shape is not None and not _agrees(reply.shape, output.shape):
             said, made = _written(trial, reply.shape), _written(trial, output.shape)
             text = f"static inference says {said}, but the output has the shape {made}"
             trial.note(self.name, CheckRecord(verdict="fail", kind="static", detail=text))
 
+    def after_refusal(self, trial: Examiner, refusal: Reply) -> None:
+        """Static inference that validates must not give a shape for what execution refuses."""
+        if not (trial.validates_shapes and trial.offers(_STATIC)):
+            return
+        reply = trial.ask(Request(_STATIC, trial.case.conv, trial.truths[0].draw))
+        if reply.shape is not None:
+            said, cause = _written(trial, reply.shape), refusal.text.partition("\n")[0]
+            text = f"static inference says {said}, but execution refuses it: {cause}"
+            trial.note(self.name, CheckRecord(verdict="fail", kind=_ONE_REFUSES, detail=text))
+        elif reply.status in FATAL:
+            trial.note_refusal(self.name, replace(reply, text=f"static inference: {reply.text}"))
+
     def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
         request = Request(FORWARD, trial.case.conv, trial.truths[0].draw)
+        if record.kind == _ONE_REFUSES:
+            words = '"static inference raises:", raises(static), "execution:", raises(compute)'
+            return Proof(request, "raises(static) != raises(compute)", words, computes=False)
         if record.kind == "static":
             words = '"static inference says", static(), "but the output has the shape", got.shape'
             return Proof(request, "static() != got.shape", words)

@@ -78,7 +78,8 @@ class Comparison:
     def record(self) -> CheckRecord:
         error, share = (float(f"{n:.3g}") if np.isfinite(n) else None for n in self.worst)
         if self.passed:
-            return CheckRecord(verdict="pass", max_error=error, share_of_bound=share)
+            size = self.expected.size
+            return CheckRecord(verdict="pass", elements=size, max_error=error, share_of_bound=share)
         part = self.name.partition(": ")[2]
         prefix = f"{part}: " if part else ""
         data = self.truth.draw.kind

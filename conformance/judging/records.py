@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from conformance.judging.verdicts import BAD, Verdict
 
+REFUSED = "refused with "
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="allow")
@@ -29,6 +31,10 @@ def _sparse(default: Any) -> Any:
     return Field(default, exclude_if=_omitted)
 
 
+def _sparse_none() -> Any:
+    return Field(None, exclude_if=lambda value: value is None)
+
+
 class CheckRecord(_Record):
     verdict: Verdict
     # A word for the sort of failure, by which failures are grouped and shrunk.
@@ -43,6 +49,11 @@ class CheckRecord(_Record):
     share_of_bound: float | None = _sparse(None)
     picture: Picture | None = _sparse(None)
 
+    @property
+    def refused(self) -> bool:
+        """Whether it passed by an allowed refusal, which compares nothing."""
+        return self.verdict == "pass" and self.detail.startswith(REFUSED)
+
 
 class RunRecord(_Record):
     type: Literal["run"] = "run"
@@ -55,6 +66,10 @@ class RunRecord(_Record):
     cpu: str = ""
     cpu_flags: list[str] = []
     backends: list[str] = []
+    # Whether this is a copy that `report` made. The first release did not say.
+    merged: bool | None = _sparse_none()
+    # Where it copied the run from, if that was below the folder of the merge.
+    merged_from: str = _sparse("")
 
 
 class BackendRecord(_Record):
@@ -66,6 +81,8 @@ class BackendRecord(_Record):
     env: dict[str, str] = {}
     # The checks whose optional method the adapter lacks.
     left_out: list[str] = []
+    # Whether the kernel is a framework's own. The first release did not say.
+    built_in: bool | None = _sparse_none()
     # Why it could not start, if it could not.
     error: str | None = None
 
@@ -98,6 +115,8 @@ class ResultRecord(_Record):
     diagnosis: str | None = None
     known_issue: str | None = None
     known_issue_ids: list[str] = Field([], exclude_if=lambda ids: not ids)
+    # Whether a known issue that excuses it does not show on every run.
+    known_intermittent: bool = _sparse(False)
     # Records of the framework under a user's adapter that match the failure, and excuse nothing.
     resembles: list[str] = Field([], exclude_if=lambda texts: not texts)
     # Known issues that cover this case: true where it shows the fault, false where it does not.
@@ -114,6 +133,10 @@ class ResultRecord(_Record):
         return self.verdict in BAD and not self.known_issue
 
     @property
+    def refused(self) -> bool:
+        return self.verdict == "pass" and all(check.refused for check in self.checks.values())
+
+    @property
     def reason(self) -> str:
         """The first line of what decided the verdict."""
         deciding = (check for check in self.checks.values() if check.verdict == self.verdict)
@@ -123,6 +146,8 @@ class ResultRecord(_Record):
 class EndRecord(_Record):
     type: Literal["end"] = "end"
     counts: dict[str, int] = {}
+    # Backends whose scope left them none of the run's cases.
+    out_of_scope: list[str] = Field(default=[], exclude_if=lambda names: not names)
 
 
 Record = RunRecord | BackendRecord | ResultRecord | EndRecord

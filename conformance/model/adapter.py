@@ -102,7 +102,7 @@ class Adapter:
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
 
     def _introduction(self) -> dict[str, Any]:
-        return {"device": str(self.options.get("device", "cpu"))}
+        return {}
 
     def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
         return {}

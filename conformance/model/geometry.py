@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Sequence
+
 from conformance.model.conv import Conv
 
 
@@ -32,9 +35,9 @@ def named_padding(
     return before, total - before
 
 
-def padding_equals(conv: Conv, name: str) -> bool:
-    """Whether a named padding comes to the amounts of this convolution."""
-    return conv.padding == tuple(
+def amounts_of(conv: Conv, name: str) -> tuple[tuple[int, int], ...]:
+    """What a named padding comes to on this convolution's axes."""
+    return tuple(
         named_padding(name, conv.transposed, size, reach, max(stride, 1))
         for size, reach, stride in zip(conv.input, spans(conv), conv.stride)
     )
@@ -53,3 +56,29 @@ def formula_output(conv: Conv) -> tuple[int, ...]:
     """Like `conv.output`, but not cut off at 0."""
     axes = zip(conv.input, spans(conv), conv.stride, conv.padding, conv.output_padding)
     return tuple(output_size(conv.transposed, n, k, max(s, 1), p, e) for n, k, s, p, e in axes)
+
+
+def same_windows(conv: Conv, padding: Sequence[tuple[int, int]]) -> bool:
+    """Whether this padding, with no output padding, computes what `conv` does.
+
+    The amount at the start places every window, and the one at the end only says how many there
+    are. So with a stride, several amounts at the end give the same convolution.
+    """
+    if tuple(padding) == conv.padding and not any(conv.output_padding):
+        return True
+    other = replace(conv, padding=tuple(padding), output_padding=(0,) * conv.rank)
+    starts = all(one[0] == two[0] for one, two in zip(padding, conv.padding))
+    plain = conv.padding_mode == "zeros" and min(conv.output) > 0 and min(conv.stride) > 0
+    return plain and starts and formula_output(other) == conv.output
+
+
+def without_negative_ends(conv: Conv) -> Conv:
+    """The same convolution with no negative amount at the end of an axis, where there is one."""
+    ends = tuple((before, max(after, 0)) for before, after in conv.padding)
+    if not conv.transposed:
+        return replace(conv, padding=ends) if same_windows(conv, ends) else conv
+    axes = zip(conv.output_padding, conv.padding)
+    extra = tuple(more - min(after, 0) for more, (_, after) in axes)
+    if all(more < stride for more, stride in zip(extra, conv.stride)):
+        return replace(conv, padding=ends, output_padding=extra)
+    return conv

@@ -18,7 +18,7 @@ import pytest
 if TYPE_CHECKING:
     from conformance.plugin.collection import Collection
 
-SUFFIXES = (".conv.yaml", ".conv.yml")
+_SUFFIXES = (".conv.yaml", ".conv.yml")
 RUN_ID = pytest.StashKey[str]()
 _COLLECTION = "conv-conformance-collection"
 _RECORDER = "conv-conformance-recorder"
@@ -61,6 +61,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "choices": ["auto", "full"],
         "help": "full takes a difference for every element, whatever it costs",
     },
+    "baseline": {"metavar": "FILE", "help": "succeed only if what ran agrees with this file"},
+    "write-baseline": {"metavar": "FILE", "help": "record in this file what did not pass"},
     "no-known-issues": {"action": "store_true", "help": "count known issues as failures"},
 }
 
@@ -73,6 +75,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[RUN_ID] = getattr(config, "workerinput", {}).get("conv_run") or uuid.uuid4().hex
+    if is_case_file(str(junit := getattr(config.option, "xmlpath", None))):
+        # pytest would write it at the end even of a run that stops here.
+        config.option.xmlpath = None
+        raise pytest.UsageError(f"--junitxml={junit} names a case file, which would be lost")
     config.pluginmanager.register(_Distribution(config))
     config.args[:] = [_located(given, config.invocation_params.dir) for given in config.args]
 
@@ -89,7 +95,7 @@ def _located(argument: str, here: Path) -> str:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.endswith(SUFFIXES):
+    if not is_case_file(file_path.name):
         return None
     manager = parent.config.pluginmanager
     if not manager.has_plugin(_COLLECTION):
@@ -101,7 +107,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def is_case(node_id: str) -> bool:
-    return node_id.partition("::")[0].endswith(SUFFIXES)
+    return is_case_file(node_id.partition("::")[0])
+
+
+def is_case_file(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
 
 
 def start_recording(config: pytest.Config) -> Any:

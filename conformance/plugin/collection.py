@@ -1,6 +1,8 @@
 """Case files as pytest collectors, and each case on each backend as an item."""
 
+import contextlib
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
@@ -14,6 +16,7 @@ from conformance.judging.message import failure_message
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import Setup, read_setup, repeat_command, scratch_folder, stable_name
+from conformance.running import notices
 from conformance.running.environments import CannotStart
 from conformance.running.results import unstartable
 from conformance.running.runner import Runner
@@ -31,6 +34,12 @@ class Collection:
         self.setup_failed = self._selected = False
         self._runners: dict[str, Runner] = {}
         self._broken: dict[str, BackendRecord] = {}
+        notices.show_through(self._show)
+
+    def _show(self, text: str) -> None:
+        capture = self.config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            print(f"\n{text}", file=sys.stderr, flush=True)
 
     @cached_property
     def setup(self) -> Setup:
@@ -204,8 +213,12 @@ class CaseItem(pytest.Item):
             if report.passed:
                 report.outcome, report.longrepr = "skipped", (*place, "the backend cannot start")
             return
-        if result.known_issue:
-            report.outcome, report.wasxfail = "skipped", result.known_issue
+        baseline = self.parent.collection.setup.baseline
+        if baseline and (difference := baseline.difference(result)):
+            edits = ["", "the baseline disagrees; to accept this result,", *difference.lines()]
+            report.outcome, report.longrepr = "failed", "\n".join([failure_message(result), *edits])
+        elif result.known_issue or (baseline and result.unexpected):
+            report.outcome, report.wasxfail = "skipped", result.known_issue or "in the baseline"
             report.longrepr = failure_message(result)
         elif result.unexpected:
             report.outcome, report.longrepr = "failed", failure_message(result)

@@ -13,9 +13,12 @@ from conformance.errors import InputError
 from conformance.judging.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
 from conformance.plugin import is_case
 from conformance.plugin.setup import read_setup, scratch_folder
-from conformance.report.tally import Tally, counts_line
+from conformance.report.baseline import Baseline, earlier_baseline, write_baseline
+from conformance.report.tally import Tally
 from conformance.report.writer import ResultsWriter
 from conformance.running.machine import this_machine
+
+_EDITS_SHOWN = 40
 
 
 class Recorder:
@@ -26,6 +29,11 @@ class Recorder:
         self._announced = self._bad_input = self._interrupted = False
         self._problems: list[str] = []
         self.collected: dict[str, int] = {}
+        self._baseline: Baseline | None = None
+        self._edits: list[str] = []
+        self._written: Path | None = None
+        # What --write-baseline will write.
+        self._accepted: Baseline | None = None
 
     def reject_input(self, problem: str | None = None) -> None:
         self._bad_input = True
@@ -55,7 +63,10 @@ class Recorder:
             terminal.write_line("\n".join(lines))
         option = self._config.option
         folder = Path(option.conv_report or self._config.rootpath / "reports" / "latest")
+        self._baseline = setup.baseline
         try:
+            if option.conv_write_baseline:
+                self._accepted = earlier_baseline(Path(option.conv_write_baseline))
             self._writer = ResultsWriter(folder, option.conv_shard, names)
         except InputError as error:
             self.reject_input(str(error))
@@ -92,11 +103,27 @@ class Recorder:
         for record in records:
             if isinstance(record, ResultRecord):
                 self._tally.add(record)
+                self._hold_to_baseline(record)
             elif isinstance(record, BackendRecord):
                 if self._tally.backends.get(record.name) == record:
                     continue
                 self._tally.backends[record.name] = record
             self._write(record)
+
+    def _hold_to_baseline(self, result: ResultRecord) -> None:
+        if self._baseline:
+            self._edits += self._baseline.difference(result).lines()
+        if self._accepted:
+            self._accepted.update(result)
+
+    def _write_baseline(self) -> None:
+        try:
+            if self._accepted and not (self._bad_input or self._tally.broken):
+                path = Path(self._config.option.conv_write_baseline)
+                write_baseline(path, self._accepted)
+                self._written = path
+        except InputError as error:
+            self.reject_input(str(error))
 
     def pytest_keyboard_interrupt(self) -> None:
         self._interrupted = True
@@ -113,26 +140,31 @@ class Recorder:
             # An empty shard is still one of the parts that a merge waits for.
             self.announce()
             session.exitstatus = pytest.ExitCode.OK
+        self._tally.out_of_scope = self._out_of_scope()
         if not (self._interrupted or self._problems or session.shouldfail or session.shouldstop):
-            self._write(EndRecord(counts=dict(self._tally.total)))
+            outside = sorted(self._tally.out_of_scope)
+            self._write(EndRecord(counts=dict(self._tally.total), out_of_scope=outside))
+            self._write_baseline()
         if self._writer:
             self._writer.close()
         shutil.rmtree(scratch_folder(self._config), ignore_errors=True)
         if self._bad_input or self._problems or self._tally.broken:
             session.exitstatus = 2
-        elif self._unchecked() and session.exitstatus == pytest.ExitCode.OK:
+        elif self._tally.unchecked and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = 1
 
-    def _unchecked(self) -> list[str]:
-        if self._config.option.conv_shard or self._config.option.collectonly:
-            return []
+    def _out_of_scope(self) -> set[str]:
+        if self._config.option.collectonly:
+            return set()
         counts = Counter(self.collected)
         outside = [key.partition(":")[2] for key in counts if key.startswith("out of scope:")]
-        return self._tally.unchecked + [name for name in outside if not counts[f"in scope:{name}"]]
+        return {name for name in outside if not counts[f"in scope:{name}"]}
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         lines = [*self._backend_lines(), *self._notes(), *(f"error: {p}" for p in self._problems)]
-        if self._writer:
+        if self._writer and not self._writer.begun:
+            lines.append(f"there is no new result, so {self._writer.path} is kept as it was")
+        elif self._writer:
             with contextlib.suppress(ValueError):
                 self._writer.path = self._writer.path.relative_to(Path.cwd())
             lines.append(f"results: {self._writer.path}")
@@ -145,16 +177,22 @@ class Recorder:
             if backend.error:
                 yield f"{name} cannot start: {backend.error}"
                 continue
-            yield f"{name}{backend.label}: {counts_line(self._tally.outcomes[name])}"
+            yield f"{name}{backend.label}: {self._tally.line(name)}"
             switches = [f"{key}={value}" for key, value in backend.env.items()]
             facts = [backend.packages, backend.device, f"{backend.threads} threads", *switches]
-            yield "    " + ", ".join(facts)
+            yield "    " + ", ".join(filter(None, facts))
             if backend.left_out:
                 yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
 
     def _notes(self) -> Generator[str]:
-        for name in self._unchecked():
-            yield f"nothing was checked on {name}: every case was unsupported or out of its scope"
+        yield from self._tally.unchecked.values()
+        if self._edits:
+            yield f"to agree with this run, {self._config.option.conv_baseline} needs:"
+            yield from (f"  {line}" for line in self._edits[:_EDITS_SHOWN])
+        if len(self._edits) > _EDITS_SHOWN:
+            yield f"  and {len(self._edits) - _EDITS_SHOWN:,} more; --write-baseline makes them all"
+        if self._written:
+            yield f"wrote the baseline {self._written}"
         for name, issue in self._tally.stale:
             yield f"stale known issue on {name}, which no longer shows: {issue}"
         if dropped := self.collected.get("dropped"):

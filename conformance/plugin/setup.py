@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from conformance.plugin import RUN_ID
+from conformance.report.baseline import Baseline, read_baseline
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.selection import choose_backends
 from conformance.spec.backend import Backend
@@ -24,6 +25,7 @@ class Setup:
     issues: tuple[KnownIssue, ...]
     settings: Settings
     config_file: Path | None
+    baseline: Baseline | None
 
 
 def read_setup(config: pytest.Config) -> Setup:
@@ -36,7 +38,8 @@ def read_setup(config: pytest.Config) -> Setup:
         oracle_cache=scratch_folder(config) if len(backends) > 1 else None,
     )
     issues = () if option.conv_no_known_issues else loaded.known_issues
-    return Setup(backends, left_out, issues, settings, loaded.path)
+    baseline = read_baseline(Path(option.conv_baseline)) if option.conv_baseline else None
+    return Setup(backends, left_out, issues, settings, loaded.path, baseline)
 
 
 def scratch_folder(config: pytest.Config) -> Path:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from conformance.judging.verdicts import BAD
 from conformance.report.merge import Merged, worse
 from conformance.report.reader import Entry
 
@@ -17,6 +18,10 @@ class Changes:
     # For each backend, as "keras 3.16.0 → 3.1.1".
     versions: dict[str, list[str]] = field(default_factory=dict)
 
+    @property
+    def new_failures(self) -> list[Entry]:
+        return [entry for entry in self.new if entry.outcome in BAD]
+
 
 def compare(baseline: Merged, current: Merged) -> Changes:
     before, now, changes = _by_id(baseline), _by_id(current), Changes(baseline.date)
@@ -27,7 +32,7 @@ def compare(baseline: Merged, current: Merged) -> Changes:
             passed, passes = _passing(before[key]), _passing(entry)
             if lost := [name for name in passed if name not in passes]:
                 changes.regressions.append((entry, lost))
-            elif set(passes) - set(passed):
+            elif set(passes) & set(dict(before[key].checks)) - set(passed):
                 changes.fixed.append(entry)
     changes.missing = [entry for key, entry in before.items() if key not in now]
     for name, backend in current.tally.backends.items():

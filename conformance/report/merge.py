@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from conformance.judging.records import EndRecord
+from conformance.judging.records import RunRecord
 from conformance.judging.verdicts import WORST_FIRST
 from conformance.report.reader import Entry, Run, read_runs
 from conformance.report.tally import Tally
@@ -24,15 +24,28 @@ class Merged:
     def date(self) -> str:
         return max(run.record.time for run in self.runs)[:10]
 
-    def lines(self) -> Iterable[bytes]:
+    def lines(self, target: Path) -> Iterable[bytes]:
         """One run after another, so that each result keeps its machine and its versions."""
         kept = set(map(id, self.entries))
         for run in self.runs:
             entries = [entry for entry in run.entries if id(entry) in kept]
-            yield from (record.json_line().encode() for record in (run.record, *run.backends))
+            yield from (r.json_line().encode() for r in (_copied(run, target), *run.backends))
             yield from (entry.line + b"\n" for entry in entries)
-            if run.finished:
-                yield EndRecord(counts=Counter(e.outcome for e in entries)).json_line().encode()
+            if run.end and _counts_agree(run):
+                counts = Counter(entry.outcome for entry in entries)
+                yield run.end.model_copy(update={"counts": dict(counts)}).json_line().encode()
+
+
+def _copied(run: Run, target: Path) -> RunRecord:
+    source, folder = run.path.resolve(), target.resolve().parent
+    if source == target.resolve():
+        return run.record
+    below = source.relative_to(folder).as_posix() if source.is_relative_to(folder) else ""
+    return run.record.model_copy(update={"merged": True, "merged_from": below})
+
+
+def _counts_agree(run: Run) -> bool:
+    return bool(run.end and +Counter(run.end.counts) == run.counts)
 
 
 def merge(paths: Iterable[Path]) -> Merged:
@@ -49,6 +62,7 @@ def merge(paths: Iterable[Path]) -> Merged:
             merged.tally.backends[backend.name] = backend
     for entry in merged.entries:
         merged.tally.add(entry.record)
+    merged.tally.out_of_scope |= {name for run in runs if run.end for name in run.end.out_of_scope}
     merged.warnings += [
         f"{name} has {count:,} duplicate results; the worse of each is kept"
         for name, count in (+duplicates).items()
@@ -64,9 +78,14 @@ def worse(one: Entry, other: Entry) -> Entry:
 
 def _unfinished(runs: list[Run]) -> Iterable[str]:
     for run in runs:
-        if not run.finished:
-            what = f"shard {run.record.shard}" if run.record.shard else "the run"
+        what = f"shard {run.record.shard}" if run.record.shard else "the run"
+        if not run.end:
             yield f"{what} in {run.path} is unfinished: it stops after {len(run.entries):,} results"
+        elif not _counts_agree(run):
+            yield (
+                f"{what} in {run.path} is damaged: its last line counts {run.end.counts}, "
+                f"but it holds {dict(run.counts)}"
+            )
 
 
 def _missing_shards(runs: list[Run]) -> Iterable[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from conformance.judging.verdicts import BAD
+from conformance.report.baseline import Difference
 from conformance.report.changes import Changes
 from conformance.report.features import CHECK_FEATURES, FEATURES, features_of
 from conformance.report.groups import Group, group
@@ -16,6 +17,8 @@ from conformance.report.reader import Entry
 class Overview:
     merged: Merged
     changes: Changes | None
+    # Under the strict rules: each result that the baseline disagrees with.
+    differences: list[tuple[Entry, Difference]] | None = None
 
     @cached_property
     def backends(self) -> list[str]:
@@ -72,8 +75,11 @@ class Overview:
 
     @property
     def warnings(self) -> list[str]:
-        unchecked = [f"nothing was checked on {name}" for name in self.merged.tally.unchecked]
-        return self.merged.warnings + unchecked
+        return [*self.merged.tally.unchecked.values(), *self.merged.warnings]
+
+    @property
+    def edits(self) -> list[str]:
+        return [line for _, difference in self.differences or [] for line in difference.lines()]
 
     @property
     def machines(self) -> list[str]:
@@ -86,17 +92,26 @@ class Overview:
     def status(self) -> int:
         if self.merged.problems or not self.merged.entries:
             return 2
-        if self.changes:
-            return int(bool(self.changes.regressions))
-        return int(bool(self.merged.tally.unexpected or self.merged.tally.unchecked))
+        if self.merged.tally.unchecked:
+            return 1
+        if self.differences is not None:
+            return int(bool(self.differences))
+        return int(bool(self.changes.regressions if self.changes else self.merged.tally.unexpected))
 
     @property
     def headline(self) -> str:
+        parts = []
         if self.changes:
-            text = counted(len(self.changes.regressions), "regression")
-        else:
-            text = counted(self.merged.tally.unexpected, "unexpected failure")
-        return text.capitalize() + ", but the results are incomplete" * (self.status == 2)
+            parts.append(counted(len(self.changes.regressions), "regression"))
+            parts.append(counted(len(self.changes.new_failures), "new failing case"))
+        if self.differences is not None:
+            parts.append(f"{counted(len(self.differences), 'difference')} from the baseline")
+        text = ", ".join(parts) or counted(self.merged.tally.unexpected, "unexpected failure")
+        if self.status == 2:
+            text += ", but the results are incomplete"
+        elif unchecked := self.merged.tally.unchecked:
+            text += f", but {counted(len(unchecked), 'backend')} went unchecked"
+        return text.capitalize()
 
 
 def counted(number: int, noun: str) -> str:

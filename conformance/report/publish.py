@@ -1,62 +1,103 @@
 """The `report` command: merged results, the two pages, and an exit status."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError
 from conformance.report import pages
+from conformance.report.baseline import Baseline, Difference, lines_of, read_baseline
 from conformance.report.changes import compare
 from conformance.report.junit import write_junit
-from conformance.report.merge import merge
+from conformance.report.merge import Merged, merge
+from conformance.report.outputs import replace_file, require_junit, require_replaceable
 from conformance.report.overview import Overview, counted
-from conformance.report.reader import passed_over
-from conformance.report.tally import counts_line
-from conformance.report.writer import RESULTS, claim
+from conformance.report.reader import Entry, passed_over, read_runs
+from conformance.report.writer import RESULTS, claim, holds_results, require_results
+
+_EDITS_SHOWN = 40
 
 
-def publish(results: Sequence[Path], out: Path, baseline: Path | None, junit: Path | None) -> int:
-    merged, changes = merge(results), None
-    merged.warnings += [note for path in results for note in passed_over(path)]
-    if baseline:
-        before = merge([baseline])
-        if not before.entries:
-            raise InputError(f"the baseline {baseline} holds no results")
-        changes = compare(before, merged)
-        merged.warnings += [f"in the baseline, {problem}" for problem in before.problems]
-        merged.warnings += [
-            f"the baseline has the backend {name}, which this run lacks"
-            for name in before.tally.outcomes
-            if name not in merged.tally.outcomes
-        ]
-    overview = Overview(merged, changes)
+def publish(
+    results: Sequence[Path],
+    out: Path,
+    baseline: Path | None,
+    junit: Path | None,
+    strict: bool = False,
+) -> int:
+    if strict and not baseline:
+        raise InputError("--strict needs --baseline")
+    merged = merge(results)
+    _require_outputs(out, junit, merged)
+    read = {run.path for run in merged.runs}
+    merged.warnings += [note for path in results for note in passed_over(path, read)]
+    overview = _against(merged, baseline, strict) if baseline else Overview(merged, None)
     lock = claim(out)
     try:
-        _replace(out / RESULTS, merged.lines())
-        _replace(out / "summary.md", [pages.summary(overview).encode()])
-        _replace(out / "index.html", [pages.page(overview).encode()])
+        replace_file(out / RESULTS, merged.lines(out / RESULTS))
+        replace_file(out / "summary.md", [pages.summary(overview).encode()])
+        replace_file(out / "index.html", [pages.page(overview).encode()])
     finally:
         lock.release()
     if junit:
         write_junit(overview, junit)
-    print(f"{overview.headline}. {counts_line(merged.tally.total)}.")
-    for found in (overview.regressions if changes else overview.failures)[:10]:
-        cases = f"{counted(len(found.entries), 'case')}, such as {found.example.name}"
-        print(f"  {found.backend}: {found.check} {found.verdict} in {cases}")
-    print(f"wrote {out / 'index.html'}, summary.md and {RESULTS}", flush=True)
-    for level, notes in ("warning", overview.warnings), ("error", merged.problems):
-        for note in notes:
-            print(f"{level}: {note}", file=sys.stderr)
+    _print(overview, out)
     return overview.status
 
 
-def _replace(path: Path, chunks: Iterable[bytes]) -> None:
-    """The folder may hold one of the inputs, which a failed write must not destroy."""
-    partial = path.with_suffix(".partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(chunks)
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+def _against(merged: Merged, path: Path, strict: bool) -> Overview:
+    """A baseline is earlier results, or the text of `--write-baseline`, which is always strict."""
+    if path.is_file() and not holds_results(path):
+        return Overview(merged, None, _differences(merged, read_baseline(path)))
+    before = merge([path])
+    if not before.entries:
+        raise InputError(f"the baseline {path} holds no results")
+    merged.warnings += [f"in the baseline, {problem}" for problem in before.problems]
+    merged.problems += [
+        f"the baseline has the backend {name}, which this run lacks. If it was dropped on "
+        "purpose, report once without the baseline"
+        for name in before.tally.outcomes
+        if name not in merged.tally.outcomes and name not in merged.tally.backends
+    ]
+    lines = (line for entry in before.entries for line in lines_of(entry.record))
+    differences = _differences(merged, Baseline.of(lines)) if strict else None
+    return Overview(merged, compare(before, merged), differences)
+
+
+def _differences(merged: Merged, baseline: Baseline) -> list[tuple[Entry, Difference]]:
+    found = ((entry, baseline.difference(entry.record)) for entry in merged.entries)
+    return [(entry, difference) for entry, difference in found if difference]
+
+
+def _require_outputs(out: Path, junit: Path | None, merged: Merged) -> None:
+    for name in "summary.md", "index.html":
+        require_replaceable(out / name, "a report", lambda start: b"conv-conformance" in start)
+    if junit:
+        require_junit(junit)
+    require_results(target := out / RESULTS)
+    if not target.is_file() or any(target.samefile(run.path) for run in merged.runs):
+        return
+    included = {run.record.id for run in merged.runs}
+    for run in (found.record for found in read_runs(target)):
+        # The first release did not mark its merges, but wrote its pages beside them.
+        copy = (out / "summary.md").exists() if run.merged is None else run.merged
+        if run.id and not copy and run.id not in included:
+            raise InputError(
+                f"{target} holds the results of another run, so it is kept; "
+                "name it among the results, or choose another --out"
+            )
+
+
+def _print(overview: Overview, out: Path) -> None:
+    print(f"{overview.headline}. {overview.merged.tally.line()}.")
+    for found in (overview.regressions if overview.changes else overview.failures)[:10]:
+        cases = f"{counted(len(found.entries), 'case')}, such as {found.example.name}"
+        print(f"  {found.backend}: {found.check} {found.verdict} in {cases}")
+    for line in overview.edits[:_EDITS_SHOWN]:
+        print(f"  {line}")
+    if len(overview.edits) > _EDITS_SHOWN:
+        print(f"  and {len(overview.edits) - _EDITS_SHOWN:,} more lines")
+    print(f"wrote {out / 'index.html'}, summary.md and {RESULTS}", flush=True)
+    for level, notes in ("warning", overview.warnings), ("error", overview.merged.problems):
+        for note in notes:
+            print(f"{level}: {note}", file=sys.stderr)

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -72,17 +73,17 @@ class Run:
     record: RunRecord
     backends: list[BackendRecord] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
-    finished: bool = False
+    end: EndRecord | None = None
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(entry.outcome for entry in self.entries)
 
 
 def read_runs(path: Path) -> list[Run]:
     """The runs in a file, or in every results.jsonl under a folder."""
     if path.is_dir():
-        # A folder's own results hide those below it, from which they may have been merged.
-        files = [path / RESULTS] if (path / RESULTS).is_file() else sorted(path.rglob(RESULTS))
-        if not files:
-            raise InputError(f"{path}: there is no {RESULTS} in or under this folder")
-        return [run for file in files for run in read_runs(file)]
+        return _read_folder(path)
     runs: list[Run] = []
     seen: set[str] = set()
     for number, line, record in _records(path):
@@ -93,7 +94,7 @@ def read_runs(path: Path) -> list[Run]:
         elif isinstance(record, BackendRecord):
             runs[-1].backends.append(record)
         elif isinstance(record, EndRecord):
-            runs[-1].finished = True
+            runs[-1].end = record
         else:
             if record.id not in seen:
                 _check_case(record.case, f"{path}:{number}")
@@ -102,11 +103,29 @@ def read_runs(path: Path) -> list[Run]:
     return runs or [Run(path, RunRecord())]
 
 
-def passed_over(path: Path) -> Iterator[str]:
-    """Warnings about results that `read_runs` leaves unread, though newer than those it reads."""
+def _read_folder(folder: Path) -> list[Run]:
+    """A folder's own results hide those below it, unless they are a merge of those."""
+    own_file = folder / RESULTS
+    below = [file for file in sorted(folder.rglob(RESULTS)) if file != own_file]
+    if not own_file.is_file() and not below:
+        raise InputError(f"{folder}: there is no {RESULTS} in or under this folder")
+    own = read_runs(own_file) if own_file.is_file() else []
+    original = [run for run in own if not (below and _is_copy(run.record))]
+    if own and len(original) == len(own):
+        return own
+    return original + [run for file in below for run in read_runs(file)]
+
+
+def _is_copy(run: RunRecord) -> bool:
+    """The first release did not mark its merges, but a shard above other results is one."""
+    return bool(run.shard if run.merged is None else run.merged_from)
+
+
+def passed_over(path: Path, read: Collection[Path]) -> Iterator[str]:
+    """Warnings about results under a folder that were not read, though newer than its own."""
     if (own := path / RESULTS).is_file():
         for below in sorted(path.rglob(RESULTS)):
-            if below.stat().st_mtime > own.stat().st_mtime:
+            if below not in read and below.stat().st_mtime > own.stat().st_mtime:
                 yield f"{below} was not read, though it is newer than {own}; name it to merge it"
 
 

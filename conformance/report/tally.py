@@ -3,9 +3,14 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from conformance.checks import gradients
+from conformance.checks.output import OUTPUT
+from conformance.checks.registry import REGISTRY
 from conformance.judging.records import BackendRecord, ResultRecord
+from conformance.spec.config import load_config
 
 OUTCOMES = ("pass", "known", "unsupported", "fail", "error", "timeout", "crash")
+_GRADIENTS = {check.name for check in gradients.CHECKS}
 
 
 def outcome(result: ResultRecord) -> str:
@@ -14,19 +19,52 @@ def outcome(result: ResultRecord) -> str:
 
 
 @dataclass
+class _Coverage:
+    """By name, the checks that one backend was asked and those that it answered."""
+
+    # Whether any check reached a verdict, if only by an allowed refusal.
+    judged: bool = False
+    # These count only the cases that have values to compare.
+    asked: set[str] = field(default_factory=set)
+    compared: set[str] = field(default_factory=set)
+    refused: set[str] = field(default_factory=set)
+
+    def add(self, result: ResultRecord) -> None:
+        judged = {name for name, check in result.checks.items() if check.verdict != "unsupported"}
+        self.judged |= bool(judged)
+        if _has_values(result):
+            self.asked |= set(filter(_compares, result.case["checks"]))
+            self.refused |= result.checks.keys() - judged
+            self.compared |= {n for n in judged if _compares(n) and not result.checks[n].refused}
+
+
+def _compares(check: str) -> bool:
+    return check not in REGISTRY or REGISTRY[check].compares_values
+
+
+def _has_values(result: ResultRecord) -> bool:
+    output = result.checks.get(OUTPUT.name)
+    empty = result.case["batch"] == 0 or bool(output and output.elements == 0)
+    return not (empty or result.refused or result.case.get("expect") == "rejected")
+
+
+@dataclass
 class Tally:
     backends: dict[str, BackendRecord] = field(default_factory=dict)
     outcomes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    # Backends on which some check reached a verdict other than unsupported.
-    checked: set[str] = field(default_factory=set)
+    # On each backend, the passes that were allowed refusals.
+    refusals: Counter[str] = field(default_factory=Counter)
+    # Backends whose scope left them no case.
+    out_of_scope: set[str] = field(default_factory=set)
     unexpected: int = 0
+    _coverage: dict[str, _Coverage] = field(default_factory=lambda: defaultdict(_Coverage))
     _shown: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def add(self, result: ResultRecord) -> None:
         self.outcomes[result.backend][outcome(result)] += 1
+        self.refusals[result.backend] += result.refused
         self.unexpected += result.unexpected
-        if any(check.verdict != "unsupported" for check in result.checks.values()):
-            self.checked.add(result.backend)
+        self._coverage[result.backend].add(result)
         for issue, shown in result.covered_by.items():
             key = result.backend, issue
             self._shown[key] = shown or self._shown.get(key, False)
@@ -41,13 +79,39 @@ class Tally:
         return [key for key, shown in self._shown.items() if not shown]
 
     @property
-    def unchecked(self) -> list[str]:
-        return [name for name in self.outcomes if name not in self.checked]
+    def unchecked(self) -> dict[str, str]:
+        """Each backend that cannot be called green, with a sentence that says why."""
+        found = {
+            name: f"nothing was checked on {name}: every case is out of its scope"
+            for name in sorted(self.out_of_scope - self._coverage.keys())
+        }
+        for name, seen in self._coverage.items():
+            if not seen.judged or (seen.asked and not seen.compared):
+                found[name] = f"nothing was checked on {name}: no value was compared"
+            elif self._withheld_gradients(name, seen):
+                found[name] = (
+                    f"no gradient was checked on {name}: its adapter refused every one. "
+                    "If it is forward only, leave its backward pass out"
+                )
+        return found
+
+    def _withheld_gradients(self, name: str, seen: _Coverage) -> bool:
+        """A framework may lack them for the cases chosen, but a user's adapter says what it has."""
+        about = self.backends.get(name)
+        if not about or about.forward_only or seen.compared & _GRADIENTS:
+            return False
+        built_in = name in load_config().backends if about.built_in is None else about.built_in
+        return not built_in and bool(seen.refused & _GRADIENTS)
 
     @property
     def broken(self) -> list[BackendRecord]:
         return [backend for backend in self.backends.values() if backend.error]
 
-
-def counts_line(counts: Counter[str]) -> str:
-    return ", ".join(f"{counts[name]:,} {name}" for name in OUTCOMES if counts[name]) or "no cases"
+    def line(self, backend: str | None = None) -> str:
+        """The counts of one backend, or of all."""
+        counts = self.outcomes[backend] if backend else self.total
+        refusals = self.refusals[backend] if backend else self.refusals.total()
+        parts = {name: f"{counts[name]:,} {name}" for name in OUTCOMES if counts[name]}
+        if refusals:
+            parts["pass"] += f" ({counts['pass'] - refusals:,} compared, {refusals:,} refused)"
+        return ", ".join(parts.values()) or "no cases"

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from collections.abc import Sequence
 from datetime import timedelta
@@ -19,11 +20,27 @@ from uv import find_uv_bin
 
 from conformance.errors import InputError
 from conformance.running.machine import cache_folder
+from conformance.running.notices import notice
 from conformance.spec.backend import PYTHON_VERSION, Backend
+
+# The user's own uv settings choose the indexes, but must not change what we read.
+_PLAIN_OUTPUT = [
+    *(f"--no-{part}" for part in ("header", "annotate", "strip-extras", "generate-hashes")),
+    *(f"--no-emit-{part}" for part in ("index-url", "find-links", "build-options")),
+    *(f"--no-emit-{part}" for part in ("index-annotation", "marker-expression")),
+    "--no-universal",
+]
+# The NumPy of a release's day may be older than this Python, and would then be compiled.
+_NUMPY_WHEEL = "--only-binary=numpy"
 
 
 class CannotStart(InputError):
     """A backend's interpreter, packages or adapter are not to be had."""
+
+    def __init__(self, text: str, whole: str = "") -> None:
+        super().__init__(text)
+        # An installer's message before it was shortened.
+        self.whole = whole or text
 
 
 def own_environment(backend: Backend) -> bool:
@@ -59,9 +76,13 @@ def interpreter(backend: Backend) -> str:
 
 def resolve(backend: Backend, requirements: Sequence[str], *flags: str) -> list[str]:
     """The exact releases that these requirements come to on the backend's index today."""
-    command = ["pip", "compile", "-", "--no-header", "--no-annotate", "--no-strip-extras", *flags]
+    command = ["pip", "compile", "-", *_PLAIN_OUTPUT, *flags]
     command += ["--python", backend.python or sys.executable, *_index_flags(backend)]
-    return _uv(command, "\n".join(requirements)).splitlines()
+    # Without a file of our own, uv writes the one that the user's settings name.
+    with tempfile.TemporaryDirectory() as folder:
+        name = "pylock.toml" if "--format=pylock.toml" in flags else "requirements.txt"
+        _uv([*command, f"--output-file={folder}/{name}"], "\n".join(requirements))
+        return Path(folder, name).read_text(encoding="utf-8").splitlines()
 
 
 def _environment(backend: Backend) -> Path:
@@ -82,11 +103,18 @@ def _environment(backend: Backend) -> Path:
         with FileLock(folder.with_suffix(".lock")):
             if marker.exists() and executable.exists():
                 return executable
-            print(f"installing {' '.join(backend.requires)} for {backend.name}", file=sys.stderr)
+            notice(f"installing {' '.join(named)} for {backend.name}")
             try:
                 shutil.rmtree(folder, ignore_errors=True)
                 _uv(["venv", "--no-project", "--python", python, str(folder)])
-                install = ["pip", "install", "--python", str(executable), *_index_flags(backend)]
+                install = [
+                    "pip",
+                    "install",
+                    "--python",
+                    str(executable),
+                    "--no-require-hashes",
+                    *_index_flags(backend),
+                ]
                 _uv([*install, "--", *(_of_their_day(backend, wanted) if pinned else wanted)])
                 marker.write_text("\n".join(wanted), encoding="utf-8")
             except BaseException:
@@ -105,7 +133,7 @@ def _of_their_day(backend: Backend, wanted: list[str]) -> list[str]:
         wheels = [wheel for package in lock["packages"] for wheel in package.get("wheels", [])]
         if wheels and all("upload-time" in wheel for wheel in wheels):
             day = max(wheel["upload-time"] for wheel in wheels) + timedelta(days=1)
-            return resolve(backend, wanted, f"--exclude-newer={day.isoformat()}")
+            return resolve(backend, wanted, _NUMPY_WHEEL, f"--exclude-newer={day.isoformat()}")
     return wanted
 
 
@@ -115,7 +143,10 @@ def _pinned(requirement: str) -> bool:
 
 
 def _index_flags(backend: Backend) -> list[str]:
-    flags = [f"--index={backend.index}"] if backend.index else []
+    flags = []
+    if backend.index:
+        # Left to itself, uv looks no further than the first index that has the package.
+        flags += [f"--index={backend.index}", "--index-strategy=unsafe-best-match"]
     if backend.prerelease:
         flags.append("--prerelease=allow")
     return flags
@@ -136,5 +167,5 @@ def _uv(arguments: list[str], given: str = "") -> str:
     if done.returncode:
         cause = done.stderr.strip()
         cause = cause if len(cause) < 1500 else f"{cause[:700]}\n…\n{cause[-700:]}"
-        raise CannotStart(f"could not be installed: {cause}")
+        raise CannotStart(f"could not be installed: {cause}", done.stderr)
     return done.stdout

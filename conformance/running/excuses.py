@@ -30,6 +30,7 @@ class Excuses:
         self, issues: Iterable[KnownIssue], backend: Backend, about: About, cpu: Collection[str]
     ) -> None:
         self._backend = backend
+        self._cpu_known = bool(cpu)
         self._own: list[tuple[KnownIssue, Rule]] = []
         self._underneath: list[tuple[KnownIssue, Rule]] = []
         for issue in issues:
@@ -60,15 +61,17 @@ class Excuses:
             if names := _matched(rule, checks):
                 excused.checks |= names
                 excused.issues.append(issue)
-            elif self._should_show(issue, case) and _passed(rule, checks):
+            elif self._should_show(issue, rule, case) and _passed(rule, checks):
                 excused.disproved.append(issue)
         for issue, rule in self._underneath:
             if _matched(rule, checks) and rule.when.holds(case):
                 excused.resembled.append(issue)
         return excused
 
-    def _should_show(self, issue: KnownIssue, case: Case) -> bool:
+    def _should_show(self, issue: KnownIssue, rule: Rule, case: Case) -> bool:
         """A record may cover more than fails, so only its witness can disprove it."""
+        if (rule.cpu or rule.cpu_without) and not self._cpu_known:
+            return False
         if isinstance(issue, Record):
             witnessed = case.id == issue.witness.id
             if not (witnessed and issue.witness_backend in self._backend.lineage):

@@ -19,6 +19,7 @@ class About(BaseModel):
     threads: int | None = None
     # The built-in backends whose kernels may lie under a user's adapter.
     underneath: list[str] = []
+    validates_shapes: bool = False
 
 
 class Executor(Protocol):

@@ -1,6 +1,7 @@
 """One worker process, from the host's side: call it, time it, and say how it died."""
 
 import contextlib
+import math
 import os
 import re
 import signal
@@ -18,7 +19,8 @@ from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
 from conformance.running.environments import CannotStart
 from conformance.running.executor import About
-from conformance.running.spawning import START_SECONDS, Group, Spawner
+from conformance.running.patience import Patience
+from conformance.running.spawning import Group, Spawner
 from conformance.spec.backend import Backend
 from conformance.spec.requirements import package_name
 from conformance.worker import wire
@@ -41,7 +43,7 @@ class WorkerLauncher:
     def __init__(self, backend: Backend, timeout: float) -> None:
         self._backend = backend
         self._timeout = timeout
-        self._spawner = Spawner(backend)
+        self._spawner = Spawner(backend, timeout)
         self.python = self._spawner.python
 
     def start(self) -> "Worker":
@@ -55,17 +57,19 @@ class WorkerLauncher:
             "path": path + list(filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))),
             "packages": list(map(package_name, backend.requires)),
         }
-        return Worker(self._spawner.start(), request, self._timeout)
+        return Worker(backend.name, self._spawner.start(), request, self._timeout)
 
     def close(self) -> None:
         self._spawner.close()
 
 
 class Worker:
-    def __init__(self, group: Group, start: dict[str, Any], timeout: float) -> None:
+    def __init__(self, name: str, group: Group, start: dict[str, Any], timeout: float) -> None:
         self._timeout = timeout
         self._deadline: float | None = None
-        self._timed_out = False
+        # Why the watchdog has killed it, if it has.
+        self._timed_out: str | None = None
+        self._starting: Patience | None = Patience(name, group.process.pid, timeout)
         self._log = b""
         self._closed = threading.Event()
         self._group = group
@@ -75,7 +79,8 @@ class Worker:
         ]
         for thread in self._threads:
             thread.start()
-        reply = self._exchange(start, (), max(timeout, START_SECONDS))
+        reply = self._exchange(start, (), math.inf)
+        self._starting = None
         if not reply.ok:
             self.close()
             raise CannotStart(reply.text)
@@ -120,7 +125,7 @@ class Worker:
             fields, returned = wire.receive(stdout, self._keep)
             return Reply(**dict(_Header.model_validate(fields)), arrays=returned)
         except (EOFError, OSError):
-            return self._obituary(seconds)
+            return self._obituary()
         except (wire.Malformed, ValidationError) as error:
             self.close()
             return Reply("broken", f"the worker's reply is malformed: {str(error)[:300]}")
@@ -130,12 +135,12 @@ class Worker:
         finally:
             self._deadline = None
 
-    def _obituary(self, seconds: float) -> Reply:
+    def _obituary(self) -> Reply:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=5)
         self.close()
         if self._timed_out:
-            return Reply("timeout", f"no answer within {seconds:g} s")
+            return Reply("timeout", self._timed_out)
         code = self._process.returncode or 0
         names = {-number.value: number.name for number in signal.Signals}
         text = (
@@ -154,9 +159,11 @@ class Worker:
     def _watch(self) -> None:
         """Killing the worker is what ends a blocked read or write, on every platform."""
         while not self._closed.wait(0.1):
-            deadline = self._deadline
+            deadline, starting = self._deadline, self._starting
+            if starting:
+                self._timed_out = starting.complaint()
             if self._process.poll() is None and deadline and time.monotonic() > deadline:
-                self._timed_out = True
+                self._timed_out = f"no answer within {self._timeout:g} s"
             if self._timed_out or self._process.returncode is not None:
                 self._group.kill()
                 return

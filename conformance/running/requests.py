@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from conformance.checks.base import Request
-from conformance.judging.records import CheckRecord
+from conformance.judging.records import REFUSED, CheckRecord
 from conformance.judging.verdicts import Verdict
 from conformance.model.computation import Computation
 from conformance.model.conv import Conv
@@ -48,7 +48,7 @@ def refusal_record(case: Computation, reply: Reply, outright: bool = False) -> C
     """A refusal is `outright` if it came from the forward call. A request that was accepted and
     then not differentiated has not passed, unless it has no output to differentiate."""
     if reply.status == "raised" and case.may_be_refused:
-        detail = "refused with " + reply.text.partition("\n")[0][:200]
+        detail = REFUSED + reply.text.partition("\n")[0][:200]
         passed = outright or case.empty
         return CheckRecord(verdict="pass" if passed else "unsupported", detail=detail)
     verdict = _VERDICTS[reply.status]

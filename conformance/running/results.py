@@ -27,6 +27,7 @@ def backend_record(backend: Backend, about: About) -> BackendRecord:
         threads=about.threads,
         env=inherited | dict(backend.env),
         left_out=left_out(about.operations),
+        built_in=backend.bundled,
     )
 
 
@@ -54,6 +55,7 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
         diagnosis="; ".join(diagnoses) or None,
         known_issue="; ".join(texts) if bad and bad.keys() <= excused.checks else None,
         known_issue_ids=_distinct(issue.id for issue in excused.issues),
+        known_intermittent=any(issue.intermittent for issue in excused.issues),
         resembles=_distinct(f"{issue.id}: {issue.text}" for issue in excused.resembled),
         covered_by={issue.text: False for issue in excused.disproved} | dict.fromkeys(texts, True),
         description=case.origin.description,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -13,9 +14,10 @@ from typing import IO, Any
 import conformance.worker
 from conformance.running.environments import CannotStart, interpreter, own_environment
 from conformance.running.machine import cache_folder, this_machine
+from conformance.running.patience import Patience
 from conformance.spec.backend import Backend
 
-START_SECONDS = 300
+_FORK_SECONDS = 300
 _MAIN = Path(conformance.worker.__file__).with_name("main.py")
 
 
@@ -28,7 +30,7 @@ class _Forked:
         self.stdin = os.fdopen(requests[1], "wb")
         self.stdout, self.stderr = os.fdopen(replies[0], "rb"), os.fdopen(log[0], "rb")
         try:
-            channel.settimeout(START_SECONDS)
+            channel.settimeout(_FORK_SECONDS)
             socket.send_fds(channel, [bytes([len(theirs)])], theirs)
             self.pid = int(lines.readline())
             channel.settimeout(None)
@@ -84,7 +86,8 @@ class Spawner:
     It is not safe on a GPU, nor for a user's adapter, which may do anything when it is imported.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, timeout: float) -> None:
+        self._timeout = timeout
         self.backend = backend
         self.python = interpreter(backend)
         on_cpu = backend.options.get("device", "cpu") == "cpu"
@@ -119,13 +122,13 @@ class Spawner:
             module = self.backend.adapter.partition(":")[0]
             server = self._spawn([module], theirs, subprocess.DEVNULL)
         self._server = server, channel, channel.makefile("rb")
-        channel.settimeout(START_SECONDS)
-        try:
-            if not self._server[2].readline():
+        patience = Patience(self.backend.name, server.process.pid, self._timeout)
+        while not select.select([channel], [], [], 0.5)[0]:
+            if complaint := patience.complaint():
                 self.close()
-        except TimeoutError:
+                raise CannotStart(complaint)
+        if not self._server[2].readline():
             self.close()
-            raise CannotStart(f"importing {module} takes over {START_SECONDS} s") from None
         return bool(self._server)
 
     def _spawn(self, arguments: list[str], stdin: Any, output: int) -> Group:

@@ -35,6 +35,7 @@ class Trial:
         self.custom_rule = False
         # For each check that failed on its values, the comparison that shows it.
         self.evidence: dict[str, Comparison] = {}
+        self.validates_shapes = executor.about.validates_shapes
         self._executor = executor
         absent = left_out(executor.about.operations)
         self._wanted = [name for name in case.checks if name not in absent]
@@ -80,6 +81,8 @@ class Trial:
             everything = last.status == "unsupported" or self.allows(last) or damaged
             for name in self._wanted if everything else own:
                 self.note(name, refusal_record(self.case, last, outright=True))
+            if self.allows(last) and (SHAPE.name in own or self.case.expect == "rejected"):
+                SHAPE.after_refusal(self, last)
             return False
         if self.case.expect == "rejected":
             shape = list(getattr(last.arrays[0], "shape", []))

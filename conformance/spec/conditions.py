@@ -1,6 +1,8 @@
 """Conditions on what a case is, as in a backend's `scope` and a known issue's `when`."""
 
+import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -172,6 +174,13 @@ def _as_written(case: Case, key: str) -> list[Any]:
     return ways
 
 
+def _is_kernel_layout(word: str) -> bool:
+    spatial, channels = re.sub("[OIM]", "", word), sorted(re.sub("[DHW]", "", word))
+    return word == "native" or (
+        spatial in ("W", "HW", "DHW") and channels in (["I", "O"], ["I", "M"])
+    )
+
+
 def _value_test(key: str, wanted: Any) -> Test:
     """A test of one value."""
     if isinstance(wanted, list) and wanted:
@@ -179,14 +188,18 @@ def _value_test(key: str, wanted: Any) -> Test:
         return lambda value: any(test(value) for test in tests)
     if key in _WORDS and isinstance(wanted, str | bool):
         word, allowed = spelling.value(key, wanted), _WORDS[key][1]
-        if key == "layout" and str(word).isupper():
+        if key == "layout" and re.fullmatch(r"NC(W|HW|DHW)|N(W|HW|DHW)C", str(word)):
             word = "channels_last" if word.endswith("C") else "channels_first"
+        if key == "kernel_layout" and not _is_kernel_layout(str(word)):
+            raise Problem(f"kernel_layout={wanted}: expected native, or letters such as OIHW")
         if allowed and word not in allowed:
             raise Problem(unknown(key, str(wanted), map(str, allowed)))
         return lambda value: bool(value == word)
     if key in _NUMBERS:
         bounds = wanted if isinstance(wanted, dict) else {"min": wanted, "max": wanted}
         if bounds and all(k in ("min", "max") and type(v) is int for k, v in bounds.items()):
+            if bounds.get("min", -math.inf) > bounds.get("max", math.inf):
+                raise Problem(f"{key}={wanted!r} holds for nothing, as min is above max")
             return lambda value: bool(bounds.get("min", value) <= value <= bounds.get("max", value))
     raise Problem(
         f"{key}={wanted!r}: expected a value, a list of alternatives, or a mapping with "

@@ -16,6 +16,7 @@ from conformance.spec import spelling
 from conformance.spec.backend import BUILT_IN
 from conformance.spec.case import Case, Origin
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
+from conformance.spec.cpu_flags import cpu_flags
 from conformance.spec.keys import CheckName
 from conformance.spec.requirements import package_family, requirements
 from conformance.spec.resolve import resolve
@@ -81,6 +82,9 @@ class Rule:
         return any(fnmatch.filter(backends, pattern) for pattern in self.backends)
 
     def fits(self, cpu: Collection[str]) -> bool:
+        """Where the processor's flags are unknown, it may be any."""
+        if not cpu:
+            return True
         has_all = all(flag in cpu for flag in self.cpu)
         return has_all and not any(flag in cpu for flag in self.cpu_without)
 
@@ -189,8 +193,8 @@ def _rule(keys: _RuleKeys) -> Rule:
     return Rule(
         backends=many(keys.backend),
         when=read_condition(keys.when),
-        cpu=tuple(flag.lower() for flag in many(keys.cpu)),
-        cpu_without=tuple(flag.lower() for flag in many(keys.cpu_without)),
+        cpu=cpu_flags(many(keys.cpu), "cpu"),
+        cpu_without=cpu_flags(many(keys.cpu_without), "cpu_without"),
         checks=None if keys.checks is None else many(keys.checks),
         verdicts=many(keys.verdicts),
         message=keys.message,

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -16,6 +16,7 @@ from conformance.oracle.definition import Array
 from conformance.spec.source import Problem
 
 Shapes = dict[str, tuple[int, ...]]
+_HEADER_BYTES = 10_000
 
 
 def flat_values(given: Any, shape: tuple[int, ...], key: str, part: str = "") -> Array:
@@ -49,13 +50,13 @@ def read_npz(name: str, folder: Path, shapes: Shapes) -> dict[str, Array]:
                     text = f"{label} holds {role[:50]!r}; its keys may be input, kernel and bias"
                     raise Problem(text, "data")
                 with archive.open(member) as file:
-                    old = npy.read_magic(file) == (1, 0)
-                    header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-                    shape, _, dtype = header(file)
+                    shape, dtype = _header(file)
                     if dtype.kind not in "fiu":
                         what = "pickled objects" if dtype.hasobject else dtype
                         raise Problem(f"{label}: {role} holds {what}, not numbers", "data")
                     _check_shape(shape, shapes[role], "data", f"{label}: {role}")
+                    if archive.getinfo(member).file_size < math.prod(shape) * dtype.itemsize:
+                        raise ValueError(f"{role} holds fewer values than its header says")
                     file.seek(0)
                     array = npy.read_array(file, allow_pickle=False)
                 arrays[role] = _finite(array, "data", f"{label}: {role}")
@@ -73,6 +74,18 @@ def read_npz(name: str, folder: Path, shapes: Shapes) -> dict[str, Array]:
     if not arrays:
         raise Problem(f"{label} holds no arrays", "data")
     return arrays
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """NumPy would read a header of any claimed length before it refused it."""
+    old = npy.read_magic(file) == (1, 0)
+    start = file.tell()
+    length = int.from_bytes(file.read(2 if old else 4), "little")
+    if length > _HEADER_BYTES:
+        raise ValueError(f"an array's header claims {length:,} bytes, where 128 are usual")
+    file.seek(start)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    return shape, dtype
 
 
 def _check_shape(given: tuple[int, ...], shape: tuple[int, ...], key: str, label: str) -> None:

@@ -31,6 +31,10 @@ class Loaded:
     slow: int = 0
 
 
+def bundled_files() -> list[Path]:
+    return sorted(BUNDLED.rglob("*.conv.yaml"))
+
+
 def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
     """`shown` is the file's name in messages and results."""
     shown = shown or str(path)

@@ -11,7 +11,7 @@ from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.config import Config, load_config
-from conformance.spec.loader import BUNDLED, load
+from conformance.spec.loader import BUNDLED, bundled_files, load
 from conformance.spec.requirements import package_family, package_name, requirements
 from conformance.spec.source import Problem
 
@@ -40,7 +40,7 @@ class Bench:
 
         With no file, they are the bundled ones: those tagged slow only if `text` asks for some.
         """
-        files = [file] if file else sorted(BUNDLED.rglob("*.conv.yaml"))
+        files = [file] if file else bundled_files()
         loaded = (case for path in files for case in load(path, full=bool(file or text)).cases)
         cases, file = [case for case in loaded if text in case.name], file or BUNDLED
         if not cases:

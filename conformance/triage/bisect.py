@@ -1,9 +1,10 @@
 """Finds the two neighbouring releases of a package between which a verdict changed."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
 from conformance.errors import InputError
 from conformance.judging.verdicts import BAD
@@ -93,17 +94,32 @@ def search(
 def releases_between(
     backend: Backend, package: str, older: Version, newer: Version
 ) -> list[Version]:
-    """Asked of uv one at a time, so that its own settings for indexes and pre-releases apply."""
-    found: list[Version] = []
+    """Asked of uv one at a time, so that its own settings for indexes and pre-releases apply.
+
+    It never chooses a release that is yanked or has no wheel for this Python, but names such
+    releases when it says why none is left.
+    """
+    found = {older, newer}
     while True:
-        unseen = [f">{older.public}", f"<{newer.public}", *(f"!={version}" for version in found)]
+        unseen = [f">={older.public}", f"<={newer.public}", *(f"!={v}" for v in sorted(found))]
         try:
             line = resolve(backend, [package + ",".join(unseen)], "--no-deps", "--no-build")[0]
+            named = {Version(line.partition("==")[2].split()[0])}
         except CannotStart as error:
             if "No solution found" not in str(error):
                 raise
-            return sorted(v for v in found if backend.prerelease or not v.is_prerelease)
-        found.append(Version(line.partition("==")[2].split()[0]))
+            named = _named_releases(error.whole, package)
+        named = {v for v in named if older < v < newer} - found
+        if not named:
+            between = sorted(found - {older, newer})
+            return [v for v in between if backend.prerelease or not v.is_prerelease]
+        found |= named
+
+
+def _named_releases(text: str, package: str) -> set[Version]:
+    bounds = re.findall(rf"{re.escape(package_name(package))}((?:,?[<>=]=?\d[\w.!+]*\w?)+)", text)
+    words = (word.rstrip(".") for found in bounds for word in re.findall(r"\d[\w.!+]*", found))
+    return {Version(word) for word in words if re.fullmatch(VERSION_PATTERN, word, re.VERBOSE)}
 
 
 def _version(text: str) -> Version:

@@ -10,13 +10,15 @@ from conformance.errors import InputError
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.model.dtypes import DEFAULT_DTYPE
+from conformance.report.outputs import require_writable
 from conformance.report.overview import counted
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.triage.bench import Bench, progress
-from conformance.triage.repro import prepare, write_folder
+from conformance.triage.folders import is_free
+from conformance.triage.repro import shrink_and_write, write_folder
 from conformance.triage.sampling import random_cases
 from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
 
@@ -49,6 +51,7 @@ class _Finding:
 def hunt(
     bench: Bench, backend: Backend, seconds: float, seed: int, out: Path, known_issues: bool
 ) -> int:
+    require_writable(out)
     start = news = time.monotonic()
     deadline, share = start + seconds, _SHARE_FOR_SHRINKING * seconds
     counts: Counter[str] = Counter()
@@ -86,13 +89,12 @@ def hunt(
                 progress("  it does not recur in a fresh worker; an earlier case may be at fault")
                 unsure += 1
                 continue
-            shrinker = prepare(runner, trial, new[0])
-            shrinker.avoid_known = True
-            shrinker.shrink(share)
-            kind = shrinker.symptom.kind or shrinker.symptom.verdict
-            label = re.sub(r"\W+", "-", f"{len(found) + 1} {shrinker.symptom.check} {kind}")
-            write_folder(bench, runner, shrinker, out / label, compare=False)
-            found.append(_Finding(out / label, shrinker))
+            kind = new[0].kind or new[0].verdict
+            folder = out / re.sub(r"\W+", "-", f"{len(found) + 1} {new[0].check} {kind}")
+            while not is_free(folder):
+                folder = folder.with_name(f"{folder.name}-again")
+            shrinker = shrink_and_write(bench, runner, trial, new[0], share, folder, hunting=True)
+            found.append(_Finding(folder, shrinker))
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
     for finding in found:

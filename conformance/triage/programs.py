@@ -1,7 +1,7 @@
 """The part of a script that makes the calls: a framework's own, or those of a user's adapter.
 
 It finds each argument in the variable named by its role's symbol, and defines `compute()`, which
-returns the wanted results as arrays. A proof may also use `static()` and `changed()`.
+returns the wanted results as arrays. A proof may also use `static`, `changed` and `raises`.
 """
 
 import inspect
@@ -18,6 +18,14 @@ from conformance.running.runner import Runner
 from conformance.spec.backend import Backend
 from conformance.triage import listing
 from conformance.worker.views import Placement, place_canonical, stored
+
+_RAISES = """def raises(function):
+    try:
+        function()
+    except Exception as error:
+        print(error)
+        return True
+    return False"""
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ def framework_program(runner: Runner, proof: Proof, arrays: Mapping[str, Array])
     run = f"{step}(*tensors)" if _does_nothing(listed["execute"]) else f"execute({step}, tensors)"
     given = ", ".join(symbol(role) if role in arrays else "None" for role in operation.arguments)
     listed |= {
+        "raises": _RAISES,
         "compute": f"def compute():\n    return [array(result) for result in {run}]",
         "static": "def static():\n    return tuple(static_shape(*tensors[:3]))",
         "changed": "def changed():\n    return any(a is not None and "
@@ -85,6 +94,7 @@ def adapter_program(backend: Backend, proof: Proof, arrays: Mapping[str, Array])
     call = f"adapter.{operation.name}(conv, *given)"
     originals = ", ".join(symbol(r) if r in arrays else "None" for r in operation.arguments)
     listed = {
+        "raises": _RAISES,
         "compute": "def compute():\n"
         f"    returned = {f'[{call}]' if len(operation.results) == 1 else call}\n"
         "    # None stands for zeros.\n"

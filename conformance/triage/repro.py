@@ -26,6 +26,7 @@ from conformance.spec.case import Case
 from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
+from conformance.triage.folders import MARK, require_free
 from conformance.triage.script import TEMPLATES, run_script, write_script
 from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
 
@@ -36,6 +37,7 @@ _SECONDS_TO_LOOK_AGAIN = 10
 def reproduce(
     bench: Bench, file: Path | None, text: str, name: str | None, out: Path, seconds: float
 ) -> int:
+    require_free(out, file)
     cases, backend = bench.load(file, text, name)
     cases = [case for case in cases if not backend.scope or backend.scope.holds(case)]
     with bench.start(backend) as runner:
@@ -46,9 +48,7 @@ def reproduce(
             if found := symptoms(trial):
                 place = f"{trial.case.origin.file}:{trial.case.origin.line}"
                 progress(f"{place}  {trial.case.name}  {trial.verdict} on {backend.name}")
-                shrinker = prepare(runner, trial, found[0])
-                shrinker.shrink(seconds)
-                write_folder(bench, runner, shrinker, out)
+                shrink_and_write(bench, runner, trial, found[0], seconds, out)
                 return 1
             for check, record in trial.checks.items():
                 passed[check] += record.verdict == "pass"
@@ -83,7 +83,30 @@ def _trials(runner: Runner, cases: list[Case]) -> Iterator[Trial]:
                 yield trial
 
 
-def prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
+def shrink_and_write(
+    bench: Bench,
+    runner: Runner,
+    trial: Trial,
+    symptom: Symptom,
+    seconds: float,
+    out: Path,
+    hunting: bool = False,
+) -> Shrinker:
+    """Ctrl-C ends the shrinking, and the smallest case so far is written before it goes on."""
+    shrinker = Shrinker(runner, trial, symptom, intermittent=False)
+    try:
+        shrinker = _prepare(runner, trial, symptom)
+        shrinker.avoid_known = hunting
+        shrinker.shrink(seconds)
+    except KeyboardInterrupt:
+        progress("interrupted; writing the smallest failing case so far")
+        write_folder(bench, runner, shrinker, out, compare=False)
+        raise
+    write_folder(bench, runner, shrinker, out, compare=not hunting)
+    return shrinker
+
+
+def _prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     """Find out whether the failure shows on every run, which decides how candidates are tried."""
     trial, symptom = _culprit(runner, trial, symptom)
     steady = trial.case.repeat == 1 and not runner.excuses.intermittent(trial.case)
@@ -135,7 +158,7 @@ def write_folder(
         keys, name=origin.name, description=description, source=origin.source, reported=reported
     )
     case_file = out / "case.conv.yaml"
-    case_file.write_text(writer.case_file([entry]), encoding="utf-8")
+    case_file.write_text(f"{MARK}\n{writer.case_file([entry])}", encoding="utf-8")
 
     progress("running repro.py")
     runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
@@ -163,7 +186,7 @@ def write_folder(
         version=__version__,
         source=origin.source,
         known=result.known_issue,
-        case=case_file.read_text(encoding="utf-8"),
+        case=writer.case_file([entry]),
         command=shlex.join(["conv-conformance", *command]),
     )
     (out / "issue.md").write_text(issue(others=[]), encoding="utf-8")

@@ -54,7 +54,7 @@ def main() -> None:
     requests, replies = _take_channel()
     faulthandler.enable(all_threads=False)
     from conformance import Unsupported
-    from conformance.worker import service, wire
+    from conformance.worker import errors, service, wire
 
     try:
         start = wire.receive(requests)[0]
@@ -62,7 +62,7 @@ def main() -> None:
         facts = {"protocol": wire.PROTOCOL, **service.introduce(adapter, start["packages"])}
         wire.send(replies, {"status": "ok", "facts": facts})
     except Exception as error:
-        text = str(error) if isinstance(error, Unsupported) else service.explain(error)
+        text = str(error) if isinstance(error, Unsupported) else errors.explain(error)
         wire.send(replies, {"status": "broken", "text": text or "no reason given"})
         return
     while True:

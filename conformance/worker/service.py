@@ -6,7 +6,6 @@ import contextlib
 import inspect
 import os
 import platform
-import traceback
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Sequence
 
@@ -17,6 +16,7 @@ from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES, carrier
 from conformance.model.operations import FORWARD, OPERATIONS, Operation
 from conformance.model.replies import Reply
+from conformance.worker.errors import explain
 from conformance.worker.heap import nonzero_memory
 from conformance.worker.views import strided
 from conformance.worker.wire import NUMERIC_KINDS
@@ -74,16 +74,6 @@ def answer(
     except Exception as error:
         status = "broken" if isinstance(error, (*SLIPS, NotChecked)) else "raised"
         return Reply(status, explain(error))
-
-
-def explain(error: BaseException) -> str:
-    """The exception and the innermost line of Python that it came through."""
-    if isinstance(error, NotChecked):
-        return str(error)
-    text = f"{type(error).__name__}: {str(error).strip()[:2000]}"
-    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
-        text += f"\n(raised at {os.path.basename(frame.filename)}:{frame.lineno})"
-    return text.encode(errors="replace").decode()
 
 
 def _perform(

@@ -12,12 +12,13 @@ from conformance.errors import InputError
 from conformance.spec import writer
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem, read_bytes
-from conformance.triage.importers import miopen, onednn, onnx_model
+from conformance.triage.importers import benchdnn, miopen, onednn, onnx_model
 from conformance.triage.importers.found import Found, Unrepresentable
 
 # The most that a protocol buffer can hold.
 _MODEL_BYTES = 2 << 30
 _LINE_CHARACTERS = 10_000
+_BYPASSED = "note: PyTorch bypasses oneDNN for small layers, so its log misses those"
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Imported:
     entries: list[dict[str, Any]] = field(default_factory=list)
     # Each reason, with the first place that it applies to and how many there are.
     problems: dict[str, tuple[str, int]] = field(default_factory=dict)
+    from_onednn: bool = False
 
 
 def import_cases(path: Path) -> int:
@@ -44,9 +46,13 @@ def import_cases(path: Path) -> int:
     if not imported.entries:
         raise InputError(
             f"{path} holds no convolution that can be imported. Expected a model named *.onnx, or "
-            "UTF-8 text with ONEDNN_VERBOSE=1 lines or MIOpenDriver command lines"
+            "UTF-8 text with ONEDNN_VERBOSE=1 lines, or MIOpenDriver or benchdnn command lines"
         )
-    print(*(f"# {line}\n" for line in left_out), writer.case_file(imported.entries), sep="", end="")
+    text = "".join(f"# {line}\n" for line in left_out) + writer.case_file(imported.entries)
+    # A case file is UTF-8, whatever the console's code page.
+    sys.stdout.buffer.write(text.encode())
+    if imported.from_onednn:
+        print(_BYPASSED, file=sys.stderr)
     print(f"imported {len(imported.entries)} distinct convolutions", file=sys.stderr)
     return 1 if left_out else 0
 
@@ -56,20 +62,19 @@ def read_log(lines: Iterable[str]) -> Iterator[Found]:
     for number, line in enumerate(lines, start=1):
         line = pending + re.sub(r"\x1b\[[0-9;]*m", "", line[:_LINE_CHARACTERS]).rstrip()
         # A pasted command may be continued with backslashes.
-        pending = (
-            line[:-1] if line.endswith("\\") and "MIOpenDriver" in line[:_LINE_CHARACTERS] else ""
-        )
+        command = re.search("MIOpenDriver|benchdnn", line[:_LINE_CHARACTERS])
+        pending = line[:-1] if command and line.endswith("\\") else ""
         if not pending:
             yield from _read_line(line, f"line {number}")
     yield from _read_line(pending, "the last line")
 
 
 def _read_line(line: str, where: str) -> Iterator[Found]:
-    for source in onednn, miopen:
+    for source in onednn, miopen, benchdnn:
         if match := source.LINE.search(line):
             try:
-                keys, note = source.read(match)
-                yield Found(where, keys, note=note)
+                for keys, note in source.read(match):
+                    yield Found(where, keys, note=note, from_onednn=source is onednn)
             except Unrepresentable as reason:
                 yield Found(where, problem=str(reason))
 
@@ -78,6 +83,7 @@ def collect(convolutions: Iterable[Found]) -> Imported:
     imported = Imported()
     distinct: dict[str, tuple[Found, dict[str, Any]]] = {}
     for found in convolutions:
+        imported.from_onednn |= found.from_onednn
         try:
             if found.problem:
                 raise Problem(found.problem)

@@ -13,6 +13,7 @@ class Found:
     problem: str = ""
     # What the case leaves out of the original, such as a fused activation.
     note: str = ""
+    from_onednn: bool = False
 
 
 class Unrepresentable(Exception):

@@ -6,7 +6,9 @@ from typing import Any
 from conformance.model.dtypes import DEFAULT_DTYPE, SPELLINGS
 from conformance.triage.importers.found import Unrepresentable
 
-LINE = re.compile(r"MIOpenDriver\s+(conv\w*)(.*)")
+LINE = re.compile(r"""MIOpenDriver(?:\.exe)?["']?\s+(conv\w*)(.*)""")
+# What the library's log puts before the command.
+_LOGGED = re.compile(r"MIOpen\(\w+\)|Command \[")
 _DTYPES = {"conv": DEFAULT_DTYPE} | {f"conv{word}": name for word, name in SPELLINGS.items()}
 # Each long flag's short form, and the driver's default.
 _FLAGS: dict[str, tuple[str, int | str]] = {
@@ -48,7 +50,7 @@ _IGNORED |= {"S", "solution", "P", "printconv", "o", "dump_output", "C", "verifi
 _LONG = {short: name for name, (short, _) in _FLAGS.items()}
 
 
-def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
+def read(match: re.Match[str]) -> list[tuple[dict[str, Any], str]]:
     if match[1] not in _DTYPES:
         raise Unrepresentable(f"{match[1]} is not a floating-point type that cases have")
     flags = _flags(match[2])
@@ -58,7 +60,9 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
         raise Unrepresentable(
             f"mode {flags['mode']} in {flags['spatial_dim']} dimensions is unknown"
         )
-    if flags["out_layout"] not in ("", flags["in_layout"]) and flags["in_layout"]:
+    # Each layout flag has its own default, whatever the others say.
+    default = "NCDHW" if flags["spatial_dim"] == 3 else "NCHW"
+    if (flags["out_layout"] or default) != (flags["in_layout"] or default):
         raise Unrepresentable("its input and output have different layouts")
 
     def axes(prefix: str) -> list[int]:
@@ -68,11 +72,15 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
     named = flags["pad_mode"] != "default" and not transposed
     if named and flags["pad_mode"] != "valid":
         raise Unrepresentable(f"pad_mode {flags['pad_mode']} has a rule of MIOpen's own")
+    outputs, groups = flags["out_channels"], max(flags["group_count"], 1)
+    # The driver takes -k as the total, but the log prints a transposed kernel's second size.
+    if transposed and (_LOGGED.search(match.string) or outputs % groups):
+        outputs *= groups
     keys = {
         "op": "conv_transpose" if transposed else "conv",
         "batch": flags["batchsize"],
         "in_channels": flags["in_channels"],
-        "out_channels": flags["out_channels"],
+        "out_channels": outputs,
         "groups": flags["group_count"],
         "input": axes("in"),
         "kernel": axes("fil"),
@@ -84,10 +92,10 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
         "dtype": _DTYPES[match[1]],
         "layout": flags["in_layout"] or "native",
     }
-    if flags["fil_layout"]:
+    if flags["fil_layout"] or keys["layout"] not in ("native", default):
         channels = str.maketrans("NC", "IO" if transposed else "OI")
-        keys["kernel_layout"] = flags["fil_layout"].translate(channels)
-    return keys, ""
+        keys["kernel_layout"] = (flags["fil_layout"] or default).translate(channels)
+    return [(keys, "")]
 
 
 def _flags(text: str) -> dict[str, Any]:

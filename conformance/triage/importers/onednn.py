@@ -7,22 +7,24 @@ from conformance.model.dtypes import SPELLINGS
 from conformance.model.geometry import span
 from conformance.triage.importers.found import Unrepresentable
 
+# Lines such as create:dispatch tell of kernels that were turned down, often for an inner problem.
 LINE = re.compile(
-    r"(?:onednn|dnnl|mkldnn)_verbose,.*?\b(?:exec|create)\b[^,]*,(?:\w+,)?(de)?convolution,(.*)"
+    r"(?:onednn|dnnl|mkldnn)_verbose,.*?\b(?:exec(?::external)?|create(?::\w*cache_\w+|:from_\w+)?),"
+    r"(?:[\w:]+,)?(de)?convolution,(.*)"
 )
 _DESCRIPTOR = re.compile(
     r"(?:^|,)((?:_?(?:mb|g|[io][cdhw]|[kspd][dhw])-?\d{1,12}){4,})(?:,|(?<=pw\d)$)"
 )
 _TENSOR = re.compile(r"\b(?:diff_)?(src|wei|bia|dst)[_:]([a-z]+\d*\w*):(\w*):\w*:(\w*)")
-_CHANNELS_LAST = ("acb", "acdb", "acdeb")
+CHANNELS_LAST = ("acb", "acdb", "acdeb")
 
 
-def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
+def read(match: re.Match[str]) -> list[tuple[dict[str, Any], str]]:
     transposed, rest = bool(match[1]), match[2].strip()
     descriptor = _DESCRIPTOR.search(rest)
     if not descriptor:
         raise Unrepresentable("the line has no whole problem descriptor")
-    keys = _geometry(
+    keys = geometry(
         {k: int(v) for k, v in re.findall(r"([a-z]+)(-?\d+)", descriptor[1])}, transposed
     )
     tensors = {name: facts for name, *facts in _TENSOR.findall(rest)}
@@ -34,12 +36,13 @@ def read(match: re.Match[str]) -> tuple[dict[str, Any], str]:
     keys["bias"] = tensors.get("bia", ("undef",))[0] != "undef"
     # The property "a" says that oneDNN chose the format, so it tells nothing of the framework's.
     _, properties, tag = tensors.get("src", ("", "", ""))
-    if tag in _CHANNELS_LAST and "a" not in properties:
+    if tag in CHANNELS_LAST and "a" not in properties:
         keys["layout"] = "channels_last"
-    return keys, "without its fused post-ops" if "post-ops" in rest or "post_ops" in rest else ""
+    fused = "post-ops" in rest or "post_ops" in rest
+    return [(keys, "without its fused post-ops" if fused else "")]
 
 
-def _geometry(sizes: dict[str, int], transposed: bool) -> dict[str, Any]:
+def geometry(sizes: dict[str, int], transposed: bool) -> dict[str, Any]:
     """Dilation 0 is dense, and the padding at the end follows from the output's size."""
     axes = "dhw" if "id" in sizes else "hw" if "ih" in sizes else "w"
     keys: dict[str, Any] = {

@@ -7,6 +7,7 @@ from conformance.errors import InputError
 from conformance.model.dtypes import DTYPES
 from conformance.model.geometry import span
 from conformance.triage.importers.found import Found, Unrepresentable
+from conformance.triage.importers.onnx_shapes import with_shapes
 
 _PADDINGS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 Tensors = dict[str, tuple[int, list[int | None]]]
@@ -29,7 +30,7 @@ def read(content: bytes, name: str) -> Iterator[Found]:
             for size in value.type.tensor_type.shape.dim[: value.name not in weights]:
                 if size.dim_value <= 0:
                     size.dim_value, opened = 1, True
-        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        model = with_shapes(model)
     except (
         DecodeError,
         ValueError,
@@ -70,7 +71,10 @@ def _keys(node: Any, attributes: dict[str, Any], tensors: Tensors) -> dict[str, 
         raise Unrepresentable(f"{node.op_type} is not a plain floating-point convolution")
     (element, x), (_, w) = (tensors.get(name, (0, [])) for name in node.input[:2])
     if not x or not w or None in x or None in w:
-        raise Unrepresentable("the sizes of its input or weights are not fixed in the model")
+        raise Unrepresentable(
+            "the sizes of its input or weights are not fixed in the model, or come from an op "
+            "whose shape cannot be inferred"
+        )
     rank, transposed = len(x) - 2, node.op_type == "ConvTranspose"
     pads = attributes.get("pads", [0] * 2 * rank)
     automatic = _PADDINGS.get(attributes.get("auto_pad", b"").decode())
@@ -88,6 +92,9 @@ def _keys(node: Any, attributes: dict[str, Any], tensors: Tensors) -> dict[str, 
     }
     if transposed and "output_shape" in attributes:
         keys["padding"] = _cropping(keys, attributes["output_shape"][-rank:], automatic == "same")
+    elif transposed and automatic in ("same", "same_lower") and any(keys["output_padding"]):
+        wanted = [size * stride for size, stride in zip(x[2:], keys["stride"], strict=True)]
+        keys["padding"] = _cropping(keys, wanted, automatic == "same")
     return keys
 
 

@@ -1,0 +1,31 @@
+"""Processor flags in known issues, under the names that Linux gives them."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+from conformance.spec.source import Problem
+
+_KNOWN = """
+    mmx sse sse2 pni ssse3 sse4_1 sse4_2 sse4a avx avx2 fma fma4 f16c xop aes vaes gfni bmi1 bmi2
+    popcnt pclmulqdq vpclmulqdq sha_ni hypervisor avx_vnni avx_vnni_int8 avx_vnni_int16 avx_ifma
+    avx_ne_convert avx10 avx512f avx512bw avx512cd avx512dq avx512er avx512pf avx512vl avx512ifma
+    avx512vbmi avx512_vbmi2 avx512_vnni avx512_bitalg avx512_vpopcntdq avx512_vp2intersect
+    avx512_4vnniw avx512_4fmaps avx512_bf16 avx512_fp16 amx_tile amx_int8 amx_bf16 amx_fp16
+    amx_complex fp fphp asimd asimdhp asimddp asimdfhm asimdrdm neon i8mm bf16 ebf16 sve sve2 sve2p1
+    svei8mm svebf16 svef32mm svef64mm sme sme2 sme2p1 vfp vfpv3 vfpv4 sha1 sha2 sha3 vsx altivec
+    vx vxe vxe2
+""".split()  # noqa: SIM905
+
+
+def cpu_flags(written: Iterable[str], key: str) -> tuple[str, ...]:
+    """A flag that no processor has would make `cpu_without` hold everywhere."""
+    flags = tuple(flag.lower() for flag in written)
+    for flag in flags:
+        if flag in _KNOWN:
+            continue
+        longer = [known for known in _KNOWN if known.startswith(flag)]
+        for nearest in longer[:1] or difflib.get_close_matches(flag[:50], _KNOWN, 1, 0.75):
+            raise Problem(f"{key}: unknown processor flag {flag!r}; did you mean {nearest!r}?", key)
+        warnings.warn(f"{key}: {flag!r} is no vector extension that we know", stacklevel=1)
+    return flags
