@@ -30,6 +30,7 @@ from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
 from conformance.model.roles import OPERANDS, is_wanted
 from conformance.worker.errors import message
+from conformance.worker.service import arena_of
 from conformance.worker.views import Placement, place
 
 from . import listing
@@ -225,9 +226,19 @@ class FrameworkAdapter(Adapter):
         view = self.view_call(conv, Name("storage"), placement)
         if view is None and set(conv.memory.values()) != {"contiguous"}:
             raise Unsupported(f"{self.title} has no strided views")
-        if view is None or not array.size:
+        if not array.size:
             return self.convert(conv, np.ascontiguousarray(array))
-        return view.run(**self.namespace, storage=self.convert(conv, placement.store(array)))
+        return self.guarded(conv, role, array, placement)
+
+    def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
+        """The tensor between guard bands. Without views, a `convert` that copies loses them."""
+        banded = placement.with_bands()
+        view = self.view_call(conv, Name("storage"), banded)
+        if view is None:
+            return self.convert(conv, arena_of(self).place(role, array, placement))
+        storage = arena_of(self).filled(role, array, banded)
+        with np.errstate(invalid="ignore"):
+            return view.run(**self.namespace, storage=self.convert(conv, storage))
 
     def placement(self, conv: Conv, role: str, shape: Sequence[int]) -> Placement:
         layouts, memory = self.layouts(conv), conv.memory.get(role, "contiguous")

@@ -22,6 +22,7 @@ from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 # Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
 _SHAPES_KEPT = 25
@@ -110,6 +111,10 @@ class JaxAdapter(BatchingAdapter):
     def convert(self, conv: Conv, array: Array) -> Any:
         typed = array.astype(getattr(jnp, conv.dtype), copy=False)
         return jax.device_put(typed, jax.devices(self.platform)[0])
+
+    def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
+        """On a CPU, JAX takes an aligned array of the right dtype as it is, bands and all."""
+        return super().guarded(conv, role, array.astype(getattr(jnp, conv.dtype)), placement)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)

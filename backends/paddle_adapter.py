@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 import numpy as np
 import paddle
 
-from conformance import Conv
+from conformance import Conv, Unsupported
 from conformance.model.dtypes import DTYPES, is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
@@ -66,7 +66,10 @@ class PaddleAdapter(AutodiffAdapter):
             "data_format": self.layouts(conv).data.replace("W", "L" if conv.rank == 1 else "W"),
         }
         if conv.padding_mode != "zeros":
-            common["padding"] = list(require_symmetric(conv, "a Paddle layer's padding_mode")[0])
+            amounts = set(require_symmetric(conv, "a Paddle layer's padding_mode")[0])
+            if len(amounts) > 1:
+                raise Unsupported("a Paddle layer's padding_mode takes one amount for all axes")
+            common["padding"] = amounts.pop()
             sizes = conv.in_channels, conv.out_channels, list(conv.kernel)
             layer = f"paddle.nn.Conv{conv.rank}D"
             return Call(layer, *sizes, padding_mode=conv.padding_mode, **common)

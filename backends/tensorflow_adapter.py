@@ -13,6 +13,8 @@ from conformance.model.adapter import NotChecked
 from conformance.model.dtypes import is_carried
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
+from conformance.worker.guards import Guard
+from conformance.worker.service import arena_of
 
 from . import listing
 from .autodiff import BatchingAdapter
@@ -21,6 +23,7 @@ from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
+    from conformance.worker.views import Placement
 
 
 class TensorFlowAdapter(BatchingAdapter):
@@ -52,7 +55,7 @@ class TensorFlowAdapter(BatchingAdapter):
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
-            r"(input and filter must have the same depth).*Conv3D",
+            r"(?=.*Conv3D).*(input and filter must have the same depth)",
             r"(Number of channels in filter).*Conv3D",
             r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )
@@ -127,6 +130,20 @@ class TensorFlowAdapter(BatchingAdapter):
 
     def convert(self, conv: Conv, array: Array) -> Any:
         return tf.constant(array.astype(getattr(tf, conv.dtype).as_numpy_dtype))
+
+    def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
+        """An aligned slice of a flat tensor shares its buffer, and so does a reshape."""
+        arena, banded = arena_of(self), placement.with_bands()
+        typed = array.astype(getattr(tf, conv.dtype).as_numpy_dtype, copy=False)
+        with tf.device(self.place):
+            storage = tf.constant(arena.filled(role, typed, banded))
+            tensor = tf.reshape(tf.slice(storage, [banded.offset], [array.size]), array.shape)
+
+        def bits() -> Array:
+            return np.asarray(storage).view(f"i{typed.itemsize}")
+
+        arena.watch(Guard(f"the {role}", banded, arena.pattern(role, conv.dtype), bits))
+        return tensor
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
@@ -205,8 +222,8 @@ class TensorFlowConvolutionAdapter(TensorFlowAdapter):
         common.update(strides=list(conv.stride), dilations=list(conv.dilation))
         if not isinstance(common["padding"], str):
             name = padding_name(conv, "valid", "same")
-            if not name and max(conv.dilation) > 1 and not conv.transposed:
-                raise Unsupported("with a dilation, tf.nn.convolution pads by name only")
+            if not name and not conv.transposed:
+                raise Unsupported("tf.nn.convolution pads by name only")
             common["padding"] = name.upper() if name else common["padding"]
         if not conv.transposed:
             return Call("tf.nn.convolution", X, W, **common)

@@ -12,6 +12,8 @@ from conformance.model.adapter import NotChecked
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 from conformance.model.roles import base
+from conformance.worker.fresh import guarded_tensor
+from conformance.worker.service import arena_of
 
 from . import listing
 from .autodiff import BatchingAdapter
@@ -159,6 +161,13 @@ class TorchAdapter(BatchingAdapter):
 
     def convert(self, conv: Conv, array: Array) -> Any:
         return torch.tensor(array, dtype=getattr(torch, conv.dtype), device=self.place)
+
+    def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
+        tensor = guarded_tensor(arena_of(self), role, placement, conv.dtype, self.device)
+        # A broadcast is written through its first member alone.
+        first = tuple(slice(None if stride else 1) for stride in placement.strides)
+        tensor[first].copy_(torch.from_numpy(np.array(array[first])))
+        return tensor
 
     def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
         shape, strides, offset, _ = placement

@@ -7,6 +7,6 @@ seen: [paddlepaddle==3.3.1]
 applies:
   - backend: paddle
     when: {op: conv_transpose, rank: 2}
-    checks: [second_order]
+    checks: [second_order, forward_mode]
     verdicts: [error]
     message: empty GradSlotMeta

@@ -8,7 +8,7 @@ description: >
 witness: {backend: tensorflow, case: {input: [6, 1, 1], kernel: 1, stride: [3, 1, 1], padding: same}}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-raw-ops, keras-tensorflow]
+  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, keras-tensorflow]
     when: {rank: 3, padding: same, slack: {any: {min: 2}}}
   - backend: "*tensorflow-onednn"
     when: {rank: 3, padding: same, slack: {any: {min: 2}}, dtype: float64}

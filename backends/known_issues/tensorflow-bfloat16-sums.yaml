@@ -9,6 +9,6 @@ witness:
          cotangent: ones}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-raw-ops, "*tensorflow-onednn", keras-tensorflow]
+  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn", keras-tensorflow]
     when: {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
     checks: [grad_input, grad_kernel, grad_bias]

@@ -7,7 +7,7 @@ description: >
 witness: {backend: tensorflow, case: {input: [2, 2], kernel: 3, out_channels: 300}}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-raw-ops, tensorflow-onednn]
+  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, tensorflow-onednn]
     when: {op: conv, output: {any: 0}}
     checks: [grad_input, grad_kernel]
     verdicts: [fail, crash]

@@ -1,7 +1,7 @@
 """What a check is, and what it may ask of the trial that runs it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from conformance.judging.compare import Comparison
@@ -25,6 +25,8 @@ class Request:
     operation: Operation
     conv: Conv
     draw: Draw
+    # To trace a NaN: the operands whose guard bands hold zeros this time, or FRESH.
+    unpoisoned: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Proof:
     index: int = 0
     # Without this there are no `results`, and `fault` makes the calls: `raises(compute)`.
     computes: bool = True
+    # Whether it takes the suite's guards and poison. `fault` may then use their `reply`.
+    guarded: bool = False
 
 
 class Examiner(Protocol):
@@ -80,8 +84,14 @@ class Examiner(Protocol):
     def ask_each(self, requests: Iterable[Request]) -> list[Reply]:
         """The replies, up to the first that is not ok."""
 
-    def ask_on_every_draw(self, operation: Operation, conv: Conv | None = None) -> list[Reply]:
-        """`ask_each` on the draws as they are. Checks that ask the same share the calls."""
+    def ask_on_every_draw(
+        self, operation: Operation, conv: Conv | None = None, scaled: bool = True
+    ) -> list[Reply]:
+        """`ask_each` on the trial's draws. Checks that ask the same share the calls."""
+
+    @property
+    def trespass(self) -> Request | None:
+        """The first request that changed a guard band."""
 
     def under_custom_rule(self, conv: Conv, gradients: Sequence[Array | None]) -> Reply:
         """What the adapter's rule makes of these true gradients."""
@@ -96,6 +106,10 @@ class Examiner(Protocol):
         """Whether the reply is a refusal of a request that may be refused."""
 
 
+def draws_of(trial: Examiner, scaled: bool) -> list[Draw]:
+    return [t.draw if scaled else replace(t.draw, exponents={}) for t in trial.truths]
+
+
 class Check:
     name: str
     # What it asks for. A draw holds an array for each of the operation's arguments.
@@ -104,6 +118,8 @@ class Check:
     position = 100
     # Whether a case that lists no checks has it.
     default = False
+    # Whether every case has it, unlisted, so that it is no part of any id.
+    implicit = False
     # Its row in the report's heat map, if it has one.
     feature = ""
     # A custom rule says what first-order gradients are, and nothing of other derivatives.

@@ -42,7 +42,7 @@ class Gradient(ValueCheck):
 
     def run(self, trial: Examiner) -> None:
         conv = trial.case.conv
-        joint = self.replies(trial)[-1]
+        joint = self.replies(trial, conv)[-1]
         divisible = len(conv.wrt) > 1 and joint.status in ("unsupported", "raised", "broken")
         if not divisible or trial.allows(joint):
             self._run_on(trial, conv)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.checks.base import Examiner, Request
+from conformance.checks.base import Examiner, Request, draws_of
 from conformance.checks.values import ValueCheck
 from conformance.model.conv import Conv
 from conformance.model.operations import BACKWARD, OPERATIONS
@@ -31,10 +31,10 @@ class PerSample(ValueCheck):
         stacked = {"input stack": draw.x[:, None], "cotangent stack": draw.dy[:, None]}
         return Request(self.operation, replace(conv, batch=1), draw.having(stacked))
 
-    def replies(self, trial: Examiner) -> list[Reply]:
+    def replies(self, trial: Examiner, conv: Conv, scaled: bool = True) -> list[Reply]:
         if not trial.case.conv.batch:
             return [Reply("unsupported", "an empty batch has no sample to map over")]
-        return trial.ask_each(self.request(trial.case.conv, truth.draw) for truth in trial.truths)
+        return trial.ask_each(self.request(conv, draw) for draw in draws_of(trial, scaled))
 
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
         def of_one(place: int, x: Array, dy: Array) -> Array:

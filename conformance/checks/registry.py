@@ -25,7 +25,8 @@ DEFAULT_CHECKS = tuple(name for name, check in REGISTRY.items() if check.default
 
 def applicable(names: Collection[str], wrt: Collection[str]) -> tuple[str, ...]:
     """Those of the checks that have something to compare when these gradients are asked for."""
-    return tuple(name for name, check in REGISTRY.items() if name in names and check.applies(wrt))
+    listed = (check for name, check in REGISTRY.items() if name in names and not check.implicit)
+    return tuple(check.name for check in listed if check.applies(wrt))
 
 
 def left_out(operations: Collection[str]) -> list[str]:

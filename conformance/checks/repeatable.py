@@ -41,8 +41,9 @@ class Repeatable(Check):
 
     def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
         operation = FORWARD if record.detail.endswith("output") else _operations(trial)[-1]
-        # Sums of integers are exact in any order, so it takes the real values of the last draw.
-        request = Request(operation, trial.case.conv, trial.truths[-1].draw)
+        # Sums of integers are exact in any order, so it takes real values where there are any.
+        draw = max((truth.draw for truth in trial.truths), key=lambda draw: draw.kind == "real")
+        request = Request(operation, trial.case.conv, draw)
         fault = "[a.tobytes() for a in results] != [a.tobytes() for a in compute()]"
         return Proof(request, fault, repr("two calls on the same data gave different bits"))
 

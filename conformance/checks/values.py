@@ -1,13 +1,16 @@
 """The usual kind of check: ask for an operation, and hold its results against the exact ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from conformance.checks import causes
 from conformance.checks.base import Check, Examiner, Proof, Request
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
+from conformance.judging.overflow import with_overflow
 from conformance.judging.records import CheckRecord
 from conformance.judging.tolerance import tolerance
 from conformance.model.conv import Conv
@@ -16,7 +19,10 @@ from conformance.model.roles import is_wanted
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw
+from conformance.oracle.magnitudes import Exponents
 from conformance.oracle.truth import Truth
+
+UNJUDGED = "unjudged"
 
 
 class Result(NamedTuple):
@@ -44,11 +50,11 @@ class ValueCheck(Check):
     def request(self, conv: Conv, draw: Draw) -> Request:
         return Request(self.operation, conv, draw)
 
-    def replies(self, trial: Examiner) -> list[Reply]:
-        return trial.ask_on_every_draw(self.operation)
+    def replies(self, trial: Examiner, conv: Conv, scaled: bool = True) -> list[Reply]:
+        return trial.ask_on_every_draw(self.operation, conv, scaled)
 
     def run(self, trial: Examiner) -> None:
-        replies = self.replies(trial)
+        replies = self.replies(trial, trial.case.conv)
         if not replies[-1].ok:
             trial.note_refusal(self.name, replies[-1])
             return
@@ -68,7 +74,8 @@ class ValueCheck(Check):
     ) -> Comparison:
         name, role = result.name, self.operation.results[result.place]
         bound = tolerance(trial.case, truth, name, role, trial.declared)
-        return Comparison(trial.case, name, role, truth, truth.values[name], actual, bound)
+        expected, bound = with_overflow(trial.case.conv.dtype, truth, name, bound)
+        return Comparison(trial.case, name, role, truth, expected, actual, bound)
 
     def judge(
         self, trial: Examiner, conv: Conv, replies: Sequence[Reply], comparisons: list[Comparison]
@@ -82,12 +89,44 @@ class ValueCheck(Check):
                 trial.note(self.name, record, comparison)
                 return
             if not comparison.passed:
-                record = comparison.record()
-                if found := self.diagnose(trial, conv, comparisons):
+                found, evidence = self.explain(trial, conv, comparisons)
+                record = evidence.record()
+                if found:
                     record.kind, record.diagnosis = found.kind, found.text
-                trial.note(self.name, record, comparison)
+                trial.note(self.name, record, evidence)
                 return
-        trial.note(self.name, max(comparisons, key=lambda c: c.worst[1]).record())
+        if all(np.min(c.bound, initial=np.inf) == np.inf and c.expected.size for c in comparisons):
+            text = "every element overflows or not by the order of its sum"
+            trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
+        else:
+            trial.note(self.name, max(comparisons, key=lambda c: c.worst[1]).record())
+
+    def explain(
+        self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
+    ) -> tuple[Diagnosis | None, Comparison]:
+        """The kind of mistake, and the comparison that shows it on the plainest data."""
+        failed = next(comparison for comparison in comparisons if not comparison.passed)
+        place = self.result_of(failed).place
+
+        def answered(comparison: Comparison, exponents: Exponents, reply: Reply) -> Comparison:
+            truth = causes.rescaled(comparison, exponents).truth
+            return self.compare(trial, self.result_of(failed), truth, reply.arrays[place])
+
+        def again(exponents: Exponents, unpoisoned: tuple[str, ...]) -> Comparison | None:
+            request = self.request(conv, replace(failed.truth.draw, exponents=exponents))
+            reply = trial.ask(replace(request, unpoisoned=unpoisoned))
+            return answered(failed, exponents, reply) if reply.ok else None
+
+        cause = causes.memory_cause(failed, self.operation.arguments, again)
+        if not failed.flaw and any(c.truth.draw.exponents for c in comparisons):
+            replies = self.replies(trial, conv, scaled=False)
+            if replies[-1].ok:
+                plain = [answered(c, {}, r) for c, r in zip(comparisons, replies, strict=True)]
+                if wrong := [comparison for comparison in plain if not comparison.passed]:
+                    return cause or self.diagnose(trial, conv, plain), wrong[0]
+                if failed.truth.draw.exponents and not cause:
+                    return causes.magnitude_cause(failed, again)
+        return cause or self.diagnose(trial, conv, comparisons), failed
 
     def diagnose(
         self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
@@ -114,15 +153,21 @@ class ValueCheck(Check):
         request = self.request(conv, evidence.truth.draw)
         if record.kind == "changed":
             return Proof(request, "changed()", repr("the call changed an array that it was given"))
-        return values_proof(request, self.result_of(evidence).place, evidence)
+        proof = values_proof(request, self.result_of(evidence).place, evidence)
+        return replace(proof, guarded=record.kind in causes.MEMORY_KINDS)
 
 
 def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:
-    arrays = {"expected": (comparison.role, comparison.expected)}
-    bound = repr(float(np.max(comparison.bound, initial=0)))
-    if isinstance(comparison.bound, np.ndarray) and len(np.unique(comparison.bound)) > 1:
-        arrays["bound"], bound = (comparison.role, comparison.bound), "bound"
+    arrays = {"expected": (comparison.role, comparison.expected * comparison.scale)}
+    bounds = np.asarray(comparison.bound) * comparison.scale
+    bound = repr(float(bounds.max(initial=0)))
+    if len(np.unique(bounds)) > 1:
+        arrays["bound"], bound = (comparison.role, bounds), "bound"
     wrong = f"~(abs(got - expected) <= {bound})"
+    if not (np.isfinite(comparison.expected).all() and np.isfinite(bounds).all()):
+        arrays["bound"] = (comparison.role, np.broadcast_to(bounds, comparison.expected.shape))
+        close = "np.isclose(got, expected, 0, np.nan_to_num(bound), equal_nan=True)"
+        wrong = f"~({close} | np.isinf(bound))"
     return Proof(
         request,
         f"got.shape != expected.shape or got.dtype != dtype or np.any({wrong})",

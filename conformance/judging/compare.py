@@ -10,6 +10,7 @@ from conformance.model.computation import Computation
 from conformance.model.dtypes import carrier
 from conformance.model.layouts import Layouts
 from conformance.oracle.definition import Array
+from conformance.oracle.magnitudes import result_exponent
 from conformance.oracle.truth import Truth
 
 _PICTURE_SIDE = 10
@@ -43,15 +44,30 @@ class Comparison:
         return None
 
     @cached_property
+    def error(self) -> Array:
+        """It is 0 where the bound is infinite, and where the infinity or NaN that is due came."""
+        assert self.actual is not None
+        with np.errstate(all="ignore"):
+            error: Array = np.abs(self.actual - self.expected)
+            if not np.isfinite(error.max(initial=0)) or np.max(self.bound, initial=0) == np.inf:
+                both_nan = np.isnan(self.actual) & np.isnan(self.expected)
+                error[(self.actual == self.expected) | both_nan | (self.bound == np.inf)] = 0
+        return error
+
+    @cached_property
     def worst(self) -> tuple[float, float]:
         """The largest error, and the largest share of its bound that an error takes."""
         if self.flaw or not self.expected.size:
             return 0.0, 0.0
         with np.errstate(all="ignore"):
-            error = np.abs(self.actual - self.expected)
-            largest = float(error.max())
-            share = float((error / (self.bound + np.float64(5e-324))).max()) if largest else 0.0
-        return largest, share
+            largest = float(self.error.max())
+            shares = self.error / (self.bound + np.float64(5e-324)) if largest else self.error
+        return largest, float(shares.max()) if largest else 0.0
+
+    @property
+    def scale(self) -> float:
+        """By how much the kernel's own values exceed these."""
+        return 2.0 ** result_exponent(self.truth.draw.exponents, self.role)
 
     @property
     def passed(self) -> bool:
@@ -60,8 +76,7 @@ class Comparison:
 
     @cached_property
     def wrong(self) -> Array:
-        with np.errstate(all="ignore"):
-            wrong: Array = ~(np.abs(self.actual - self.expected) <= self.bound)
+        wrong: Array = ~(self.error <= self.bound)
         return wrong
 
     @property
@@ -88,10 +103,12 @@ class Comparison:
                 verdict="fail", kind=self.flaw[0], detail=prefix + self.flaw[1], data=data
             )
         assert self.actual is not None
-        wrong, actual = self.written(self.wrong), self.written(self.actual)
-        expected, count = self.written(self.expected), int(wrong.sum())
+        wrong, count = self.written(self.wrong), int(self.wrong.sum())
+        with np.errstate(all="ignore"):
+            actual = self.written(self.actual * np.float64(self.scale))
+        expected = self.written(self.expected * self.scale)
         at = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-        digits = 17 if actual.itemsize > 4 else 9
+        digits = 17 if self.actual.itemsize > 4 else 9
         return CheckRecord(
             verdict="fail",
             kind="values",

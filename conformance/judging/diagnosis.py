@@ -48,16 +48,19 @@ def diagnose(
     if any(comparison.flaw for comparison in comparisons):
         return None
     first = failed[0]
-    if any(not np.isfinite(_actual(comparison)).all() for comparison in failed):
+    if any(not np.isfinite(_actual(c)[c.wrong]).all() for c in failed):
         return Diagnosis("not-finite", f"NaN or infinite values; {_location(failed).text}")
     if not any(_actual(comparison).any() for comparison in comparisons):
         return Diagnosis("zero", "all values are zero")
-    dtype = first.case.conv.dtype
-    if all((_actual(c)[c.wrong] == 1 / roundoff(dtype)).all() for c in failed):
-        text = (
-            f"the sums stop at {1 / roundoff(dtype):.0f}, where a {dtype} accumulator stops growing"
-        )
-        return Diagnosis("saturated", text)
+    if stalled := _accumulator(failed):
+        return stalled
+    if not all(np.isfinite(c.bound).all() and np.isfinite(c.expected).all() for c in comparisons):
+        return _location(failed)
+    if sum(np.count_nonzero(c.expected) for c in failed) >= _EVIDENCE:
+        # A factor near 1 also lies within a coarser format's bound, so it is tried first.
+        for diagnosis, predict in _scaled(failed[-1]):
+            if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
+                return diagnosis
     if coarse := _lower_precision(comparisons, failed):
         return coarse
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
@@ -73,6 +76,20 @@ def diagnose(
 def _actual(comparison: Comparison) -> Array:
     assert comparison.actual is not None
     return comparison.actual
+
+
+def _accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
+    dtype = failed[0].case.conv.dtype
+    stop = 1 / roundoff(dtype)
+    one_sign = all(c.truth.draw.kind == "ones" for c in failed)
+    where = ", on data of one sign" if one_sign else ""
+    if all((_actual(c)[c.wrong] == stop).all() for c in failed):
+        text = f"the sums stop at {stop:.0f}{where}, as a {dtype} accumulator does"
+        return Diagnosis("saturated", text)
+    if one_sign and all((c.expected[c.wrong] > stop).all() for c in failed):
+        text = f"only sums beyond {stop:.0f} are wrong{where}, as with a {dtype} accumulator"
+        return Diagnosis("saturated", text)
+    return None
 
 
 def _precise(failed: Sequence[Comparison]) -> bool:

@@ -41,14 +41,19 @@ def case_line(keys: Mapping[str, Any]) -> str:
     if layouts != ("native", "native"):
         parts.append("/".join(layouts))
     parts += [f"{view} {role}" for role, view in keys["memory"].items() if view != "contiguous"]
-    return ", ".join([*parts, keys["dtype"]])
+    parts.append(keys["dtype"])
+    parts += [f"{role} × 2^{power}" for role, power in keys.get("magnitude", {}).items() if power]
+    for neighbour in keys.get("after", []):
+        changes = " ".join(f"{key}={value}" for key, value in neighbour.items())
+        parts.append(f"after {changes or 'the same'}")
+    return ", ".join(parts)
 
 
 def check_lines(result: ResultRecord) -> list[str]:
     width = max(map(len, result.checks), default=0) + 2
     lines, previous = [], None
     for name, check in result.checks.items():
-        if name == "shape" and check.verdict == "pass":
+        if name in ("shape", "bounds") and check.verdict == "pass":
             continue
         detail = "(as above)" if check.detail and check.detail == previous else check.detail
         previous = check.detail

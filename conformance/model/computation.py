@@ -27,6 +27,8 @@ class Computation:
     expect: str | None
     # Flat, in the case's layouts: given operands by role, and reported results by check.
     literals: Mapping[str, Array]
+    # The power of two by which each drawn operand is scaled, or None to leave that to chance.
+    magnitude: Mapping[str, int] | None
 
     @property
     def bias(self) -> bool:
@@ -50,6 +52,11 @@ class Computation:
         conv = self.conv
         positions = math.prod(conv.input if conv.transposed else conv.output)
         return conv.batch * positions * math.prod(self.kernel_shape)
+
+    @property
+    def elements(self) -> int:
+        """The size of the largest array."""
+        return max(math.prod(self.shape(role)) for role in ("input", "kernel", "output"))
 
     def shape(self, role: str) -> tuple[int, ...]:
         """The canonical shape of one array of a role; of one member, if it is a stack."""

@@ -64,3 +64,9 @@ def rounded(array: Array, name: str) -> Array:
         import ml_dtypes  # noqa: F401
     with np.errstate(over="ignore"):
         return array.astype(name).astype(np.float64)
+
+
+def poison(name: str) -> int:
+    """The bits of a signalling NaN. Any arithmetic changes them, so `+=` on it leaves a trace."""
+    row = DTYPES[name]
+    return (1 << 8 * row.itemsize - 1) - 1 - (1 << row.significand_bits - 2)

@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
 
+# Where buffers are named by role, this stands for all that a call allocates.
+FRESH = "fresh memory"
+
+
 @dataclass(frozen=True)
 class Reply:
     """`status` is one of these, and `text` says why if it is not `ok`.
@@ -28,6 +32,9 @@ class Reply:
     shape: Sequence[int] | None = None
     # The arguments whose values the call changed.
     changed: Sequence[str] = ()
+    # Each access outside a buffer, as in "wrote 1 element past the end of the input". None if the
+    # call had no guards.
+    trespasses: Sequence[str] | None = None
     # The answer to a request that is no operation, such as `describe`.
     facts: Mapping[str, Any] = field(default_factory=dict)
 

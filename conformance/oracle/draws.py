@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _ALWAYS = (*OPERANDS, "cotangent")
 _TINY = 8
 _TINY_DRAWS = 3
 _PIECE = 1 << 13
+_CHANCE_OF_ZEROS = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Draw:
     arrays: Mapping[str, Array]
     cotangent: str
     thinned: str | None = None
+    # Whether it has exact zeros, as after a ReLU.
+    sparse: bool = False
+    # By operand, the power of two by which the kernel gets it scaled. See magnitudes.py.
+    exponents: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def x(self) -> Array:
@@ -74,7 +79,33 @@ def planned_draws(case: Computation, further: Collection[str] = ()) -> list[Draw
             draws += integer_draws(case, further)
         else:
             draws.append(_draw(case, further, kind))
+    if case.data == RANDOM_KINDS and case.cotangent == "random":
+        rng = generator(case, "zeros")
+        if rng.random() < _CHANCE_OF_ZEROS:
+            draws[-1] = _with_zeros(case, draws[-1], rng)
+        if _can_stall(case):
+            draws.append(_draw(replace(case, cotangent="ones"), further, "ones"))
     return draws
+
+
+def _with_zeros(case: Computation, draw: Draw, rng: np.random.Generator) -> Draw:
+    """An input after a ReLU, a pruned kernel and a masked cotangent, some with a dead slice."""
+    changed = {}
+    for role in "input", "kernel", "cotangent":
+        array = draw.arrays[role]
+        kept = array > 0 if role == "input" else rng.random(array.shape, np.float32) < 0.7
+        axis = int(rng.integers(array.ndim))
+        if array.shape[axis] > 1 and rng.random() < 0.5:
+            kept.swapaxes(0, axis)[rng.integers(array.shape[axis])] = False
+        if case.conv.memory.get(role) == "broadcast":
+            kept[:] = kept[:1]
+        changed[role] = np.where(kept, array, 0.0)
+    return replace(draw.having(changed), sparse=True)
+
+
+def _can_stall(case: Computation) -> bool:
+    """Whether an accumulator of the dtype would stop growing on a sum of ones."""
+    return 1 / roundoff(case.conv.dtype) < case.longest_sum()
 
 
 def integer_draws(

@@ -97,7 +97,7 @@ class Collection:
         return len(dropped)
 
     def _out_of_scope(self, item: "CaseItem") -> bool:
-        outside = bool(item.backend.scope and not item.backend.scope.holds(item.case))
+        outside = not item.backend.covers(item.case)
         self.counts[f"{'out of' if outside else 'in'} scope:{item.backend.name}"] += 1
         return outside
 

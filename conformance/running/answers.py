@@ -48,7 +48,9 @@ def _write(path: Path, solution: Solution) -> None:
     for n, truth in enumerate(solution.truths):
         for part, named in ("d", truth.draw.arrays), ("v", truth.values), ("s", truth.sums):
             arrays |= {f"{n}{part}/{key}": _narrow(array) for key, array in named.items()}
-    draws = [(t.draw.kind, t.draw.cotangent, t.draw.thinned) for t in solution.truths]
+    draws = [
+        (t.draw.kind, t.draw.cotangent, t.draw.thinned, t.draw.sparse) for t in solution.truths
+    ]
     arrays["about"] = np.array(json.dumps([solution.method, draws]))
     partial = path.with_suffix(".partial.npz")
     try:
@@ -77,7 +79,7 @@ def _read(path: Path) -> Solution:
 
         method, draws = json.loads(file["about"].item())
         truths = []
-        for n, (kind, cotangent, thinned) in enumerate(draws):
-            draw = Draw(kind, part(f"{n}d"), cotangent, thinned)
+        for n, (kind, *about) in enumerate(draws):
+            draw = Draw(kind, part(f"{n}d"), *about)
             truths.append(Truth(draw, part(f"{n}v"), part(f"{n}s")))
     return Solution(method, truths)

@@ -35,6 +35,7 @@ class _Header(BaseModel):
     status: Literal["ok", "unsupported", "raised", "broken"]
     text: str = ""
     changed: list[str] = []
+    trespasses: list[str] | None = None
     shape: list[int] | None = None
     facts: dict[str, Any] = {}
 

@@ -1,6 +1,10 @@
 """Turns a request into a call of an executor, and a reply that is not ok into a verdict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from conformance.checks.base import Request
 from conformance.judging.records import REFUSED, CheckRecord
@@ -11,6 +15,7 @@ from conformance.model.dtypes import carrier
 from conformance.model.operations import Operation
 from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
+from conformance.oracle.magnitudes import argument_exponent, result_exponent
 from conformance.running.executor import Executor
 
 _VERDICTS: dict[str, Verdict] = {
@@ -25,19 +30,42 @@ _VERDICTS: dict[str, Verdict] = {
 
 def arguments(request: Request) -> list[Array | None]:
     """The arrays as the adapter gets them."""
-    dtype = carrier(request.conv.dtype)
-    drawn = (request.draw.arrays.get(role) for role in request.operation.arguments)
-    return [None if array is None else array.astype(dtype) for array in drawn]
+    dtype, draw = carrier(request.conv.dtype), request.draw
+    return [
+        _scaled(draw.arrays[role].astype(dtype), argument_exponent(draw.exponents, role))
+        if role in draw.arrays
+        else None
+        for role in request.operation.arguments
+    ]
 
 
 def send(executor: Executor, request: Request) -> Reply:
-    return perform(executor, request.operation, request.conv, arguments(request))
+    """The results come scaled back, so that they compare with the truth of the plain draw."""
+    operation, exponents = request.operation, request.draw.exponents
+    details = {"unpoisoned": request.unpoisoned} if request.unpoisoned else {}
+    reply = perform(executor, operation, request.conv, arguments(request), **details)
+    if not (reply.ok and exponents):
+        return reply
+    results = zip(operation.results, reply.arrays, strict=True)
+    return replace(reply, arrays=[_scaled(a, -result_exponent(exponents, r)) for r, a in results])
+
+
+def _scaled(array: Array | None, exponent: int) -> Array | None:
+    if array is None or not exponent or array.dtype.kind != "f":
+        return array
+    with np.errstate(all="ignore"):
+        scaled: Array = array * array.dtype.type(2.0**exponent)
+    return scaled
 
 
 def perform(
-    executor: Executor, operation: Operation, conv: Conv, arrays: Sequence[Array | None]
+    executor: Executor,
+    operation: Operation,
+    conv: Conv,
+    arrays: Sequence[Array | None],
+    **details: Any,
 ) -> Reply:
-    reply = executor.call(operation.name, conv, arrays)
+    reply = executor.call(operation.name, conv, arrays, **details)
     if reply.ok and len(reply.arrays) != len(operation.results):
         counts = f"{len(reply.arrays)} arrays, where {operation.name} has {len(operation.results)}"
         return Reply("broken", f"the worker's reply is malformed: {counts}")

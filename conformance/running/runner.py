@@ -7,6 +7,7 @@ from typing import Self
 
 from conformance.checks.registry import REGISTRY
 from conformance.checks.solving import Solution
+from conformance.checks.values import UNJUDGED
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
 from conformance.running.answers import solve_once
@@ -109,7 +110,7 @@ class Runner:
 
 def _hold_to_scope(trial: Trial) -> None:
     for name, check in trial.checks.items():
-        if check.verdict == "unsupported" and REGISTRY[name].binds_scope:
+        if check.verdict == "unsupported" and REGISTRY[name].binds_scope and check.kind != UNJUDGED:
             check.verdict, check.kind = "fail", "scope"
             check.detail = f"unsupported inside the backend's scope: {check.detail}"
 

@@ -1,8 +1,10 @@
 """Puts one case to one executor, and keeps the verdicts that its checks give."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from conformance.checks.base import Request
+from conformance.checks.base import Request, draws_of
+from conformance.checks.bounds import BOUNDS
 from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY, in_running_order, left_out
 from conformance.checks.shape import SHAPE
@@ -15,7 +17,10 @@ from conformance.model.conv import Conv
 from conformance.model.layouts import Layouts
 from conformance.model.operations import CUSTOM_RULE, FORWARD, Operation
 from conformance.model.replies import Reply
+from conformance.oracle import magnitudes
 from conformance.oracle.definition import Array
+from conformance.oracle.truth import Truth
+from conformance.running.answers import solve
 from conformance.running.executor import Executor
 from conformance.running.requests import perform, refusal_record, send
 from conformance.spec.case import Case
@@ -28,7 +33,8 @@ class Trial:
         self, case: Case, solution: Solution, executor: Executor, declared: Arithmetic
     ) -> None:
         self.case = case
-        self.truths = solution.truths
+        self.truths = _magnified(case, solution, executor, declared)
+        self.trespass: Request | None = None
         self.declared = declared
         self.call = ""
         self.layouts: Layouts | None = None
@@ -40,7 +46,7 @@ class Trial:
         absent = left_out(executor.about.operations)
         self._wanted = [name for name in case.checks if name not in absent]
         self._records: dict[str, CheckRecord] = {}
-        self._replies: dict[tuple[Operation, Conv], list[Reply]] = {}
+        self._replies: dict[tuple[Operation, Conv, bool], list[Reply]] = {}
 
     @property
     def checks(self) -> dict[str, CheckRecord]:
@@ -48,9 +54,14 @@ class Trial:
 
     @property
     def verdict(self) -> Verdict:
-        return worst(record.verdict for record in self._records.values())
+        verdicts = {name: record.verdict for name, record in self._records.items()}
+        if verdicts.get(BOUNDS.name) == "pass":
+            # Staying in bounds is not enough for a pass.
+            del verdicts[BOUNDS.name]
+        return worst(verdicts.values())
 
     def run(self, runs: int = 1) -> "Trial":
+        self._run_neighbours()
         self._describe()
         for _ in range(runs):
             if self.verdict in BAD:
@@ -60,6 +71,16 @@ class Trial:
                     check.run(self)
             self._replies.clear()
         return self
+
+    def _run_neighbours(self) -> None:
+        """They only leave their traces, and are not judged unless they end the executor."""
+        for neighbour in self.case.after:
+            earlier = Trial(neighbour, solve(neighbour), self._executor, self.declared).run()
+            if earlier.verdict in FATAL:
+                fatal = next(c for c in earlier.checks.values() if c.verdict in FATAL)
+                detail = f"in the call that comes first, by `after`: {fatal.detail}"
+                self.note(OUTPUT.name, CheckRecord(verdict=fatal.verdict, detail=detail))
+                return
 
     def _describe(self) -> None:
         reply = self._executor.call("describe", self.case.conv)
@@ -77,7 +98,7 @@ class Trial:
         last = replies[-1]
         if not last.ok:
             # On a repeat, it may be the gradients of the round before that did the damage.
-            damaged = last.status in FATAL and bool(self._records)
+            damaged = last.status in FATAL and bool(self._records.keys() - {BOUNDS.name})
             everything = last.status == "unsupported" or self.allows(last) or damaged
             for name in self._wanted if everything else own:
                 self.note(name, refusal_record(self.case, last, outright=True))
@@ -106,14 +127,20 @@ class Trial:
         return check in self._records
 
     def ask(self, request: Request) -> Reply:
-        return send(self._executor, request)
+        reply = send(self._executor, request)
+        if reply.trespasses and not self.trespass:
+            self.trespass = request
+        BOUNDS.observe(self, request, reply)
+        return reply
 
-    def ask_on_every_draw(self, operation: Operation, conv: Conv | None = None) -> list[Reply]:
-        conv = conv or self.case.conv
-        if (operation, conv) not in self._replies:
-            requests = [Request(operation, conv, truth.draw) for truth in self.truths]
-            self._replies[operation, conv] = self.ask_each(requests)
-        return self._replies[operation, conv]
+    def ask_on_every_draw(
+        self, operation: Operation, conv: Conv | None = None, scaled: bool = True
+    ) -> list[Reply]:
+        key = operation, conv or self.case.conv, scaled
+        if key not in self._replies:
+            requests = [Request(operation, key[1], draw) for draw in draws_of(self, scaled)]
+            self._replies[key] = self.ask_each(requests)
+        return self._replies[key]
 
     def ask_each(self, requests: Iterable[Request]) -> list[Reply]:
         replies: list[Reply] = []
@@ -143,3 +170,17 @@ class Trial:
             self._records[check] = record
             if evidence:
                 self.evidence[check] = evidence
+
+
+def _magnified(
+    case: Case, solution: Solution, executor: Executor, declared: Arithmetic
+) -> list[Truth]:
+    """A custom rule need not be linear, and a number of bits says nothing of a range."""
+    if isinstance(declared.precision, int) or CUSTOM_RULE.name in executor.about.operations:
+        return solution.truths
+    limits = magnitudes.limits(case, declared.precision, declared.fast_algorithms)
+    chosen = magnitudes.chosen(case, [truth.draw for truth in solution.truths], *limits)
+    return [
+        replace(truth, draw=replace(truth.draw, exponents=exponents))
+        for truth, exponents in zip(solution.truths, chosen, strict=True)
+    ]

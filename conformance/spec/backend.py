@@ -11,6 +11,7 @@ from pydantic import Field
 
 from conformance.model.dtypes import PRECISIONS
 from conformance.spec import spelling
+from conformance.spec.case import Case
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
@@ -71,6 +72,10 @@ class Backend:
     def bundled(self) -> bool:
         """Whether the kernel under test is a framework's, through one of our adapters."""
         return self.adapter.startswith("conformance.backends.")
+
+    def covers(self, case: Case) -> bool:
+        """Whether the case, and each call that comes before it, is inside the scope."""
+        return not self.scope or all(map(self.scope.holds, (case, *case.after)))
 
     @property
     def lineage(self) -> tuple[str, ...]:

@@ -5,8 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from conformance.model.computation import Computation
-from conformance.spec.identity import case_id
+from conformance.spec.identity import brief, case_id
 from conformance.spec.resolved_keys import plain_keys, with_literals
+from conformance.spec.validation import many
+
+_OWN = ("expect", "kernel_shape", "bias_shape", "repeat", "checks", "magnitude")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Case(Computation):
     npz: str | None = None
     origin: Origin = Origin()
     variant: str = ""
+    # The cases that run first, in the same executor.
+    after: tuple["Case", ...] = ()
 
     @property
     def name(self) -> str:
@@ -45,4 +50,20 @@ class Case(Computation):
         return with_literals(self._plain_keys(), self.literals, self.npz)
 
     def _plain_keys(self) -> dict[str, Any]:
+        keys = self._own_keys()
+        if self.after:
+            keys["after"] = [self._changes(neighbour) for neighbour in self.after]
+        return keys
+
+    def _own_keys(self) -> dict[str, Any]:
         return plain_keys(self) | {"repeat": self.repeat, "checks": list(self.checks)}
+
+    def inherited_keys(self) -> dict[str, Any]:
+        """What a neighbour takes from this case, unless `after` says otherwise."""
+        keys = brief(self._own_keys())
+        return {k: v for k, v in keys.items() if k not in _OWN and "literal" not in many(v)}
+
+    def _changes(self, neighbour: "Case") -> dict[str, Any]:
+        theirs = {k: v for k, v in neighbour._own_keys().items() if "literal" not in many(v)}
+        inherited, short = self.inherited_keys(), brief(theirs)
+        return {key: value for key, value in theirs.items() if short.get(key) != inherited.get(key)}

@@ -57,6 +57,8 @@ _NUMBERS: dict[str, Callable[[Case], Any]] = {
     "slack": _slack,
     "terms": lambda case: tuple(case.term_counts.values()),
     "stride_remainder": _stride_remainder,
+    "taps": lambda case: math.prod(case.conv.kernel),
+    "elements": lambda case: case.elements,
     "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
     "out_channels_per_group": lambda case: case.conv.out_channels // max(case.conv.groups, 1),
 }
@@ -81,7 +83,10 @@ _PER_AXIS = ["input", "kernel", "stride", "dilation", "output_padding", "output"
 _PER_AXIS += ["padding_before", "padding_after", "overhang_before", "overhang_after"]
 _PER_AXIS += ["overhang", "slack"]
 _BY_ROLE: dict[str, tuple[Callable[[Case], Any], tuple[str, ...]]] = {
-    "memory": (_field("memory"), ("input", "kernel", "cotangent")),
+    "memory": (
+        lambda case: {"bias": "contiguous", **case.conv.memory},
+        ("input", "kernel", "bias", "cotangent"),
+    ),
     "terms": (lambda case: case.term_counts, ("output", "input", "kernel", "bias")),
 }
 _OPERATORS = ("min", "max", "any", "not")

@@ -11,6 +11,7 @@ from conformance.judging.tolerance import tolerance
 from conformance.model.dtypes import largest
 from conformance.model.layouts import Layouts
 from conformance.model.roles import base
+from conformance.oracle import magnitudes
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import RANDOM_KINDS, canonical, fixed_values
 from conformance.spec.case import Case
@@ -28,6 +29,8 @@ _RANDOM_PEAK = 3.0
 
 
 def check_given_values(case: Case) -> None:
+    if case.magnitude:
+        _check_magnitude(case)
     dictated = case.cotangent != "random" or any(kind not in RANDOM_KINDS for kind in case.data)
     if dictated and case.expect != "rejected":
         _check_range(case)
@@ -58,16 +61,19 @@ def _check_range(case: Case) -> None:
     peak = max(_peak(case, kind, role) for kind in case.data for role in roles)
     if peak > largest(dtype):
         raise Problem(f"the data reaches {peak:g}, which overflows {dtype}", "data")
-    if peak * peak * case.longest_sum() <= largest(dtype):
-        return
-    with np.errstate(all="ignore"):
-        truths = solve_checks(case, case.checks).truths
-    for truth in truths:
-        signed = truth.draw.kind in RANDOM_KINDS
-        for name, sums in (truth.values if signed else truth.sums).items():
-            if not (peak := np.abs(sums).max(initial=0)) <= largest(dtype):
-                text = f"on this data the sums in {name} reach {peak:g}, which overflows {dtype}"
-                raise Problem(text, "data")
+    # The oracle's own sums must stay finite.
+    if peak * peak * case.longest_sum() > largest("float64"):
+        raise Problem(f"the data reaches {peak:g}, whose products overflow float64", "data")
+
+
+def _check_magnitude(case: Case) -> None:
+    least, greatest = magnitudes.limits(case)
+    if not magnitudes.within(case.magnitude or {}, least, greatest):
+        raise Contradiction(
+            f"magnitude={case.magnitude}: in this {case.conv.dtype} case each exponent, and the "
+            f"sum of any two, must lie between {least} and {greatest}",
+            "magnitude",
+        )
 
 
 def _check_broadcast(case: Case) -> None:

@@ -22,11 +22,12 @@ def _not_boolean(value: Any) -> Any:
 Whole = Annotated[int, Field(ge=-(2**40), le=2**40), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=0, le=2**40), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1, le=2**40), BeforeValidator(_not_boolean)]
+Exponent = Annotated[int, Field(ge=-1024, le=1024), BeforeValidator(_not_boolean)]
 PerAxis = Whole | list[Whole]
 Shape = Annotated[list[Count], Field(min_length=3, max_length=5)]
 Values = list[Any] | float
 Operand = Literal["input", "kernel", "bias"]
-Memory = Literal["contiguous", "sliced", "transposed", "broadcast"]
+Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
 PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
 NpzName = Annotated[str, Field(pattern=r"\.npz$")]
 
@@ -90,10 +91,10 @@ class Keys(Model):
         pattern=r"^(native|[OIMDHW]{3,5})$",
         description="native, or letters such as OIHW, HWIO, OHWI, HWOI or HWIM",
     )
-    memory: dict[Literal["input", "kernel", "cotangent"], Memory] = Field(
+    memory: dict[Literal["input", "kernel", "bias", "cotangent"], Memory] = Field(
         default_factory=dict,
-        description="a mapping from input, kernel or cotangent to contiguous, sliced, transposed "
-        "or broadcast",
+        description="a mapping from input, kernel, bias or cotangent to contiguous, sliced, "
+        "transposed, broadcast, offset or channel_slice",
     )
     dtype: Dtype = Field(DEFAULT_DTYPE, description=choices(DTYPES))
     wrt: Operand | list[Operand] | None = Field(
@@ -111,6 +112,13 @@ class Keys(Model):
     )
     cotangent: Literal["random", "ones"] | Values = Field(
         "random", description="random, ones, or values"
+    )
+    magnitude: dict[Literal["input", "kernel", "cotangent"], Exponent] | None = Field(
+        None, description="a mapping from input, kernel or cotangent to a power of two, such as -20"
+    )
+    after: dict[str, Any] | Annotated[list[dict[str, Any]], Field(max_length=limits.AFTER)] = Field(
+        default_factory=list,
+        description=f"a mapping of keys, or a list of up to {limits.AFTER} such mappings",
     )
     seed: Count = Field(0, description="a whole number, 0 or more")
     repeat: Annotated[Positive, Field(le=limits.REPEAT)] = Field(

@@ -11,6 +11,7 @@ from conformance.model.layouts import Layouts
 from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import DATA_KINDS
+from conformance.spec import spelling
 from conformance.spec.case import Case, Origin
 from conformance.spec.given import check_given_values, reported_role
 from conformance.spec.keys import Keys
@@ -41,6 +42,7 @@ def resolve(
         checks=checks,
         expect=keys.expect if isinstance(keys.expect, str) else None,
         literals={},
+        magnitude=keys.magnitude and {str(role): n for role, n in sorted(keys.magnitude.items())},
         npz=keys.data if literal_data and isinstance(keys.data, str) else None,
         origin=origin,
         variant=variant,
@@ -56,8 +58,25 @@ def resolve(
         )
     if literals := _literals(keys, case, folder):
         case = replace(case, literals=literals)
+    if "bias" in case.conv.memory and not case.bias:
+        raise Contradiction("memory names the bias, so the case needs bias: true", "memory")
     check_given_values(case)
+    if "after" in given:
+        case = replace(case, after=tuple(_neighbour(case, each) for each in many(keys.after)))
     return case
+
+
+def _neighbour(case: Case, written: dict[str, Any]) -> Case:
+    try:
+        changes = spelling.keys(written)
+        if "after" in changes:
+            raise Problem("it cannot have an after of its own; give a list")
+        neighbour = resolve(case.inherited_keys() | changes)
+        if neighbour.literals or neighbour.npz:
+            raise Problem("its data is drawn, so it takes no values")
+        return neighbour
+    except Problem as problem:
+        raise type(problem)(f"after: {problem}", "after") from None
 
 
 def _in_order(chosen: Any, order: tuple[str, ...]) -> tuple[str, ...]:

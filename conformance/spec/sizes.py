@@ -65,7 +65,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         layout=layout,
         kernel_layout=keys.kernel_layout,
         memory={"input": "contiguous", "kernel": "contiguous", "cotangent": "contiguous"}
-        | {str(role): view for role, view in keys.memory.items()},
+        | {str(role): view for role, view in keys.memory.items() if view != "contiguous"},
         dtype=keys.dtype,
         wrt=wrt,
     )

@@ -30,7 +30,7 @@ _WORDS = {
     "layout": {"ncl": "NCW", "nlc": "NWC"},
 }
 _CASELESS = {*_WORDS, "kernel_layout", "groups", "memory", "wrt", "data", "cotangent", "checks"}
-_CASELESS |= {"expect", "expand"}
+_CASELESS |= {"expect", "expand", "magnitude"}
 _LIBRARY = re.compile(r"^(torch|tf|np|numpy|jnp)\.")
 _LETTERS = re.compile(r"[ncoimdhw]{3,5}")
 

@@ -64,7 +64,7 @@ def hunt(
             if now > news + _SECONDS_BETWEEN_NEWS:
                 news, kinds = now, counted(len(found), "kind")
                 progress(f"{now - start:.0f} s: {counts.total():,} cases, {kinds} of failure")
-            if backend.scope and not backend.scope.holds(case):
+            if not backend.covers(case):
                 continue
             if runner.excuses.may_kill(case):
                 counts[_LEFT_OUT] += 1

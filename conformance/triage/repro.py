@@ -39,7 +39,7 @@ def reproduce(
 ) -> int:
     require_free(out, file)
     cases, backend = bench.load(file, text, name)
-    cases = [case for case in cases if not backend.scope or backend.scope.holds(case)]
+    cases = [case for case in cases if backend.covers(case)]
     with bench.start(backend) as runner:
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()

@@ -6,8 +6,9 @@ import contextlib
 import inspect
 import os
 import platform
+from dataclasses import replace
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
@@ -17,12 +18,15 @@ from conformance.model.dtypes import DTYPES, carrier
 from conformance.model.operations import FORWARD, OPERATIONS, Operation
 from conformance.model.replies import Reply
 from conformance.worker.errors import explain
-from conformance.worker.heap import nonzero_memory
-from conformance.worker.views import strided
+from conformance.worker.fresh import poisoned
+from conformance.worker.guards import Arena
+from conformance.worker.views import place_canonical
 from conformance.worker.wire import NUMERIC_KINDS
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
+
+_BUILT_IN = "conformance.backends."
 
 
 def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
@@ -57,18 +61,25 @@ def answer(
     adapter: Adapter, request: str, conv: Conv, arrays: Sequence[Array | None], **details: Any
 ) -> Reply:
     """A request is an operation's name, `describe`, or `recipe`."""
+    if request not in OPERATIONS:
+        return _replied(lambda: _tell(adapter, request, conv, details))
+    arena = arena_of(adapter)
+    arena.begin(details.get("unpoisoned", ()))
+    reply = _replied(lambda: _perform(adapter, OPERATIONS[request], conv, arrays))
+    guarded = _replied(lambda: Reply("ok", trespasses=arena.trespasses()))
+    return replace(reply, trespasses=guarded.trespasses)
+
+
+def arena_of(adapter: Adapter) -> Arena:
+    if "_arena" not in vars(adapter):
+        vars(adapter)["_arena"] = Arena()
+    arena: Arena = vars(adapter)["_arena"]
+    return arena
+
+
+def _replied(call: Callable[[], Reply]) -> Reply:
     try:
-        if request == "describe":
-            described = adapter.describe(conv)
-            layouts = getattr(described, "layouts", None)
-            facts = {"call": str(described), "layouts": layouts and [layouts.data, layouts.kernel]}
-            return Reply("ok", facts=facts)
-        if request == "recipe":
-            return Reply("ok", facts=adapter._recipe(conv, **details))
-        # With no sample or no output position the right gradients are zeros, as fresh memory is.
-        empty = 0 in (conv.batch, *conv.output)
-        with nonzero_memory() if empty else contextlib.nullcontext():
-            return _perform(adapter, OPERATIONS[request], conv, arrays)
+        return call()
     except Unsupported as error:
         return Reply("unsupported", str(error)[:2000] or "no reason given")
     except Exception as error:
@@ -76,23 +87,40 @@ def answer(
         return Reply(status, explain(error))
 
 
+def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -> Reply:
+    if request == "recipe":
+        return Reply("ok", facts=adapter._recipe(conv, **details))
+    described = adapter.describe(conv)
+    layouts = getattr(described, "layouts", None)
+    facts = {"call": str(described), "layouts": layouts and [layouts.data, layouts.kernel]}
+    return Reply("ok", facts=facts)
+
+
 def _perform(
     adapter: Adapter, operation: Operation, conv: Conv, arrays: Sequence[Array | None]
 ) -> Reply:
-    given = [
-        None if array is None else strided(conv.memory.get(role, "contiguous"), array.copy())
-        for role, array in zip(operation.arguments, arrays)
-    ]
-    returned = getattr(adapter, operation.name)(conv, *given)
+    arena = arena_of(adapter)
+
+    def placed(role: str, array: Array) -> Array:
+        memory = conv.memory.get(role, "contiguous")
+        return arena.place(role, array, place_canonical(array.shape, memory))
+
+    given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
+    with poisoned(arena, users_code=not type(adapter).__module__.startswith(_BUILT_IN)):
+        returned = getattr(adapter, operation.name)(conv, *given)
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
         return Reply("ok", shape=shape)
     changed = [
         role
         for role, before, after in zip(operation.arguments, arrays, given)
-        if before is not None and not np.array_equal(before, after)  # type: ignore[arg-type]
+        if before is not None and after is not None and not _same(before, after)
     ]
     return Reply("ok", arrays=_results(operation, returned), changed=changed)
+
+
+def _same(one: Array, other: Array) -> bool:
+    return np.array_equal(one, other) or np.array_equal(one, other, equal_nan=True)
 
 
 def _results(operation: Operation, returned: Any) -> list[Array | None]:

@@ -1,0 +1,133 @@
+"""`non_finite`: a NaN reaches every result that depends on it, and no other sample.
+
+Inside its own sample it may spread further, as Winograd's algorithm and zero insertion make it do.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.checks import gradients
+from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.output import OUTPUT
+from conformance.checks.values import ValueCheck, values_proof
+from conformance.judging.compare import Comparison
+from conformance.judging.records import CheckRecord
+from conformance.judging.verdicts import BAD
+from conformance.model.operations import BACKWARD, CUSTOM_RULE, FORWARD, Operation
+from conformance.model.roles import base
+from conformance.oracle import adjoint
+from conformance.oracle.definition import Array
+from conformance.oracle.draws import Draw, generator
+from conformance.oracle.magnitudes import FACTORS
+
+Index = tuple[int, ...]
+
+
+class NonFinite(Check):
+    name = "non_finite"
+    operation = BACKWARD
+    position = 10
+    feature = "NaN"
+    needs = (FORWARD,)
+    allows_custom_rule = True
+
+    def applies(self, wrt: Collection[str]) -> bool:
+        return True
+
+    def run(self, trial: Examiner) -> None:
+        # Where the plain results are wrong, these would only say the same again.
+        if trial.verdict in BAD:
+            return
+        draw = trial.truths[0].draw
+        for operation, role in _calls(trial):
+            for index in _places(trial, role):
+                marked = _marked(trial, draw.arrays[role], role, index)
+                spoiled = draw.having({role: np.where(marked, np.nan, draw.arrays[role])})
+                reply = trial.ask(Request(operation, trial.case.conv, spoiled))
+                if not reply.ok:
+                    trial.note_refusal(self.name, reply)
+                    return
+                for check in _checks(trial, operation):
+                    actual = reply.arrays[check.results(trial.case.conv)[0].place]
+                    comparison = _compare(trial, check, spoiled, role, actual)
+                    trial.note(self.name, _record(comparison, role, index), comparison)
+        if not trial.judged(self.name):
+            text = "there is no element in which to put a NaN"
+            trial.note(self.name, CheckRecord(verdict="unsupported", detail=text))
+
+    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        conv = trial.case.conv
+        if evidence is None:
+            draw = trial.truths[0].draw
+            spoiled = draw.having({"input": draw.x * np.nan})
+            return Proof(Request(_calls(trial)[-1][0], conv, spoiled), "False", repr(""))
+        check = next(c for c in (OUTPUT, *gradients.CHECKS) if c.name == evidence.name)
+        request = Request(check.operation, conv, evidence.truth.draw)
+        return values_proof(request, check.results(conv)[0].place, evidence)
+
+
+def _calls(trial: Examiner) -> list[tuple[Operation, str]]:
+    """A custom rule may do with a NaN what it likes."""
+    if trial.case.conv.wrt and trial.offers(BACKWARD) and not trial.offers(CUSTOM_RULE):
+        return [(FORWARD, "input"), (BACKWARD, "input"), (BACKWARD, "cotangent")]
+    return [(FORWARD, "input")]
+
+
+def _checks(trial: Examiner, operation: Operation) -> list[ValueCheck]:
+    if operation == FORWARD:
+        return [OUTPUT]
+    return [check for check in gradients.CHECKS if check.applies(trial.case.conv.wrt)]
+
+
+def _places(trial: Examiner, role: str) -> Iterator[Index]:
+    """The two elements that lie beside another sample, and one anywhere."""
+    shape = trial.case.shape(role)
+    if all(shape):
+        yield (0, *(size - 1 for size in shape[1:]))
+        yield (shape[0] - 1, *(0 for _ in shape[1:]))
+        yield tuple(generator(trial.case, "nan", role).integers(shape).tolist())
+
+
+def _marked(trial: Examiner, array: Array, role: str, index: Index) -> Array:
+    marked = np.zeros(array.shape, bool)
+    every_sample = trial.case.conv.memory.get(role) == "broadcast"
+    marked[(slice(None), *index[1:]) if every_sample else index] = True
+    return marked
+
+
+def _compare(
+    trial: Examiner, check: ValueCheck, spoiled: Draw, role: str, actual: Array | None
+) -> Comparison:
+    conv, truth = trial.case.conv, trial.truths[0]
+    plain = check.compare(trial, check.results(conv)[0], truth, actual)
+    plain = replace(plain, truth=replace(truth, draw=spoiled))
+    if plain.flaw or actual is None:
+        return plain
+    marked = np.isnan(spoiled.arrays[role])
+    due = np.zeros(actual.shape, bool)
+    if role in FACTORS[base(plain.role)]:
+        bare = {name: np.abs(array) for name, array in truth.draw.arrays.items() if name != "bias"}
+        probe = replace(truth.draw, arrays={**bare, role: marked.astype(np.float64)})
+        due = check.truth(conv, probe, adjoint)[check.name] > 0
+    allowed = np.isnan(actual)
+    if base(plain.role) in ("input", "output"):
+        allowed[~marked.reshape(len(marked), -1).any(axis=1)] = False
+    return replace(plain, expected=np.where(due | allowed, np.nan, plain.expected))
+
+
+def _record(comparison: Comparison, role: str, index: Index) -> CheckRecord:
+    record = comparison.record()
+    if record.verdict == "pass" or comparison.flaw or comparison.actual is None:
+        return record
+    at = ",".join(map(str, comparison.layouts.shape(role, index)))
+    record.detail = f"with a NaN in the {role} at [{at}], {comparison.name}: {record.detail}"
+    if np.isnan(comparison.expected[comparison.wrong]).any():
+        record.kind, record.diagnosis = "nan-lost", "the NaN misses a result that depends on it"
+    elif np.isnan(comparison.actual[comparison.wrong]).any():
+        record.kind, record.diagnosis = "nan-spread", "the NaN reaches another sample"
+    return record
+
+
+CHECKS = [NonFinite()]

@@ -1,0 +1,131 @@
+"""Poisons what an adapter allocates without initialising it, during one call."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import os
+import platform
+import sys
+from types import ModuleType
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from conformance.model.dtypes import DTYPES
+from conformance.model.replies import FRESH
+from conformance.worker.guards import Arena, Guard, buffer_name
+from conformance.worker.views import Placement, band_length
+
+_M_PERTURB = -6
+# glibc fills what it hands out with the complement of the low byte: all ones, a NaN in any dtype.
+_NANS, _ZEROS = 0x100, 0xFF
+# Their own code gets the real functions, which compilers must recognise by their identity.
+_LIBRARIES = {"conformance", "jax", "keras", "numba", "numpy", "tensorflow", "torch", "triton"}
+_TORCH_FUNCTIONS = ("empty", "empty_like", "empty_strided")
+_TORCH_METHODS = ("new_empty", "new_empty_strided")
+# The arena of the call that is running.
+_active: list[Arena] = []
+
+
+@contextlib.contextmanager
+def poisoned(arena: Arena, users_code: bool) -> Iterator[None]:
+    """`malloc` is poisoned for all code. A user's calls of `empty` are also guarded."""
+    with contextlib.ExitStack() as stack:
+        _active.append(arena)
+        stack.callback(_active.pop)
+        if users_code:
+            _intercept(stack, np, ("empty", "empty_like"), _guarded_array)
+        if users_code and "torch" in sys.modules:
+            torch = sys.modules["torch"]
+            _intercept(stack, torch, _TORCH_FUNCTIONS, _guarded_tensor)
+            for name in _TORCH_METHODS:
+                setattr(torch.Tensor, name, _Switch(getattr(torch.Tensor, name), _guarded_tensor))
+                stack.callback(delattr, torch.Tensor, name)
+        if mallopt := _mallopt():
+            mallopt(_M_PERTURB, _NANS if arena.pattern(FRESH, "float32") else _ZEROS)
+            stack.callback(mallopt, _M_PERTURB, 0)
+        yield
+
+
+@functools.lru_cache(maxsize=None)
+def _mallopt() -> Any:
+    if platform.libc_ver()[0] != "glibc" or "MALLOC_PERTURB_" in os.environ:
+        return None
+    return ctypes.CDLL(None).mallopt
+
+
+class _Switch:
+    """An attribute that is the real function for the libraries, and a guarding one for others."""
+
+    def __init__(self, real: Any, guarded: Callable[[Arena, Any], Any]) -> None:
+        def guarding(*arguments: Any, **keywords: Any) -> Any:
+            fresh = real(*arguments, **keywords)
+            return guarded(_active[-1], fresh) if _active and "out" not in keywords else fresh
+
+        self._real = real
+        self._guarding = guarding
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        function = self._real if caller in _LIBRARIES else self._guarding
+        return function if isinstance(instance, ModuleType) else function.__get__(instance, owner)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        """Having this makes it take precedence over a module's own attribute."""
+        self._real = self._guarding = value
+
+
+def _intercept(
+    stack: contextlib.ExitStack, module: ModuleType, names: Sequence[str], guarded: Any
+) -> None:
+    stack.callback(setattr, module, "__class__", type(module))
+    module.__class__ = _switching(type(module), tuple((n, vars(module)[n]) for n in names), guarded)
+
+
+@functools.lru_cache(maxsize=8)
+def _switching(base: type, functions: tuple[tuple[str, Any], ...], guarded: Any) -> Any:
+    return type("module", (base,), {name: _Switch(real, guarded) for name, real in functions})
+
+
+def _guarded_array(arena: Arena, fresh: Any) -> Any:
+    if type(fresh) is not np.ndarray or fresh.dtype.name not in DTYPES or not fresh.size:
+        return fresh
+    strides = tuple(stride // fresh.itemsize for stride in fresh.strides)
+    placement = Placement(fresh.shape, strides, 0, fresh.size).with_bands()
+    return arena.watch_array(FRESH, arena.storage(FRESH, fresh.dtype, placement), placement)
+
+
+def _guarded_tensor(arena: Arena, fresh: Any) -> Any:
+    torch = sys.modules["torch"]
+    real = type(fresh) is torch.Tensor and fresh.layout == torch.strided and not fresh.is_meta
+    transformed = getattr(torch._C, "_are_functorch_transforms_active", bool)()
+    dtype = str(fresh.dtype).partition(".")[2]
+    if not real or transformed or dtype not in DTYPES or not fresh.numel():
+        return fresh
+    span = sum((size - 1) * stride for size, stride in zip(fresh.shape, fresh.stride())) + 1
+    placement = Placement(tuple(fresh.shape), fresh.stride(), 0, span)
+    tensor = guarded_tensor(arena, FRESH, placement, dtype, fresh.device)
+    return tensor.requires_grad_(fresh.requires_grad)
+
+
+def guarded_tensor(arena: Arena, role: str, placement: Placement, dtype: str, device: Any) -> Any:
+    """A PyTorch tensor of poison between guard bands, in the device's own memory.
+
+    Its storage starts after the first band, so its `storage_offset` is that of the placement.
+    """
+    torch, itemsize = sys.modules["torch"], DTYPES[dtype].itemsize
+    banded, pattern = placement.with_bands(), arena.pattern(role, dtype)
+    integers = getattr(torch, f"int{8 * itemsize}")
+    bits = torch.full([banded.size], pattern, dtype=integers, device=device)
+    whole = bits.view(getattr(torch, dtype))
+    if hasattr(bits, "untyped_storage"):
+        storage = bits.untyped_storage()[band_length(placement.size) * itemsize :]
+        where = placement.offset, placement.shape, placement.strides
+        tensor = whole.new_empty(0).set_(storage, *where)
+    else:
+        tensor = whole.as_strided(banded.shape, banded.strides, banded.offset).detach()
+    guard = Guard(buffer_name(role, placement), banded, pattern, lambda: bits.cpu().numpy())
+    arena.watch(guard, tensor if role == FRESH else None)
+    return tensor
