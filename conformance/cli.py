@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
     backend = "a backend's name or file.py:Class"
     reported = f"{backend} (default: the one that the case reports)"
-    named = "only the cases whose name contains this text"
+    named = "only the cases whose name contains this text; may be repeated"
 
     run = command("run", _run, "run cases on backends", *OPTIONS)
     run.add_argument(
@@ -79,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     repro.add_argument(
         "--out", type=Path, default=Path("repro"), metavar="DIR", help="default: repro"
     )
-    repro.add_argument("-k", default="", metavar="TEXT", help=named)
+    repro.add_argument("-k", action="append", default=[], metavar="TEXT", help=named)
     repro.add_argument(
         "--minutes", type=seconds, default=2, metavar="M", help="time for shrinking (default: 2)"
     )
@@ -103,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     bisect.add_argument(
         "--bad", metavar="V", help="one on which they do not (default: the reported one)"
     )
-    bisect.add_argument("-k", default="", metavar="TEXT", help=named)
+    bisect.add_argument("-k", action="append", default=[], metavar="TEXT", help=named)
 
     hunt = command("hunt", _hunt, "search for new faults", "config", "no-known-issues")
     hunt.add_argument("--backend", required=True, metavar="B", help=backend)

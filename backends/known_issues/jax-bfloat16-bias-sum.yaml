@@ -10,5 +10,6 @@ witness:
 seen: [jaxlib==0.10.2]
 applies:
   - backend: [jax, keras-jax]
-    when: {dtype: bfloat16, cotangent: ones, terms: {bias: {min: 257}}}
+    when: {dtype: bfloat16, terms: {bias: {min: 257}}}
     checks: [grad_bias]
+    message: on data of one sign

@@ -10,5 +10,6 @@ witness:
 seen: [tensorflow==2.22.0]
 applies:
   - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn", keras-tensorflow]
-    when: {dtype: bfloat16, data: ones, cotangent: ones, terms: {any: {min: 257}}}
+    when: {dtype: bfloat16, terms: {any: {min: 257}}}
     checks: [grad_input, grad_kernel, grad_bias]
+    message: on data of one sign

@@ -5,5 +5,5 @@ witness: {backend: tvm, case: {dtype: bfloat16, in_channels: 300, input: [1], ke
 seen: [apache-tvm==0.27.0.post1]
 applies:
   - backend: tvm
-    when: {dtype: [bfloat16, float16], data: ones, cotangent: ones}
-    message: the sums stop at
+    when: {dtype: [bfloat16, float16]}
+    message: on data of one sign

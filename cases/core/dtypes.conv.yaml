@@ -41,3 +41,24 @@ cases:
         - {in_channels: 1, out_channels: 2, input: [70, 64], kernel: 2}
         - {in_channels: 600, out_channels: 1, input: [4, 3], kernel: 3}
         - {in_channels: 1, out_channels: 600, input: [5, 6], kernel: 3}
+
+  - name: sums-of-one-sign
+    description: Each way to make one long sum, which the default data then also fills with ones.
+    bias: true
+    matrix:
+      with:
+        - {dtype: bfloat16, batch: 300, input: [2, 1], kernel: 1}
+        - {dtype: bfloat16, input: [18, 19], kernel: 17, padding: same}
+        - {dtype: float16, batch: 2500, input: [1, 2], kernel: 1}
+        - {dtype: float16, in_channels: 2100, input: [2, 1], kernel: 1}
+        - {dtype: float16, out_channels: 2100, input: [2, 1], kernel: 1}
+
+  - name: overflow
+    description: A sum beyond float16 must come out as the infinity of its sign.
+    dtype: float16
+    in_channels: 2
+    input: [2, 2]
+    kernel: [1, 2]
+    data: {input: [300, 200, 1, 2, 100, 400, 3, 1], kernel: [-250, -180, -90, -120]}
+    matrix:
+      op: [conv, conv_transpose]

@@ -53,3 +53,37 @@ cases:
     padding_mode: reflect
     matrix:
       with: [{padding: [0, 5], expect: rejected}, {padding: [0, 4]}]
+
+  - name: on-each-path
+    description: Each op and rank validates its own arguments, or forgets to.
+    batch: 2
+    in_channels: 4
+    out_channels: 6
+    kernel: 2
+    matrix:
+      with_path:
+        - {input: [5]}
+        - {input: [5], op: conv_transpose}
+        - {input: [5, 4], op: conv_transpose}
+        - {input: [3, 4, 3]}
+        - {input: [3, 4, 3], op: conv_transpose}
+      with_mistake:
+        - {groups: 2, bias: true}
+        - {groups: 2, in_channels: 5, expect: rejected}
+        - {groups: 2, out_channels: 7, expect: rejected}
+        - {bias_shape: [5], expect: rejected}
+        - {stride: 0, expect: rejected}
+        - {dilation: 0, expect: rejected}
+    # A transposed kernel gives its output channels per group, so it cannot ask for such a number.
+    exclude: {op: conv_transpose, out_channels: 7}
+
+  - name: kernel-channels-on-each-path
+    description: A kernel made for another number of input channels, in the other ranks.
+    in_channels: 4
+    out_channels: 6
+    matrix:
+      with:
+        - {input: [5], kernel_shape: [6, 5, 2], expect: rejected}
+        - {input: [5], kernel_shape: [5, 6, 2], op: conv_transpose, expect: rejected}
+        - {input: [3, 4, 3], kernel_shape: [6, 5, 2, 2, 2], expect: rejected}
+        - {input: [3, 4, 3], kernel_shape: [5, 6, 2, 2, 2], op: conv_transpose, expect: rejected}

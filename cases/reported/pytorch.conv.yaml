@@ -205,3 +205,21 @@ cases:
     kernel: 3
     stride: 2
     padding: 1
+
+  - name: half-precision-taps
+    description: A transposed convolution adds up its taps in float16, and so stops at 2048.
+    source: https://github.com/pytorch/pytorch/issues/153276
+    op: conv_transpose
+    input: [3000]
+    kernel: 3000
+    dtype: float16
+
+  - name: overflow-to-nan
+    description: Sums that overflow float16 came out as NaN where infinity is due. Smaller.
+    source: https://github.com/pytorch/pytorch/issues/153700
+    op: conv_transpose
+    dtype: float16
+    input: [3]
+    kernel: 3
+    data: {input: [7, -4, 5], kernel: [-9990, -9990, -9990]}
+    checks: [output]

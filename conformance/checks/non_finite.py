@@ -92,8 +92,9 @@ def _places(trial: Examiner, role: str) -> Iterator[Index]:
 
 def _marked(trial: Examiner, array: Array, role: str, index: Index) -> Array:
     marked = np.zeros(array.shape, bool)
-    every_sample = trial.case.conv.memory.get(role) == "broadcast"
-    marked[(slice(None), *index[1:]) if every_sample else index] = True
+    marked[index] = True
+    if trial.case.conv.memory.get(role) == "broadcast":
+        marked[:] = marked[index[0]]
     return marked
 
 

@@ -75,7 +75,9 @@ def failure_message(result: ResultRecord) -> str:
         "",
     ]
     if result.intermittent:
-        lines.append("intermittent: it did not recur alone in a fresh worker")
+        lines.append(
+            "intermittent: it did not recur in a fresh worker, alone or after earlier cases"
+        )
     for issue in result.resembles:
         lines.append(f"this matches a known fault of the framework underneath: {issue}")
     if result.custom_rule:

@@ -112,6 +112,8 @@ class ResultRecord(_Record):
     verdict: Verdict
     checks: dict[str, CheckRecord]
     intermittent: bool = False
+    # The ids of the cases that must run first, in the same process, for the failure to show.
+    needs_earlier: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
     diagnosis: str | None = None
     known_issue: str | None = None
     known_issue_ids: list[str] = Field([], exclude_if=lambda ids: not ids)

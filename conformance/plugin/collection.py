@@ -15,7 +15,14 @@ from conformance.errors import InputError, Unconfirmed
 from conformance.judging.message import failure_message
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
-from conformance.plugin.setup import Setup, read_setup, repeat_command, scratch_folder, stable_name
+from conformance.plugin.setup import (
+    Place,
+    Setup,
+    read_setup,
+    repeat_command,
+    scratch_folder,
+    stable_name,
+)
 from conformance.running import notices
 from conformance.running.environments import CannotStart
 from conformance.running.results import unstartable
@@ -32,6 +39,8 @@ class Collection:
         self.config = config
         self.counts: Counter[str] = Counter()
         self.setup_failed = self._selected = False
+        # By id, where the cases that have run on the current backend are.
+        self.places: dict[str, Place] = {}
         self._runners: dict[str, Runner] = {}
         self._broken: dict[str, BackendRecord] = {}
         notices.show_through(self._show)
@@ -192,17 +201,13 @@ class CaseItem(pytest.Item):
         vars(self).pop("case", None)
 
     def runtest(self) -> None:
-        self._result = self.parent.collection.run(self.case, self.backend, self._records)
+        collection, backend = self.parent.collection, self.backend.name
+        here = Place(self.parent.argument, self.name, "slow" in self.case.origin.tags)
+        self._result = collection.run(self.case, self.backend, self._records)
+        collection.places[self.case.id] = here
         if self._result:
-            slow = "slow" in self.case.origin.tags
-            self._result.repeat = repeat_command(
-                self.config,
-                self.parent.collection.setup,
-                self.parent.argument,
-                self.name,
-                self.backend.name,
-                slow,
-            )
+            places = [*(collection.places[id] for id in self._result.needs_earlier), here]
+            self._result.repeat = repeat_command(self.config, collection.setup, places, backend)
 
     def describe(self, report: pytest.TestReport) -> None:
         """Turn the result into pytest's outcome, and hand it over as one JSON string."""

@@ -5,6 +5,7 @@ import shlex
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -59,15 +60,24 @@ def _relative(path: Path, folder: Path) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def repeat_command(
-    config: pytest.Config, setup: Setup, file: str, item: str, backend: str, slow: bool
-) -> str:
+class Place(NamedTuple):
+    """How a command line selects one case on one backend."""
+
+    file: str
+    item: str
+    slow: bool
+
+    def __str__(self) -> str:
+        start = os.curdir + os.sep if self.file.startswith(("-", "@")) else ""
+        return f"{start}{self.file}::{self.item}"
+
+
+def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], backend: str) -> str:
     option, here = config.option, config.invocation_params.dir
-    start = os.curdir + os.sep if file.startswith(("-", "@")) else ""
-    words = ["pytest", f"{start}{file}::{item}"]
+    words = ["pytest", *map(str, places)]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
-    if slow:
+    if any(place.slow for place in places):
         words.append("--conv-full")
     if option.conv_no_known_issues:
         words.append("--conv-no-known-issues")

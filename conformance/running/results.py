@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from conformance.checks.registry import left_out
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.verdicts import BAD
-from conformance.running.excuses import Excuses
+from conformance.running.excuses import Checks, Excuses
 from conformance.running.executor import About
 from conformance.running.trial import Trial
 from conformance.spec.backend import Backend
@@ -41,7 +41,6 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
     for name in excused.checks:
         checks[name].known = True
     bad = {name: check for name, check in checks.items() if check.verdict in BAD}
-    diagnoses = [f"{name}: {check.diagnosis}" for name, check in bad.items() if check.diagnosis]
     texts = _distinct(issue.text for issue in excused.issues)
     return ResultRecord(
         id=case.id,
@@ -52,7 +51,7 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
         case=case.keys(),
         verdict=trial.verdict,
         checks=checks,
-        diagnosis="; ".join(diagnoses) or None,
+        diagnosis=diagnosis_of(checks),
         known_issue="; ".join(texts) if bad and bad.keys() <= excused.checks else None,
         known_issue_ids=_distinct(issue.id for issue in excused.issues),
         known_intermittent=any(issue.intermittent for issue in excused.issues),
@@ -64,6 +63,11 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
         oracle=oracle,
         custom_rule=trial.custom_rule,
     )
+
+
+def diagnosis_of(checks: Checks) -> str | None:
+    told = {name: c.diagnosis for name, c in checks.items() if c.verdict in BAD and c.diagnosis}
+    return "; ".join(f"{name}: {text}" for name, text in told.items()) or None
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -1,12 +1,17 @@
 """Keeps one case's damage from being blamed on the next, with as few fresh workers as it can."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from conformance.checks.solving import Solution
+from conformance.judging.diagnosis import UNSTABLE, VAGUE
 from conformance.judging.records import ResultRecord
 from conformance.judging.verdicts import BAD
 from conformance.running.environments import CannotStart
+from conformance.running.history import needed, preceded
+from conformance.running.results import diagnosis_of
 from conformance.spec.case import Case
 
 if TYPE_CHECKING:
@@ -15,12 +20,15 @@ if TYPE_CHECKING:
 # After this many failures of one kind have recurred alone, further ones are believed.
 _CONFIRMATIONS = 3
 _CANARY_MULTIPLICATIONS = 1_000_000
+# Bisecting a history takes a dozen fresh workers, so only this many failures get it.
+_SEARCHES = 5
 
 
 class Retries:
     def __init__(self, runner: "Runner") -> None:
         self._runner = runner
         self._confirmed: Counter[object] = Counter()
+        self._searches = 0
         # A small case that has passed.
         self._canary: tuple[Case, Solution] | None = None
 
@@ -36,28 +44,51 @@ class Retries:
             self._canary = case, solution
 
     def _second_opinion(self, case: Case, solution: Solution, result: ResultRecord) -> None:
-        runner = self._runner
-        kind = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
+        runner, earlier = self._runner, self._runner.history.before_the_last()
+        bad = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
+        kind = bad, bool(case.after)
         if self._confirmed[kind] >= _CONFIRMATIONS and self._still_sound():
             partly_known = any(check.known for check in result.checks.values())
             if partly_known or runner.excuses.may_overrun(case):
                 runner.discard_executor()
             return
-        runner.discard_executor()
+
+        def fails(variant: Case) -> bool:
+            runner.discard_executor()
+            return runner.result(runner.attempt(variant, solution)).unexpected
+
+        def recurs(first: Sequence[Case]) -> bool:
+            return fails(preceded(case, first))
+
         try:
-            again = runner.result(runner.attempt(case, solution))
+            if fails(replace(case, after=())):
+                self._confirmed[kind] += 1
+            elif case.after and fails(case):
+                _blame_history(result, "the call that `after` names")
+            elif found := needed(case, earlier, recurs, self._searches < _SEARCHES):
+                self._searches += 1
+                result.needs_earlier = [one.id for one in found]
+                _blame_history(result, found[0].name if len(found) == 1 else f"{len(found)} cases")
+            else:
+                self._searches += 1
+                result.intermittent = True
         except CannotStart:
             # The first verdict stands, and the next case reports the backend.
             return
-        if again.unexpected:
-            self._confirmed[kind] += 1
-        else:
-            result.intermittent = True
-        if again.verdict in BAD or runner.excuses.may_overrun(case):
-            runner.discard_executor()
+        runner.discard_executor()
 
     def _still_sound(self) -> bool:
         """Whether a case that passed earlier still does: far cheaper than a fresh worker."""
         if not (self._canary and self._runner.alive):
             return True
         return self._runner.attempt(*self._canary).verdict == "pass"
+
+
+def _blame_history(result: ResultRecord, first: str) -> None:
+    text = f"it depends on the previous call: right alone, and wrong after {first}"
+    for check in result.checks.values():
+        if check.verdict in BAD and not check.known:
+            telling = check.diagnosis and check.kind not in (*VAGUE, UNSTABLE.kind)
+            check.diagnosis = f"{text}; {check.diagnosis}" if telling else text
+            check.kind = "history"
+    result.diagnosis = diagnosis_of(result.checks)

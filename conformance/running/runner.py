@@ -1,5 +1,6 @@
 """Runs cases on one backend, each on an executor that no earlier case is known to have damaged."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from conformance.judging.tolerance import Arithmetic
 from conformance.running.answers import solve_once
 from conformance.running.excuses import Excuses
 from conformance.running.executor import Executor, Launcher
+from conformance.running.history import History
 from conformance.running.machine import this_machine
 from conformance.running.process import WorkerLauncher
 from conformance.running.results import backend_record, result_record
@@ -52,6 +54,7 @@ class Runner:
         self.python = self._launcher.python
         self.record = backend_record(backend, self._executor.about)
         self.excuses = Excuses(issues, backend, self._executor.about, this_machine().flags)
+        self.history = History()
         self._retries = Retries(self)
 
     def __enter__(self) -> Self:
@@ -73,6 +76,7 @@ class Runner:
         """The current one, or a fresh one if that has gone."""
         if not self._executor.alive:
             self._executor = self._launcher.start()
+            self.history = History()
         return self._executor
 
     def discard_executor(self) -> None:
@@ -90,7 +94,9 @@ class Runner:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         declared = declared_arithmetic(self.backend, case)
         trial = Trial(case, solution or self.solve(case), self.executor(), declared)
+        start = time.monotonic()
         trial.run(max(runs, case.repeat))
+        self.history.add(case, time.monotonic() - start)
         if self.backend.scope:
             _hold_to_scope(trial)
         return trial

@@ -35,6 +35,9 @@ class Trial:
         self.case = case
         self.truths = _magnified(case, solution, executor, declared)
         self.trespass: Request | None = None
+        # The calls that this trial has made, and those of the neighbours that ran before it.
+        self.requests: list[Request] = []
+        self.earlier: list[Request] = []
         self.declared = declared
         self.call = ""
         self.layouts: Layouts | None = None
@@ -76,6 +79,7 @@ class Trial:
         """They only leave their traces, and are not judged unless they end the executor."""
         for neighbour in self.case.after:
             earlier = Trial(neighbour, solve(neighbour), self._executor, self.declared).run()
+            self.earlier += earlier.requests
             if earlier.verdict in FATAL:
                 fatal = next(c for c in earlier.checks.values() if c.verdict in FATAL)
                 detail = f"in the call that comes first, by `after`: {fatal.detail}"
@@ -127,6 +131,7 @@ class Trial:
         return check in self._records
 
     def ask(self, request: Request) -> Reply:
+        self.requests.append(request)
         reply = send(self._executor, request)
         if reply.trespasses and not self.trespass:
             self.trespass = request

@@ -42,7 +42,7 @@ def resolve(
         checks=checks,
         expect=keys.expect if isinstance(keys.expect, str) else None,
         literals={},
-        magnitude=keys.magnitude and {str(role): n for role, n in sorted(keys.magnitude.items())},
+        magnitude=None if keys.magnitude is None else dict(sorted(keys.magnitude.items())),
         npz=keys.data if literal_data and isinstance(keys.data, str) else None,
         origin=origin,
         variant=variant,

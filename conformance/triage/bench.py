@@ -35,16 +35,20 @@ class Bench:
         except CannotStart as error:
             raise CannotStart(f"the backend {backend.name} cannot start: {error}") from None
 
-    def load(self, file: Path | None, text: str, backend: str | None) -> tuple[list[Case], Backend]:
-        """The cases whose name holds `text`, and the backend given or else reported.
+    def load(
+        self, file: Path | None, texts: list[str], backend: str | None
+    ) -> tuple[list[Case], Backend]:
+        """The cases whose name holds one of `texts`, and the backend given or else reported.
 
-        With no file, they are the bundled ones: those tagged slow only if `text` asks for some.
+        With no file, they are the bundled ones: those tagged slow only if `texts` ask for some.
         """
         files = [file] if file else bundled_files()
-        loaded = (case for path in files for case in load(path, full=bool(file or text)).cases)
-        cases, file = [case for case in loaded if text in case.name], file or BUNDLED
-        if not cases:
-            raise InputError(f"{file}: no case has {text!r} in its name")
+        loaded = (case for path in files for case in load(path, full=bool(file or texts)).cases)
+        cases = [case for case in loaded if any(text in case.name for text in texts or [""])]
+        file = file or BUNDLED
+        for text in texts or [""]:
+            if not any(text in case.name for case in cases):
+                raise InputError(f"{file}: no case has {text!r} in its name")
         if backend:
             return cases, self.config.backend(backend)
         places = {

@@ -20,7 +20,14 @@ from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free
 from conformance.triage.repro import shrink_and_write, write_folder
 from conformance.triage.sampling import random_cases
-from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
+from conformance.triage.shrink import (
+    INTERMITTENT_RUNS,
+    Shrinker,
+    Symptom,
+    provoke,
+    symptoms,
+    with_its_history,
+)
 
 _SECONDS_BETWEEN_NEWS = 15
 _SHARE_FOR_SHRINKING = 0.2
@@ -70,7 +77,7 @@ def hunt(
                 counts[_LEFT_OUT] += 1
                 continue
             trial = provoke(runner, case, 1)
-            result = runner.result(trial)
+            result, earlier = runner.result(trial), runner.history.before_the_last()
             counts["known" if result.known_issue else trial.verdict] += 1
             new = [s for s in symptoms(trial) if not result.checks[s.check].known]
             if not new:
@@ -84,9 +91,10 @@ def hunt(
                 undecided = failure
                 break
             progress(failure)
-            runner.discard_executor()
-            if not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
-                progress("  it does not recur in a fresh worker; an earlier case may be at fault")
+            if alone := with_its_history(runner, trial, earlier):
+                trial, new = alone, [s for s in symptoms(alone) if s in new] or symptoms(alone)
+            elif not symptoms(provoke(runner, case, INTERMITTENT_RUNS)):
+                progress("  it does not recur in a fresh worker, alone or after the earlier cases")
                 unsure += 1
                 continue
             kind = new[0].kind or new[0].verdict
@@ -139,6 +147,7 @@ def _ingredients(case: Case) -> set[str]:
         "padded": any(map(any, conv.padding)),
         "empty": case.empty or not conv.batch,
         "view": set(conv.memory.values()) != {"contiguous"},
+        "after": bool(case.after),
         conv.layout: conv.layout != "native",
         conv.dtype: conv.dtype != DEFAULT_DTYPE,
     }

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import conformance
-from conformance.checks.base import Proof
+from conformance.checks.base import Proof, Request
 from conformance.errors import InputError
 from conformance.model.roles import is_wanted, symbol
 from conformance.oracle.definition import Array
@@ -61,7 +61,7 @@ def framework_program(runner: Runner, proof: Proof, arrays: Mapping[str, Array])
         "compute": f"def compute():\n    return [array(result) for result in {run}]",
         "static": "def static():\n    return tuple(static_shape(*tensors[:3]))",
         "changed": "def changed():\n    return any(a is not None and "
-        f"not np.array_equal(array(t), a) for t, a in zip(tensors, [{given}]))",
+        f"not np.array_equal(array(t), a, True) for t, a in zip(tensors, [{given}]))",
     }
     line = f"tensors = [{', '.join(tensors)}]"
     needed = listing.used(listed, f"{line}\ncompute({proof.fault}, {proof.words})")
@@ -74,7 +74,8 @@ def _does_nothing(function: str) -> bool:
 
 def _tensor(name: str, placement: Placement, view: str | None) -> str:
     dense = place_canonical(placement.shape, "contiguous")
-    if not view or 0 in placement.shape or tuple(placement.strides) == dense.strides:
+    plain = tuple(placement.strides) == dense.strides and not placement.offset
+    if not view or 0 in placement.shape or plain:
         return f"convert({name})"
     storage = f"stored({name}, {placement.strides}, {placement.offset}, {placement.size})"
     return re.sub(rf"\b{name}\b", f"convert({storage})", view, count=1)
@@ -82,30 +83,64 @@ def _tensor(name: str, placement: Placement, view: str | None) -> str:
 
 def adapter_program(backend: Backend, proof: Proof, arrays: Mapping[str, Array]) -> Program:
     operation, conv = proof.request.operation, proof.request.conv
-    preamble = _adapter_imports(backend)
-    fields = ", ".join(f"{key}={value!r}" for key, value in vars(conv).items())
     given = [
         f"strided({conv.memory.get(role, 'contiguous')!r}, {symbol(role)})"
         if role in arrays
         else "None"
         for role in operation.arguments
     ]
-    wanted = [place for place, role in enumerate(operation.results) if is_wanted(role, conv)]
     call = f"adapter.{operation.name}(conv, *given)"
-    originals = ", ".join(symbol(r) if r in arrays else "None" for r in operation.arguments)
     listed = {
         "raises": _RAISES,
         "compute": "def compute():\n"
         f"    returned = {f'[{call}]' if len(operation.results) == 1 else call}\n"
-        "    # None stands for zeros.\n"
-        f'    return [np.zeros_like(expected, dtype) if returned[n] is None and "expected" in '
-        f"globals() else np.asarray(returned[n]) for n in {wanted}]",
+        + _returning(proof.request),
         "static": "def static():\n    return tuple(adapter.output_shape(conv, *given[:3]))",
-        "changed": f"def changed():\n    return not all(map(np.array_equal, given, [{originals}]))",
+        "changed": "def changed():\n    return any(a is not None and not "
+        f"np.array_equal(t, a, True) for t, a in zip(given, [{_variables(proof.request)}]))",
     }
-    lines = [f"conv = Conv({fields})", f"given = [{', '.join(given)}]"]
+    lines = [f"conv = {conv!r}", f"given = [{', '.join(given)}]"]
     lines += listing.used(listed, f"compute({proof.fault}, {proof.words})")
-    return Program(preamble, "\n".join(lines))
+    imports = [*_adapter_imports(backend), "from conformance.worker.views import strided"]
+    return Program(imports, "\n".join(lines))
+
+
+def guarded_program(backend: Backend, proof: Proof, earlier: Mapping[str, Request]) -> Program:
+    """Calls as a worker does, between guard bands and on poisoned memory. The earlier requests
+    come first, each under the suffix of its variables."""
+    request = proof.request
+    lines = [
+        f"answer(adapter, {first.operation.name!r}, {first.conv!r}, [{_variables(first, suffix)}])"
+        for suffix, first in earlier.items()
+    ]
+    lines += [f"conv = {request.conv!r}", f"given = [{_variables(request)}]"]
+    listed = {
+        "raises": _RAISES,
+        "compute": "def compute():\n    global reply\n"
+        f"    reply = answer(adapter, {request.operation.name!r}, conv, given)\n"
+        "    if not reply.ok:\n        raise RuntimeError(reply.text)\n"
+        "    returned = reply.arrays\n" + _returning(request),
+        "static": "def static():\n    return tuple(adapter.output_shape(conv, *given[:3]))",
+        "changed": "def changed():\n    return reply.changed",
+    }
+    lines += listing.used(listed, f"compute({proof.fault}, {proof.words})")
+    imports = [*_adapter_imports(backend), "from conformance.worker.service import answer"]
+    return Program(imports, "\n".join(lines))
+
+
+def _variables(request: Request, suffix: str = "") -> str:
+    roles, drawn = request.operation.arguments, request.draw.arrays
+    return ", ".join(symbol(role) + suffix if role in drawn else "None" for role in roles)
+
+
+def _returning(request: Request) -> str:
+    results = enumerate(request.operation.results)
+    wanted = [place for place, role in results if is_wanted(role, request.conv)]
+    return (
+        "    # None stands for zeros.\n"
+        '    return [np.zeros_like(expected, dtype) if returned[n] is None and "expected" in '
+        f"globals() else np.asarray(returned[n]) for n in {wanted}]"
+    )
 
 
 def _adapter_imports(backend: Backend) -> list[str]:
@@ -121,7 +156,7 @@ def _adapter_imports(backend: Backend) -> list[str]:
     if "PYTHONPATH" in backend.env:
         lines.append("sys.path += os.environ['PYTHONPATH'].split(os.pathsep)")
     source, _, name = backend.adapter.rpartition(":")
-    lines += ["from conformance import Conv", "from conformance.worker.views import strided"]
+    lines.append("from conformance import Conv")
     if source.endswith(".py"):
         lines += ["import runpy", f"sys.path.append(os.path.dirname({source!r}))"]
         found = f"runpy.run_path({source!r})[{name!r}]"

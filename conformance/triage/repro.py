@@ -28,27 +28,35 @@ from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import MARK, require_free
 from conformance.triage.script import TEMPLATES, run_script, write_script
-from conformance.triage.shrink import INTERMITTENT_RUNS, Shrinker, Symptom, provoke, symptoms
+from conformance.triage.shrink import (
+    INTERMITTENT_RUNS,
+    Shrinker,
+    Symptom,
+    provoke,
+    symptoms,
+    with_its_history,
+)
 
 _STEADY_RUNS = 3
 _SECONDS_TO_LOOK_AGAIN = 10
 
 
 def reproduce(
-    bench: Bench, file: Path | None, text: str, name: str | None, out: Path, seconds: float
+    bench: Bench, file: Path | None, texts: list[str], name: str | None, out: Path, seconds: float
 ) -> int:
     require_free(out, file)
-    cases, backend = bench.load(file, text, name)
+    cases, backend = bench.load(file, texts, name)
     cases = [case for case in cases if backend.covers(case)]
     with bench.start(backend) as runner:
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
         refusal = ""
         for trial in _trials(runner, cases):
-            if found := symptoms(trial):
+            if symptoms(trial):
+                trial = with_its_history(runner, trial, runner.history.before_the_last()) or trial
                 place = f"{trial.case.origin.file}:{trial.case.origin.line}"
                 progress(f"{place}  {trial.case.name}  {trial.verdict} on {backend.name}")
-                shrink_and_write(bench, runner, trial, found[0], seconds, out)
+                shrink_and_write(bench, runner, trial, symptoms(trial)[0], seconds, out)
                 return 1
             for check, record in trial.checks.items():
                 passed[check] += record.verdict == "pass"
@@ -111,6 +119,8 @@ def _prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     trial, symptom = _culprit(runner, trial, symptom)
     steady = trial.case.repeat == 1 and not runner.excuses.intermittent(trial.case)
     for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
+        if trial.case.after:
+            runner.discard_executor()
         steady = steady and symptom in symptoms(runner.attempt(trial.case))
     runner.discard_executor()
     unstable = trial.checks[symptom.check].kind == "unstable"

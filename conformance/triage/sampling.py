@@ -2,18 +2,22 @@
 
 import random
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from conformance.checks.registry import REGISTRY
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.layouts import spatial_letters
 from conformance.spec.case import Case, Origin
+from conformance.spec.keys import Memory
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem
 
 _CHANNELS = (1, 1, 2, 3, 3, 4, 5, 7, 8, 8, 9, 15, 16, 16, 17, 24, 31, 32, 33, 64, 65)
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 12, 14, 15, 16, 16, 17, 28, 32, 33)
 _MOST_MULTIPLICATIONS = 5_000_000
+# A neighbour that runs first differs in one of these.
+_NEIGHBOURLY = ["op", "batch", "in_channels", "out_channels", "input", "kernel", "stride"]
+_NEIGHBOURLY += ["dilation", "padding", "bias", "layout", "dtype"]
 
 
 def random_cases(seed: int) -> Iterator[Case]:
@@ -24,7 +28,8 @@ def random_cases(seed: int) -> Iterator[Case]:
         except Problem:
             continue
         # Most kernels that are too large come about by accident, and they all test one thing.
-        if case.multiplications <= _MOST_MULTIPLICATIONS and (not case.empty or rng.random() < 0.1):
+        work = max(one.multiplications for one in (case, *case.after))
+        if work <= _MOST_MULTIPLICATIONS and (not case.empty or rng.random() < 0.1):
             number += 1
             yield case
 
@@ -66,11 +71,14 @@ def _keys(rng: random.Random) -> dict[str, Any]:
         "wrt": rarely(0.1, None, ["input"], ["kernel"]),
         "checks": rarely(0.1, None, list(REGISTRY)),
     }
-    spatial, view = spatial_letters(rank), rng.choice(("sliced", "transposed", "broadcast"))
+    spatial, view = spatial_letters(rank), rng.choice(get_args(Memory)[1:])
     keys["kernel_layout"] = rarely(0.15, "native", f"OI{spatial}", f"{spatial}IO", f"O{spatial}I")
-    keys["memory"] = rarely(0.1, {}, {"input": view}, {"kernel": view}, {"cotangent": view})
+    keys["memory"] = rarely(0.15, {}, {"input": view}, {"kernel": view}, {"cotangent": view})
     if keys["op"] == "conv":
         keys["padding_mode"] = rarely(0.05, "zeros", "reflect", "replicate", "circular")
     elif rng.random() < 0.4:
         keys["output_padding"] = [rng.randrange(stride) for stride in keys["stride"]]
+    if rng.random() < 0.1:
+        key = rng.choice(_NEIGHBOURLY)
+        keys["after"] = {key: _keys(rng)[key]}
     return keys

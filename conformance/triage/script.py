@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from conformance.checks.base import Request
 from conformance.checks.registry import REGISTRY
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import FATAL
@@ -22,7 +23,7 @@ from conformance.running.requests import arguments
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec.resolved_keys import plain_numbers
-from conformance.triage.programs import adapter_program, framework_program
+from conformance.triage.programs import adapter_program, framework_program, guarded_program
 
 # Beyond this many numbers the data goes into data.npz beside the script.
 _INLINE = 5_000
@@ -45,15 +46,20 @@ def write_script(
     case, record, about = trial.case, trial.checks[check], runner.record
     proof = REGISTRY[check].proof(trial, record, trial.evidence.get(check))
     request = proof.request
-    standalone = runner.backend.bundled and trial.layouts
+    guarded = proof.guarded or bool(trial.earlier)
+    standalone = trial.layouts if runner.backend.bundled and not guarded else None
     layouts = standalone or Layouts.canonical_for(case.conv)
-    given = zip(request.operation.arguments, arguments(request), strict=True)
-    arrays = {role: layouts.arrange(role, array) for role, array in given if array is not None}
+    arrays = {role: layouts.arrange(role, array) for role, array in _given(request).items()}
+    first = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
     if standalone:
         program = framework_program(runner, proof, arrays)
+    elif guarded:
+        program = guarded_program(runner.backend, proof, first)
     else:
         program = adapter_program(runner.backend, proof, arrays)
     variables = {symbol(role): (role, array) for role, array in arrays.items()}
+    for suffix, one in first.items():
+        variables |= {symbol(role) + suffix: (role, array) for role, array in _given(one).items()}
     for name, (role, array) in proof.arrays.items():
         variables[name] = role, layouts.arrange(role, array)
     earlier = request.operation.results[: proof.index]
@@ -75,6 +81,11 @@ def write_script(
     path = folder / "repro.py"
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def _given(request: Request) -> dict[str, Array]:
+    given = zip(request.operation.arguments, arguments(request), strict=True)
+    return {role: array for role, array in given if array is not None}
 
 
 def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, str]:

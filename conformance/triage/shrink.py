@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.checks.causes import MAGNITUDE_KINDS
 from conformance.checks.gradients import Gradient
 from conformance.checks.registry import REGISTRY
 from conformance.judging.diagnosis import UNSTABLE, VAGUE
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
+from conformance.running.history import needed, preceded
 from conformance.running.runner import Runner
 from conformance.running.trial import Trial
 from conformance.spec.case import Case
@@ -50,6 +52,19 @@ def provoke(runner: Runner, case: Case, runs: int) -> Trial:
     return trial
 
 
+def with_its_history(runner: Runner, trial: Trial, earlier: list[Case]) -> Trial | None:
+    """A failure as it shows in a fresh worker: alone, or else after the cases that it needs."""
+    trials = []
+
+    def recurs(first: Sequence[Case]) -> bool:
+        runner.discard_executor()
+        trials.append(runner.attempt(preceded(trial.case, first)))
+        runner.discard_executor()
+        return bool(symptoms(trials[-1]))
+
+    return trials[-1] if recurs([]) or needed(trial.case, earlier, recurs) else None
+
+
 class Shrinker:
     """`best` is the smallest failing trial so far."""
 
@@ -60,6 +75,10 @@ class Shrinker:
         self.out_of_time = False
         # With this set, a candidate that a known issue explains is not the same failure.
         self.avoid_known = False
+        # Left to chance, the scales would change with every size.
+        self._pinned: Keys = {}
+        if symptom.kind in MAGNITUDE_KINDS:
+            self._pinned["magnitude"] = dict(trial.evidence[symptom.check].truth.draw.exponents)
 
     def shrink(self, seconds: float) -> None:
         """A further call takes up where the time ran out."""
@@ -67,11 +86,11 @@ class Shrinker:
         self.out_of_time = False
         while improved:
             improved = False
-            for keys in _simpler(self.best.case, self.symptom.check):
+            for keys in _simpler(self.best.case, self.symptom):
                 if time.monotonic() > deadline:
                     self.out_of_time = True
                     return
-                if improved := self._accepts(keys):
+                if improved := self._accepts(keys | self._pinned):
                     progress(f"  still fails: {case_line(self.best.case.keys())}")
                     break
 
@@ -85,6 +104,8 @@ class Shrinker:
         if case.id in self._tried or case.empty != original.empty:
             return False
         self._tried.add(case.id)
+        if original.after:
+            self._runner.discard_executor()
         trial = provoke(self._runner, case, INTERMITTENT_RUNS if self.intermittent else 1)
         if not self._same(trial) or (self.avoid_known and self._runner.result(trial).known_issue):
             return False
@@ -102,9 +123,9 @@ class Shrinker:
         )
 
 
-def _simpler(case: Case, check: str) -> Iterator[Keys]:
+def _simpler(case: Case, symptom: Symptom) -> Iterator[Keys]:
     """Candidates, boldest first."""
-    keys = case.keys()
+    keys, check = case.keys(), symptom.check
     if case.literals:
         # Literal values fix the sizes, so nothing else can shrink while they stay.
         keys["expect"] = case.expect
@@ -115,13 +136,16 @@ def _simpler(case: Case, check: str) -> Iterator[Keys]:
         # Changing other sizes could trade one meaningless request for another.
         yield from (_without(keys, key) for key in ("batch", "dtype"))
         return
-    if len(case.checks) > 1:
+    if len(case.checks) > 1 and not REGISTRY[check].implicit:
         if isinstance(gradient := REGISTRY[check], Gradient):
             yield keys | {"checks": [check], "wrt": [gradient.operand]}
         yield keys | {"checks": [check]}
+    yield from _less_history(keys)
+    if symptom.kind == "saturated":
+        yield keys | {"data": ["ones"], "cotangent": "ones"}
     yield from _all_sizes_halved(keys)
     for key in brief(keys):
-        if key not in ("input", "kernel", "checks", "wrt", "repeat", "data"):
+        if key not in ("input", "kernel", "checks", "wrt", "repeat", "data", "after"):
             yield _without(keys, key)
     for role, view in case.conv.memory.items():
         if view != "contiguous":
@@ -135,6 +159,17 @@ def _simpler(case: Case, check: str) -> Iterator[Keys]:
         for axis in range(case.conv.rank):
             listed = (key for key in _PER_AXIS if isinstance(keys[key], list))
             yield keys | {key: keys[key][:axis] + keys[key][axis + 1 :] for key in listed}
+
+
+def _less_history(keys: Keys) -> Iterator[Keys]:
+    after = keys.get("after", [])
+    if after:
+        yield _without(keys, "after")
+    for n, changes in enumerate(after):
+        if len(after) > 1:
+            yield keys | {"after": after[:n] + after[n + 1 :]}
+        for key in changes:
+            yield keys | {"after": [*after[:n], _without(changes, key), *after[n + 1 :]]}
 
 
 def _without(keys: Keys, dropped: str) -> Keys:

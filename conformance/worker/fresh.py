@@ -81,7 +81,8 @@ def _intercept(
     stack: contextlib.ExitStack, module: ModuleType, names: Sequence[str], guarded: Any
 ) -> None:
     stack.callback(setattr, module, "__class__", type(module))
-    module.__class__ = _switching(type(module), tuple((n, vars(module)[n]) for n in names), guarded)
+    base: Any = type(module)
+    module.__class__ = _switching(base, tuple((n, vars(module)[n]) for n in names), guarded)
 
 
 @functools.lru_cache(maxsize=8)

@@ -71,7 +71,8 @@ class Arena:
         """A flat array of the pattern, aligned to 64 bytes."""
         dtype = np.dtype(dtype)
         room = np.full(placement.size + 64, self.pattern(role, dtype.name), f"i{dtype.itemsize}")
-        return room[-room.ctypes.data % 64 // dtype.itemsize :][: placement.size].view(dtype)
+        aligned: Array = room[-room.ctypes.data % 64 // dtype.itemsize :].view(dtype)
+        return aligned[: placement.size]
 
     def filled(self, role: str, array: Array, placement: Placement) -> Array:
         """Such a storage that holds the array."""
