@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from conformance.triage.bench import Bench
+from conformance.triage.repro import reproduce
+
 # The case file there is a fixture, not a test.
 collect_ignore = ["stored"]
 
@@ -20,3 +23,17 @@ def own_cache(tmp_path_factory):
         patch.setenv("CONV_CONFORMANCE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("PYTEST_ADDOPTS", raising=False)
         yield
+
+
+@pytest.fixture
+def repro(tmp_path, capsys, monkeypatch):
+    """Runs `repro` on a.conv.yaml and gives its output. Asking other frameworks takes too long."""
+
+    def run(backend, seconds=1):
+        monkeypatch.setattr("conformance.triage.repro.DEFAULT_BACKENDS", ())
+        monkeypatch.chdir(tmp_path)
+        bench = Bench.create(None, None)
+        assert reproduce(bench, tmp_path / "a.conv.yaml", [], backend, tmp_path / "repro", seconds)
+        return capsys.readouterr().out
+
+    return run

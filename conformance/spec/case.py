@@ -9,7 +9,7 @@ from conformance.spec.identity import brief, case_id
 from conformance.spec.resolved_keys import plain_keys, with_literals
 from conformance.spec.validation import many
 
-_OWN = ("expect", "kernel_shape", "bias_shape", "repeat", "checks", "magnitude")
+_OWN = ("expect", "kernel_shape", "bias_shape", "repeat", "checks")
 
 
 @dataclass(frozen=True, slots=True)

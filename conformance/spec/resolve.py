@@ -42,7 +42,7 @@ def resolve(
         checks=checks,
         expect=keys.expect if isinstance(keys.expect, str) else None,
         literals={},
-        magnitude=None if keys.magnitude is None else dict(sorted(keys.magnitude.items())),
+        magnitude=_magnitude(keys),
         npz=keys.data if literal_data and isinstance(keys.data, str) else None,
         origin=origin,
         variant=variant,
@@ -64,6 +64,13 @@ def resolve(
     if "after" in given:
         case = replace(case, after=tuple(_neighbour(case, each) for each in many(keys.after)))
     return case
+
+
+def _magnitude(keys: Keys) -> dict[str, int] | None:
+    """What a neighbour leaves behind would vanish beside values of a far larger scale."""
+    if keys.magnitude is None:
+        return {} if "after" in keys.model_fields_set and keys.after != [] else None
+    return dict(sorted(keys.magnitude.items()))
 
 
 def _neighbour(case: Case, written: dict[str, Any]) -> Case:
