@@ -35,6 +35,7 @@ from conformance.worker.views import Placement, place
 
 from . import listing
 from .calls import Call, Description, Name
+from .stand_in import StandIn
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -68,7 +69,7 @@ class FrameworkAdapter(Adapter):
     title: ClassVar[str]
     underneath: ClassVar[tuple[str, ...]] = ()
     # The names by which this framework's calls refer to its modules.
-    namespace: ClassVar[dict[str, Any]]
+    namespace: dict[str, Any]
     # The framework's own ways of saying "not implemented", searched for in "Type: message".
     # Group 1 is the reason.
     refusals: tuple[str, ...] = ()
@@ -243,7 +244,7 @@ class FrameworkAdapter(Adapter):
     def placement(self, conv: Conv, role: str, shape: Sequence[int]) -> Placement:
         layouts, memory = self.layouts(conv), conv.memory.get(role, "contiguous")
         order = self.memory_order(conv, role)
-        return place(shape, memory, layouts.letters(role), order, layouts.canonical(role))
+        return place(tuple(shape), memory, layouts.letters(role), order, layouts.canonical(role))
 
     # Refusals.
 
@@ -281,7 +282,8 @@ class FrameworkAdapter(Adapter):
     @property
     def custom(self) -> bool:
         """Whether `convolve` is a user's own."""
-        return not type(self).convolve.__module__.startswith(__package__ or "")
+        ours = type(self).convolve.__module__.startswith(__package__ or "")
+        return isinstance(self, StandIn) or not ours
 
     def calls(self, conv: Conv) -> list[Call]:
         return [self.call(conv)]
@@ -303,6 +305,14 @@ class FrameworkAdapter(Adapter):
             if 0 in conv.output:
                 lines[1:] = ["try:", f"    {lines[1]}", "except Exception:", "    return y"]
         return {"convolve": listing.function("convolve(x, w, b)", *lines)}
+
+    def _base(self) -> Adapter:
+        ours = (c for c in type(self).__mro__ if c.__module__.startswith(__package__ or ""))
+        built_in: Any = next(c for c in ours if not issubclass(c, StandIn))
+        # The constructor would set switches that the user's may have changed since.
+        base: FrameworkAdapter = object.__new__(built_in)
+        vars(base).update(vars(self), _kept=(None, {}))
+        return base
 
     def _introduction(self) -> dict[str, Any]:
         return {

@@ -55,7 +55,7 @@ class TensorFlowAdapter(BatchingAdapter):
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
-            r"(?=.*Conv3D).*(input and filter must have the same depth)",
+            r"(?=.*Conv3D).*(input and filter(_sizes)? must have the same (depth|number))",
             r"(Number of channels in filter).*Conv3D",
             r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )

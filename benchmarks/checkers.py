@@ -13,6 +13,7 @@ from jax.test_util import check_grads
 from conformance.running.runner import Runner, Settings
 from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
+from conformance.testing import assert_conforms
 
 KEYS = {"batch": 5, "in_channels": 4, "out_channels": 6, "input": [8, 6], "kernel": 3, "padding": 1}
 
@@ -35,7 +36,12 @@ def main() -> None:
             assert result.verdict == "pass" and result.json_line()
 
         ours = milliseconds(one_case, 200)
-    print(f"one case on torch, from its keys to its line of results: {ours:.1f} ms")
+    print(f"one case in a worker, from its keys to its line of results: {ours:.1f} ms")
+
+    conv2d = torch.nn.functional.conv2d
+    ours = milliseconds(lambda: assert_conforms(conv2d, like=conv2d, cases=[KEYS]), 200)
+    print(f"one case by assert_conforms: {ours:.2f} ms")
+
     rng = np.random.default_rng(0)
     x, w = rng.normal(size=(5, 4, 8, 6)), rng.normal(size=(6, 4, 3, 3))
     leaves = [torch.tensor(array, requires_grad=True) for array in (x, w)]
@@ -57,8 +63,8 @@ def main() -> None:
             lambda x, w: jax.lax.conv(x, w, (1, 1), "SAME"), (x, w), 1, modes=["rev"]
         ),
     }.items():
-        theirs = milliseconds(function, 5)
-        print(f"  {name}: {theirs:.1f} ms, {theirs / ours:.1f}x ours")
+        theirs = milliseconds(function, 200 if "fast" in name else 5)
+        print(f"  {name}: {theirs:.2f} ms, {theirs / ours:.2f}x that")
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         "paths", nargs="*", metavar="PATH", help="files or folders (default: the bundled cases)"
     )
     run.add_argument("-k", metavar="EXPR", help="select by name, tag or backend, as in pytest")
+    run.add_argument("-v", action="store_true", help="report every failure, not one of each cause")
     run.add_argument("-n", metavar="N", help="run in N processes")
     run.add_argument("--junitxml", metavar="FILE", help="also write JUnit XML")
 
@@ -90,6 +91,17 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument(
         "file", type=Path, metavar="FILE", help="a file, or - for a log on standard input"
     )
+
+    capture = command("capture", _capture, "run a script and write its convolutions as cases")
+    capture.add_argument(
+        "--out",
+        type=Path,
+        default=Path("captured.conv.yaml"),
+        metavar="FILE",
+        help="default: captured.conv.yaml",
+    )
+    capture.add_argument("script", type=Path, metavar="SCRIPT")
+    capture.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG")
 
     bisect = command(
         "bisect", _bisect, "find the release that changed a verdict", "config", "timeout"
@@ -164,6 +176,8 @@ def _run(arguments: Arguments) -> int:
     for flag, value in ("-k", arguments.k), ("-n", arguments.n), ("--junitxml", arguments.junitxml):
         if value:
             words.append(f"{flag}={value}")
+    if arguments.v:
+        words.append("-v")
     words += [os.path.abspath(path) for path in arguments.paths] or [
         "--pyargs",
         "conformance.cases",
@@ -199,6 +213,16 @@ def _import(arguments: Arguments) -> int:
     from conformance.triage.importers import import_cases
 
     return import_cases(arguments.file)
+
+
+def _capture(arguments: Arguments) -> int:
+    from conformance.testing.scripts import capture_script
+
+    if not is_case_file(arguments.out.name):
+        raise InputError(
+            f"{arguments.out}: the name of a case file ends in .conv.yaml or .conv.yml"
+        )
+    return capture_script(arguments.script, arguments.arguments, arguments.out)
 
 
 def _bisect(arguments: Arguments) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import ORDINARY, ROOT, failing, make_case, try_case
-from mutants import geometry, ones, rounded, saturating, spatial, then, without, zeroed
+from mistakes import geometry, ones, rounded, saturating, spatial, then, without, zeroed
 from planted import KernelInOihw
 from reference import Reference, cast
 

@@ -2,9 +2,11 @@
 
 import functools
 
+import mutants  # noqa: F401
+import other_mutants  # noqa: F401
 import pytest
 from harness import ROOT, failing, try_case
-from mutants import MUTANTS
+from mistakes import MUTANTS
 from reference import Reference
 
 from conformance.running.answers import solve

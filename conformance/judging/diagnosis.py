@@ -61,7 +61,7 @@ def diagnose(
         for diagnosis, predict in _scaled(failed[-1]):
             if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis
-    if coarse := _lower_precision(comparisons, failed):
+    if coarse := _fast_algorithm(failed) or _lower_precision(comparisons, failed):
         return coarse
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
         if order := _axis_order(comparisons, [first.layouts, used or first.layouts]):
@@ -106,6 +106,18 @@ def _fits(comparison: Comparison, predicted: Array) -> bool:
         slack = min(slack, EXACT)
     actual = _actual(comparison)
     return predicted.shape == actual.shape and bool((np.abs(actual - predicted) <= slack).all())
+
+
+def _fast_algorithm(failed: Sequence[Comparison]) -> Diagnosis | None:
+    for c in failed:
+        bound = tolerance(c.case, c.truth, c.name, c.role, Arithmetic(fast_algorithms=True))
+        if c.case.conv.dtype.endswith("16") or not replace(c, bound=bound).passed:
+            return None
+    return Diagnosis(
+        "precision",
+        "only small elements are off, by rounding noise as from Winograd or FFT; "
+        "if the kernel uses those, declare fast_algorithms",
+    )
 
 
 def _lower_precision(
@@ -163,7 +175,10 @@ def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) ->
 def _scaled(first: Comparison) -> Hypotheses:
     energy = float(np.vdot(first.expected, first.expected))
     factor = float(np.vdot(first.expected, _actual(first))) / energy if energy else 1
-    if factor != 1 and len(np.unique(np.abs(first.expected[first.expected != 0]))) > 1:
+    distinct = abs(factor - 1) > 4 * roundoff(
+        "float32" if _actual(first).itemsize < 8 else "float64"
+    )
+    if distinct and len(np.unique(np.abs(first.expected[first.expected != 0]))) > 1:
         yield (
             Diagnosis("scaled", f"the values are scaled by {factor:.6g}"),
             lambda c: c.expected * factor,

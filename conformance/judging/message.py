@@ -83,3 +83,8 @@ def failure_message(result: ResultRecord) -> str:
     if result.custom_rule:
         lines.append("the expected gradients follow the adapter's expected_gradients rule")
     return "\n".join([*lines, f"call: {result.call}", f"repeat: {result.repeat}"])
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which another's text could steer a terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else " " for c in text)

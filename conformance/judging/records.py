@@ -116,11 +116,11 @@ class ResultRecord(_Record):
     needs_earlier: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
     diagnosis: str | None = None
     known_issue: str | None = None
-    known_issue_ids: list[str] = Field([], exclude_if=lambda ids: not ids)
+    known_issue_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
     # Whether a known issue that excuses it does not show on every run.
     known_intermittent: bool = _sparse(False)
     # Records of the framework under a user's adapter that match the failure, and excuse nothing.
-    resembles: list[str] = Field([], exclude_if=lambda texts: not texts)
+    resembles: list[str] = Field(default=[], exclude_if=lambda texts: not texts)
     # Known issues that cover this case: true where it shows the fault, false where it does not.
     covered_by: dict[str, bool] = {}
     description: str = ""
@@ -129,6 +129,8 @@ class ResultRecord(_Record):
     oracle: str = ""
     custom_rule: bool = False
     repeat: str = ""
+    # The end of what the adapter printed, if the case went wrong.
+    printed: str = _sparse("")
 
     @property
     def unexpected(self) -> bool:

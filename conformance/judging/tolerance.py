@@ -44,7 +44,9 @@ def tolerance(
         bound = bound + terms * smallest_normal(dtype) * (sums > 0)
     fast = declared.fast_algorithms and base(role) != "bias"
     if fast:
-        bound = np.maximum(bound, FAST_ROUNDINGS * coarse * sums.max(initial=0))
+        # Where every window lies in the padding, a transform has still mixed all the data.
+        largest = sums.max(initial=0) or most_terms(case, draw, role) * (draw.kind == "real")
+        bound = np.maximum(bound, FAST_ROUNDINGS * coarse * largest)
     if draw.kind == "integers" and draw.cotangent != "literal":
         return np.where(sums <= 1 / unit, EXACT, bound)
     if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):

@@ -101,6 +101,18 @@ class Adapter:
 
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
 
+    @property
+    def _users_code(self) -> bool:
+        return not type(self).__module__.startswith("conformance.backends.")
+
+    def _is_built_in(self, operation: str) -> bool:
+        module = getattr(getattr(self, operation), "__module__", None) or ""
+        return module.startswith("conformance.backends.")
+
+    def _base(self) -> Adapter:
+        """The built-in adapter from which this one is derived."""
+        return self
+
     def _introduction(self) -> dict[str, Any]:
         return {}
 

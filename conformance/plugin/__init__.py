@@ -47,6 +47,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "report": {"metavar": "DIR", "help": "where results.jsonl goes (default: reports/latest)"},
     "full": {"action": "store_true", "help": "also run the cases tagged slow"},
+    "quick": {"action": "store_true", "help": "only the 150 cases that cover the most"},
     "timeout": {
         "type": seconds,
         "metavar": "S",

@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from conformance.errors import InputError, Unconfirmed
-from conformance.judging.message import failure_message
+from conformance.judging.message import failure_message, printable
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import (
@@ -30,6 +30,7 @@ from conformance.running.runner import Runner
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.loader import Loaded, load, plain_name
+from conformance.spec.quick import quick
 
 
 class Collection:
@@ -86,6 +87,8 @@ class Collection:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         self._deselect(items, self._out_of_scope)
         yield
+        if self.config.option.conv_quick:
+            self._keep_quick(items)
         if self.config.option.conv_shard:
             index, shards = map(int, self.config.option.conv_shard.split("/"))
             others = self._deselect(items, lambda item: int(item.case.id, 16) % shards != index - 1)
@@ -97,6 +100,15 @@ class Collection:
                 order.setdefault(item.backend.name, len(order))
         items.sort(key=lambda item: order[item.backend.name] if isinstance(item, CaseItem) else -1)
         self._selected = True
+
+    def _keep_quick(self, items: list[pytest.Item]) -> None:
+        """Each backend gets its own choice, from the cases in its scope."""
+        cases: dict[str, list[Case]] = defaultdict(list)
+        for item in items:
+            if isinstance(item, CaseItem):
+                cases[item.backend.name].append(item.case)
+        kept = {name: set(quick(listed)) for name, listed in cases.items()}
+        self._deselect(items, lambda item: item.case not in kept[item.backend.name])
 
     def _deselect(self, items: list[pytest.Item], unwanted: Callable[["CaseItem"], bool]) -> int:
         dropped = {item for item in items if isinstance(item, CaseItem) and unwanted(item)}
@@ -218,6 +230,8 @@ class CaseItem(pytest.Item):
             if report.passed:
                 report.outcome, report.longrepr = "skipped", (*place, "the backend cannot start")
             return
+        if result.printed:
+            report.sections.append(("Captured output of the adapter", printable(result.printed)))
         baseline = self.parent.collection.setup.baseline
         if baseline and (difference := baseline.difference(result)):
             edits = ["", "the baseline disagrees; to accept this result,", *difference.lines()]

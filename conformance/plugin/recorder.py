@@ -12,6 +12,7 @@ from conformance import __version__
 from conformance.errors import InputError
 from conformance.judging.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
 from conformance.plugin import is_case
+from conformance.plugin.digest import Digest
 from conformance.plugin.setup import read_setup, scratch_folder
 from conformance.report.baseline import Baseline, earlier_baseline, write_baseline
 from conformance.report.tally import Tally
@@ -25,6 +26,8 @@ class Recorder:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._tally = Tally()
+        self._digest = Digest(config)
+        config.pluginmanager.register(self._digest)
         self._writer: ResultsWriter | None = None
         self._announced = self._bad_input = self._interrupted = False
         self._problems: list[str] = []
@@ -103,6 +106,7 @@ class Recorder:
         for record in records:
             if isinstance(record, ResultRecord):
                 self._tally.add(record)
+                self._digest.add(report, record)
                 self._hold_to_baseline(record)
             elif isinstance(record, BackendRecord):
                 if self._tally.backends.get(record.name) == record:
@@ -161,7 +165,8 @@ class Recorder:
         return {name for name in outside if not counts[f"in scope:{name}"]}
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        lines = [*self._backend_lines(), *self._notes(), *(f"error: {p}" for p in self._problems)]
+        lines = [*self._digest.lines(), *self._backend_lines(), *self._notes()]
+        lines += [f"error: {problem}" for problem in self._problems]
         if self._writer and not self._writer.begun:
             lines.append(f"there is no new result, so {self._writer.path} is kept as it was")
         elif self._writer:

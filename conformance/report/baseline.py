@@ -73,6 +73,10 @@ class Baseline:
             baseline._lines[line.id, line.backend].setdefault(line.check, line)
         return baseline
 
+    @property
+    def backends(self) -> set[str]:
+        return {backend for _, backend in self._lines}
+
     def difference(self, result: ResultRecord) -> Difference:
         listed = self._lines.get((result.id, result.backend), {})
         found = {line.check: line for line in lines_of(result)}

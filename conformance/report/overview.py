@@ -1,16 +1,19 @@
 """What both pages show, worked out once."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from conformance.judging.message import printable
 from conformance.judging.verdicts import BAD
 from conformance.report.baseline import Difference
 from conformance.report.changes import Changes
 from conformance.report.features import CHECK_FEATURES, FEATURES, features_of
-from conformance.report.groups import Group, group
+from conformance.report.groups import Group, Grouping, unexpected_checks
 from conformance.report.merge import Merged
 from conformance.report.reader import Entry
+from conformance.report.separation import traits
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Overview:
     changes: Changes | None
     # Under the strict rules: each result that the baseline disagrees with.
     differences: list[tuple[Entry, Difference]] | None = None
+    # By the `id` of each entry that `regressions` or `failures` has put into a group.
+    group_of: dict[int, Group] = field(default_factory=dict)
 
     @cached_property
     def backends(self) -> list[str]:
@@ -52,17 +57,32 @@ class Overview:
 
     @cached_property
     def regressions(self) -> list[Group]:
-        return group(self.changes.regressions if self.changes else [])
+        return self._grouped(self.changes.regressions if self.changes else [])
 
     @cached_property
     def failures(self) -> list[Group]:
         """Unexpected results, other than those that are already listed as regressions."""
         listed = {(e.id, e.backend) for e, _ in (self.changes.regressions if self.changes else [])}
-        return group(
-            (entry, [name for name, verdict in entry.checks if verdict == entry.verdict])
+        return self._grouped(
+            (entry, unexpected_checks(entry.record))
             for entry in self.merged.entries
             if entry.outcome in BAD and (entry.id, entry.backend) not in listed
         )
+
+    def _grouped(self, failures: Iterable[tuple[Entry, list[str]]]) -> list[Group]:
+        grouping = Grouping()
+        for entry, checks in failures:
+            self.group_of[id(entry)] = grouping.add_failure(entry.record, checks)
+        backends = {group.backend for group in grouping.groups}
+        for entry in self.merged.entries:
+            if entry.backend in backends:
+                passed = [name for name, verdict in entry.checks if verdict == "pass"]
+                grouping.add_passes(entry.backend, passed, self._traits[entry.id])
+        return grouping.groups
+
+    @cached_property
+    def _traits(self) -> dict[str, int]:
+        return {id_: traits(entry.record.case) for id_, entry in self.cases.items()}
 
     @cached_property
     def known(self) -> dict[str, Counter[str]]:
@@ -116,3 +136,10 @@ class Overview:
 
 def counted(number: int, noun: str) -> str:
     return f"{f'{number:,}' if number else 'no'} {noun}{'s' * (number != 1)}"
+
+
+def group_lines(group: Group) -> list[str]:
+    """A group as the terminal shows it."""
+    cases = f"{counted(group.count, 'case')}, such as {group.example.name}"
+    lines = [f"  {group.backend}: {group.what} in {cases}", f"      {printable(group.cause)[:200]}"]
+    return [*lines, f"      {group.condition}"] if group.condition else lines

@@ -60,11 +60,8 @@ def _data(overview: Overview) -> dict[str, Any]:
             ("regression", regressed),
         ):
             marks |= {(entry.id, entry.backend): mark for entry in entries}
-    groups = {
-        id(entry): number
-        for number, found in enumerate(overview.regressions + overview.failures, start=1)
-        for entry in found.entries
-    }
+    numbers = {id(g): n for n, g in enumerate(overview.regressions + overview.failures, start=1)}
+    groups = {entry: numbers[id(group)] for entry, group in overview.group_of.items()}
     order = [*sorted(BAD), "known", "unsupported", "pass"]
     cases: dict[tuple[str, ...], int] = {}
     texts: dict[str, int] = {"": 0}

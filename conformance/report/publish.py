@@ -11,7 +11,7 @@ from conformance.report.changes import compare
 from conformance.report.junit import write_junit
 from conformance.report.merge import Merged, merge
 from conformance.report.outputs import replace_file, require_junit, require_replaceable
-from conformance.report.overview import Overview, counted
+from conformance.report.overview import Overview, group_lines
 from conformance.report.reader import Entry, passed_over, read_runs
 from conformance.report.writer import RESULTS, claim, holds_results, require_results
 
@@ -91,8 +91,7 @@ def _require_outputs(out: Path, junit: Path | None, merged: Merged) -> None:
 def _print(overview: Overview, out: Path) -> None:
     print(f"{overview.headline}. {overview.merged.tally.line()}.")
     for found in (overview.regressions if overview.changes else overview.failures)[:10]:
-        cases = f"{counted(len(found.entries), 'case')}, such as {found.example.name}"
-        print(f"  {found.backend}: {found.check} {found.verdict} in {cases}")
+        print(*group_lines(found), sep="\n")
     for line in overview.edits[:_EDITS_SHOWN]:
         print(f"  {line}")
     if len(overview.edits) > _EDITS_SHOWN:

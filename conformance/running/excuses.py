@@ -1,5 +1,6 @@
 """Decides which of one backend's bad verdicts a known issue makes expected."""
 
+import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from conformance.spec.case import Case
 from conformance.spec.known_issues import KnownIssue, Record, Rule
 
 Checks = Mapping[str, CheckRecord]
+Rules = list[tuple[KnownIssue, Rule]]
 
 
 @dataclass
@@ -31,18 +33,17 @@ class Excuses:
     ) -> None:
         self._backend = backend
         self._cpu_known = bool(cpu)
-        self._own: list[tuple[KnownIssue, Rule]] = []
-        self._underneath: list[tuple[KnownIssue, Rule]] = []
-        for issue in issues:
-            if not issue.holds_for(about.versions, about.device):
-                continue
-            rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
-            if backend.bundled or not isinstance(issue, Record):
-                self._own += [pair for pair in rules if pair[1].names(backend.lineage)]
-            else:
-                self._underneath += [pair for pair in rules if pair[1].names(about.underneath)]
+        self._own, self._underneath = _relevant(
+            tuple(issues),
+            backend.bundled,
+            backend.lineage,
+            tuple(about.underneath),
+            tuple(about.versions.items()),
+            about.device,
+            frozenset(cpu),
+        )
 
-    def covering(self, case: Case) -> list[tuple[KnownIssue, Rule]]:
+    def covering(self, case: Case) -> Rules:
         return [(issue, rule) for issue, rule in self._own if rule.when.holds(case)]
 
     def intermittent(self, case: Case) -> bool:
@@ -50,6 +51,13 @@ class Excuses:
 
     def may_kill(self, case: Case) -> bool:
         return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
+
+    def fatal_underneath(self, case: Case) -> KnownIssue | None:
+        """A record by which the framework under a user's adapter may crash or hang on the case."""
+        for issue, rule in self._underneath:
+            if FATAL & set(rule.verdicts) and any(map(rule.when.holds, (case, *case.after))):
+                return issue
+        return None
 
     def may_overrun(self, case: Case) -> bool:
         """Whether a known fault may damage the process on this case and leave no trace."""
@@ -77,6 +85,30 @@ class Excuses:
             if not (witnessed and issue.witness_backend in self._backend.lineage):
                 return False
         return not issue.intermittent
+
+
+@functools.lru_cache(maxsize=8)
+def _relevant(
+    issues: tuple[KnownIssue, ...],
+    bundled: bool,
+    lineage: tuple[str, ...],
+    underneath: tuple[str, ...],
+    versions: tuple[tuple[str, str], ...],
+    device: str,
+    cpu: frozenset[str],
+) -> tuple[Rules, Rules]:
+    """The rules for a backend itself, and those for the framework under a user's adapter.
+    Comparing releases takes longer than a small case, so the answer is kept."""
+    own, under = [], []
+    for issue in issues:
+        if not issue.holds_for(dict(versions), device):
+            continue
+        rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
+        if bundled or not isinstance(issue, Record):
+            own += [pair for pair in rules if pair[1].names(lineage)]
+        else:
+            under += [pair for pair in rules if pair[1].names(underneath)]
+    return own, under
 
 
 def _named(rule: Rule, checks: Checks) -> Checks:

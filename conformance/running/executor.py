@@ -33,6 +33,9 @@ class Executor(Protocol):
     ) -> Reply:
         """A request is an operation's name, with an array for each argument; or `describe`."""
 
+    def printed(self, wait: bool = False) -> str:
+        """The end of its output since the last time of asking. `wait` lets all of it arrive."""
+
     def close(self) -> None: ...
 
 
@@ -41,6 +44,8 @@ class Launcher(Protocol):
 
     # The interpreter under which a script for this backend runs.
     python: str
+    # Whether each executor starts with no trace of the last.
+    isolated: bool
 
     def start(self) -> Executor:
         """Raises CannotStart."""

@@ -16,6 +16,7 @@ class InProcess:
     """It is its own launcher too, as there is no fresh process to be had."""
 
     alive = True
+    isolated = False
     python = sys.executable
 
     def __init__(self, adapter: Adapter) -> None:
@@ -29,6 +30,10 @@ class InProcess:
         self, request: str, conv: Conv, arrays: Sequence[Array | None] = (), **details: Any
     ) -> Reply:
         return service.answer(self._adapter, request, conv, arrays, **details)
+
+    def printed(self, wait: bool = False) -> str:
+        """What it prints has already gone where this process's output goes."""
+        return ""
 
     def close(self) -> None:
         pass

@@ -27,6 +27,7 @@ from conformance.worker import wire
 
 _LOG_BYTES = 12_000
 _LOG_LINES = 6
+_SETTLING_SECONDS = 0.01
 
 
 class _Header(BaseModel):
@@ -41,6 +42,8 @@ class _Header(BaseModel):
 
 
 class WorkerLauncher:
+    isolated = True
+
     def __init__(self, backend: Backend, timeout: float) -> None:
         self._backend = backend
         self._timeout = timeout
@@ -71,7 +74,8 @@ class Worker:
         # Why the watchdog has killed it, if it has.
         self._timed_out: str | None = None
         self._starting: Patience | None = Patience(name, group.process.pid, timeout)
-        self._log = b""
+        # The end of its output in this call, and in this case.
+        self._log = self._printed = b""
         self._closed = threading.Event()
         self._group = group
         self._process = group.process
@@ -99,6 +103,13 @@ class Worker:
         self._log = b""
         message = {"request": request, "conv": vars(conv), **details}
         return self._exchange(message, arrays, self._timeout)
+
+    def printed(self, wait: bool = False) -> str:
+        # The output has a pipe of its own, so it may arrive just after the reply.
+        if wait and self.alive:
+            time.sleep(_SETTLING_SECONDS)
+        output, self._printed = self._printed, b""
+        return output.decode(errors="replace")
 
     def close(self) -> None:
         if not self.alive:
@@ -177,3 +188,4 @@ class Worker:
     def _keep(self, output: bytes) -> None:
         if output:
             self._log = (self._log + output)[-_LOG_BYTES:]
+            self._printed = (self._printed + output)[-_LOG_BYTES:]

@@ -19,7 +19,7 @@ _SWITCHES = re.compile(
 
 
 def backend_record(backend: Backend, about: About) -> BackendRecord:
-    inherited = {name: value for name, value in os.environ.items() if _SWITCHES.fullmatch(name)}
+    inherited = {name: os.environ[name] for name in os.environ if _SWITCHES.fullmatch(name)}
     return BackendRecord(
         name=backend.name,
         versions=about.versions,

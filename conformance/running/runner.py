@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from conformance.checks.base import Request
 from conformance.checks.registry import REGISTRY
 from conformance.checks.solving import Solution
 from conformance.checks.values import UNJUDGED
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
+from conformance.model.operations import FORWARD
 from conformance.running.answers import solve_once
 from conformance.running.excuses import Excuses
 from conformance.running.executor import Executor, Launcher
 from conformance.running.history import History
 from conformance.running.machine import this_machine
 from conformance.running.process import WorkerLauncher
+from conformance.running.requests import arguments, perform
 from conformance.running.results import backend_record, result_record
 from conformance.running.retries import Retries
 from conformance.running.trial import Trial
@@ -25,6 +28,7 @@ from conformance.spec.case import Case
 from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
+_PRINTED_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,12 @@ class Runner:
     def run(self, case: Case) -> ResultRecord:
         """Run a case, and get a second opinion if it fails unexpectedly."""
         solution = self.solve(case)
+        self._executor.printed()
         result = self.result(self.attempt(case, solution), solution.method)
-        self._retries.follow_up(case, solution, result)
+        if result.unexpected:
+            result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
+        if self._launcher.isolated:
+            self._retries.follow_up(case, solution, result)
         return result
 
     def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
@@ -97,8 +105,8 @@ class Runner:
         start = time.monotonic()
         trial.run(max(runs, case.repeat))
         self.history.add(case, time.monotonic() - start)
-        if self.backend.scope:
-            _hold_to_scope(trial)
+        if self.backend.whole_scope:
+            _hold_to_scope(trial, self.backend, self._executor)
         return trial
 
     def solve(self, case: Case) -> Solution:
@@ -114,11 +122,25 @@ class Runner:
         return result.verdict != "unsupported" and self.excuses.may_overrun(case)
 
 
-def _hold_to_scope(trial: Trial) -> None:
-    for name, check in trial.checks.items():
-        if check.verdict == "unsupported" and REGISTRY[name].binds_scope and check.kind != UNJUDGED:
-            check.verdict, check.kind = "fail", "scope"
-            check.detail = f"unsupported inside the backend's scope: {check.detail}"
+def _hold_to_scope(trial: Trial, backend: Backend, executor: Executor) -> None:
+    for name, record in trial.checks.items():
+        check = REGISTRY[name]
+        # A bare function has no way to say that it lacks further derivatives.
+        binds = check.default if backend.like else check.binds_scope
+        if record.verdict != "unsupported" or not binds or record.kind == UNJUDGED:
+            continue
+        refused = [r for r in trial.unsupported if r.operation in (check.operation, FORWARD)]
+        if not (refused and all(_base_refuses(executor, request) for request in refused)):
+            record.verdict, record.kind = "fail", "scope"
+            record.detail = f"unsupported inside the backend's scope: {record.detail}"
+
+
+def _base_refuses(executor: Executor, request: Request) -> bool:
+    """What the built-in adapter under a user's cannot express is outside any scope."""
+    if not executor.about.underneath:
+        return False
+    reply = perform(executor, request.operation, request.conv, arguments(request), base=True)
+    return reply.status == "unsupported"
 
 
 def declared_arithmetic(backend: Backend, case: Case) -> Arithmetic:

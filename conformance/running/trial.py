@@ -38,6 +38,7 @@ class Trial:
         # The calls that this trial has made, and those of the neighbours that ran before it.
         self.requests: list[Request] = []
         self.earlier: list[Request] = []
+        self.unsupported: list[Request] = []
         self.declared = declared
         self.call = ""
         self.layouts: Layouts | None = None
@@ -133,6 +134,8 @@ class Trial:
     def ask(self, request: Request) -> Reply:
         self.requests.append(request)
         reply = send(self._executor, request)
+        if reply.status == "unsupported":
+            self.unsupported.append(request)
         if reply.trespasses and not self.trespass:
             self.trespass = request
         BOUNDS.observe(self, request, reply)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +14,7 @@ from conformance.model.dtypes import PRECISIONS
 from conformance.spec import spelling
 from conformance.spec.case import Case
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
+from conformance.spec.likes import LIKES, like_name
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
@@ -31,6 +33,10 @@ class _BackendKeys(Model):
     adapter: str = Field(
         "", pattern=r".:[^\W\d]\w*$", description="file.py:Class or package.module:Class"
     )
+    function: str = Field(
+        "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
+    )
+    like: str = Field("", description="a function's name, such as torch.nn.functional.conv2d")
     options: dict[str, Any] = Field({}, description="a mapping")
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(
         {}, description="a mapping from variables to values"
@@ -52,6 +58,8 @@ class _BackendKeys(Model):
 class Backend:
     name: str
     adapter: str = ""
+    # For a bare function: the framework's function that it stands in for.
+    like: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()
@@ -71,11 +79,19 @@ class Backend:
     @property
     def bundled(self) -> bool:
         """Whether the kernel under test is a framework's, through one of our adapters."""
-        return self.adapter.startswith("conformance.backends.")
+        return self.adapter.startswith("conformance.backends.") and not self.like
 
     def covers(self, case: Case) -> bool:
         """Whether the case, and each call that comes before it, is inside the scope."""
-        return not self.scope or all(map(self.scope.holds, (case, *case.after)))
+        return not self.whole_scope or all(map(self.whole_scope.holds, (case, *case.after)))
+
+    @cached_property
+    def whole_scope(self) -> Condition | None:
+        """The scope that was written, inside that of `like`."""
+        if not self.like:
+            return self.scope
+        own = read_condition(LIKES[self.like].scope)
+        return own & self.scope if self.scope else own
 
     @property
     def lineage(self) -> tuple[str, ...]:
@@ -90,8 +106,11 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     if keys.extends and keys.extends not in known:
         raise Problem(f"extends: {unknown('backend', keys.extends, known)}", "extends")
     # A name that is given again, with no `extends`, adjusts the earlier backend of that name.
-    parent = known.get(keys.extends or name, Backend(name))
-    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends"}}
+    like = like_name(keys.like) if keys.like else ""
+    parent = known.get(keys.extends or name) or (
+        known[LIKES[like].backend] if like else Backend(name)
+    )
+    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends", "function"}}
     given["options"] = {**parent.options, **keys.options}
     given["env"] = {**parent.env, **keys.env}
     given |= {key: many(given[key]) for key in ("requires", "modules", "packages") if key in given}
@@ -104,14 +123,21 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         given["fast_algorithms"] = read_condition({} if fast is True else fast) if fast else None
     if keys.python and not PYTHON_VERSION.fullmatch(keys.python) and Path(keys.python).parent.name:
         given["python"] = str(folder / Path(keys.python).expanduser())
-    if keys.adapter:
+    if keys.function or like:
+        if keys.adapter or not (keys.function and (like or parent.like)):
+            raise Problem("function and like go together, and in place of adapter", "function")
+        like = like or parent.like
+        given["options"]["function"] = located(keys.function, folder, "function")
+        given |= {"adapter": LIKES[like].adapter, "like": like, "folder": folder, "ancestors": ()}
+    elif keys.adapter:
         given |= {"adapter": located(keys.adapter, folder), "folder": folder, "ancestors": ()}
+        given["like"] = ""
     elif keys.extends and folder != BUILT_IN:
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage
     backend = replace(parent, name=name, **given)
     if not backend.adapter:
-        raise Problem(f"the backend {name} needs adapter or extends")
+        raise Problem(f"the backend {name} needs adapter or extends, or function with like")
     return backend
 
 

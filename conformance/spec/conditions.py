@@ -70,6 +70,7 @@ _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
     "padding_mode": (_field("padding_mode"), ("zeros", "reflect", "replicate", "circular")),
     "bias": (lambda case: case.bias, (True, False)),
     "depthwise": (_field("depthwise"), (True, False)),
+    "symmetric_padding": (lambda c: all(a == b for a, b in c.conv.padding), (True, False)),
     "memory": (lambda case: tuple(case.conv.memory.values()), get_args(keys.Memory)),
     "wrt": (_field("wrt"), get_args(keys.Operand)),
     "data": (lambda case: case.data, (*get_args(keys.DataKind), "literal")),
@@ -100,6 +101,9 @@ class Condition:
 
     def holds(self, case: Case) -> bool:
         return any(all(test(case) for test in tests) for tests in self.alternatives)
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(tuple(a + b for a in self.alternatives for b in other.alternatives))
 
 
 def read_condition(given: Written) -> Condition:

@@ -89,7 +89,7 @@ class Rule:
         return has_all and not any(flag in cpu for flag in self.cpu_without)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KnownIssue:
     """An entry of a user's configuration."""
 
@@ -108,7 +108,7 @@ class KnownIssue:
         return all(_satisfied(requirement, versions) for requirement in self.versions)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record(KnownIssue):
     """A framework's fault. `versions` are the releases on which it was seen."""
 

@@ -1,6 +1,7 @@
 """From a case file to its cases."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
@@ -67,6 +68,30 @@ def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
         line = problem.line or line_of(entry, problem.key) or 1
         raise InputError(f"{shown}:{line}: {problem}") from None
     return loaded
+
+
+def load_mapping(keys: Mapping[str, Any], number: int) -> list[Case]:
+    """The cases of one entry that a program gives. It needs no name."""
+    loaded = Loaded()
+    try:
+        entry = spelling.keys({"name": f"case-{number}", **as_yaml(keys)})
+        _expand(entry, *_plan(entry, ""), Path(), loaded)
+    except Problem as problem:
+        raise InputError(f"case {number}: {problem}") from None
+    return loaded.cases
+
+
+def as_yaml(value: Any) -> Any:
+    """Tuples and arrays as lists, and a framework's dtype as its name."""
+    if isinstance(value, Mapping):
+        return {key: as_yaml(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_yaml(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, type):
+        return value.__name__
+    return value.tolist() if hasattr(value, "tolist") else getattr(value, "name", str(value))
 
 
 def _witnesses(shown: str, line: int, full: bool) -> Loaded:

@@ -27,16 +27,17 @@ class Guard(NamedTuple):
     def trespass(self) -> str | None:
         bits, (shape, strides, start, _) = self.bits(), self.placement
         end = start + sum((size - 1) * stride for size, stride in zip(shape, strides)) + 1
-        before, after = (np.flatnonzero(b != self.pattern) for b in (bits[:start], bits[end:]))
+        changed = bits[:start] != self.pattern, bits[end:] != self.pattern
+        before, after = (band.nonzero()[0] for band in changed)
         if before.size:
             return f"wrote {_reach(start - before[::-1])} before the start of {self.name}"
         if after.size:
             return f"wrote {_reach(after + 1)} past the end of {self.name}"
         if end - start > math.prod(shape):
-            changed = bits != self.pattern
-            np.lib.stride_tricks.as_strided(changed[start:], shape, strides)[...] = False
-            if changed.any():
-                offset = int(changed.argmax()) - start
+            gaps = bits != self.pattern
+            np.lib.stride_tricks.as_strided(gaps[start:], shape, strides)[...] = False
+            if gaps.any():
+                offset = int(gaps.argmax()) - start
                 return f"wrote between the elements of {self.name}, at the offset {offset}"
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import importlib
 import importlib.util
@@ -17,6 +18,11 @@ def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # What is printed must leave at once, to be shown with its case even after a crash.
+    sys.stdout = sys.stderr
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.setbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None)
     return requests, replies
 
 
@@ -30,15 +36,11 @@ def _import_file(name: str, path: Path) -> ModuleType:
 
 def _start(request: dict[str, Any]) -> Any:
     from conformance import Adapter
+    from conformance.worker.loading import load_object
 
     sys.path.extend(request["path"])
     source, _, name = request["adapter"].rpartition(":")
-    if source.endswith(".py"):
-        sys.path.append(os.path.dirname(source))
-        module = _import_file("conformance_user_adapter", Path(source))
-    else:
-        module = importlib.import_module(source)
-    adapter = getattr(module, name, None)
+    adapter = load_object(request["adapter"])
     if not (isinstance(adapter, type) and issubclass(adapter, Adapter)):
         raise TypeError(f"{source} has no subclass of conformance.Adapter named {name}")
     return adapter(request["options"])

@@ -26,7 +26,8 @@ from conformance.worker.wire import NUMERIC_KINDS
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
-_BUILT_IN = "conformance.backends."
+# By these a debugger, alone or under pytest, ends the program.
+_QUITTING = ("BdbQuit", "Exit")
 
 
 def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
     operations = [name for name in OPERATIONS if _implements(adapter, name)]
     if FORWARD.name not in operations:
         raise TypeError(f"{type(adapter).__name__} has no forward method")
-    for name in operations:
+    for name in (name for name in operations if not adapter._is_built_in(name)):
         try:
             inspect.signature(getattr(adapter, name)).bind("conv", *OPERATIONS[name].arguments)
         except TypeError:
@@ -63,6 +64,8 @@ def answer(
     """A request is an operation's name, `describe`, or `recipe`."""
     if request not in OPERATIONS:
         return _replied(lambda: _tell(adapter, request, conv, details))
+    if details.get("base"):
+        adapter = adapter._base()
     arena = arena_of(adapter)
     arena.begin(details.get("unpoisoned", ()))
     reply = _replied(lambda: _perform(adapter, OPERATIONS[request], conv, arrays))
@@ -83,6 +86,8 @@ def _replied(call: Callable[[], Reply]) -> Reply:
     except Unsupported as error:
         return Reply("unsupported", str(error)[:2000] or "no reason given")
     except Exception as error:
+        if type(error).__name__ in _QUITTING:
+            raise
         status = "broken" if isinstance(error, (*SLIPS, NotChecked)) else "raised"
         return Reply(status, explain(error))
 
@@ -102,11 +107,14 @@ def _perform(
     arena = arena_of(adapter)
 
     def placed(role: str, array: Array) -> Array:
+        # A built-in method copies its arguments into guarded memory of the framework's.
+        if adapter._is_built_in(operation.name):
+            return array.copy()
         memory = conv.memory.get(role, "contiguous")
         return arena.place(role, array, place_canonical(array.shape, memory))
 
     given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
-    with poisoned(arena, users_code=not type(adapter).__module__.startswith(_BUILT_IN)):
+    with poisoned(arena, users_code=adapter._users_code):
         returned = getattr(adapter, operation.name)(conv, *given)
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
@@ -57,7 +58,8 @@ def stored(array: Array, strides: Sequence[int], offset: int, size: int) -> Arra
     return storage
 
 
-def place(shape: Sequence[int], memory: str, axes: str, order: str, canonical: str) -> Placement:
+@functools.lru_cache(maxsize=64)
+def place(shape: tuple[int, ...], memory: str, axes: str, order: str, canonical: str) -> Placement:
     """The three strings name the same axes by letter: as the array has them, as they lie in memory
     from slowest to fastest, and in the canonical order in which a view is defined."""
     sizes = dict(zip(axes, shape))
@@ -84,7 +86,7 @@ def place(shape: Sequence[int], memory: str, axes: str, order: str, canonical: s
 
 def place_canonical(shape: Sequence[int], memory: str) -> Placement:
     letters = "abcdef"[: len(shape)]
-    return place(shape, memory, letters, letters, letters)
+    return place(tuple(shape), memory, letters, letters, letters)
 
 
 def strided(memory: str, array: Array) -> Array:

@@ -1,0 +1,13 @@
+title: TensorFlow adds up the taps of a float16 transposed convolution in float16
+description: >
+  The CPU kernel of the input gradient, which is also the transposed convolution, adds each tap's
+  product into the float16 result. A sum of ones then stops at 2048.
+witness:
+  backend: tensorflow
+  case: {op: conv_transpose, dtype: float16, input: [2100], kernel: 2100, data: ones, checks: [output]}
+seen: [tensorflow==2.22.0]
+applies:
+  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn", keras-tensorflow]
+    when: {dtype: float16, taps: {min: 2049}}
+    checks: [output, grad_input]
+    message: on data of one sign

@@ -1,0 +1,30 @@
+"""A user's function that stands in for tf.nn.conv2d."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from conformance import Conv
+from conformance.model.layouts import Layouts
+
+from .calls import Call, W, X
+from .stand_in import StandIn
+from .tensorflow_adapter import TensorFlowAdapter
+
+
+class TensorFlowFunction(StandIn, TensorFlowAdapter):
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(self.adopt(options))
+        self.namespace = {**self.namespace, "subject": self.subject}
+
+    def layouts(self, conv: Conv) -> Layouts:
+        return Layouts.of(conv, "channels_last", "*IO")
+
+    def call(self, conv: Conv) -> Call:
+        return self.subject_call(conv, self.plain_call(conv), bias=False)
+
+    def plain_call(self, conv: Conv) -> Call:
+        return Call("tf.nn.conv2d", X, W, **self.arguments(conv))
+
+    def describe(self, conv: Conv) -> str:
+        return self.shown(self.plain_call(conv))

@@ -1,0 +1,88 @@
+"""Finds the shortest condition that tells failing cases from passing ones."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from conformance.report.features import FEATURES, Keys
+
+# The heat map's features exclude each other in places, so these come first.
+_TESTS: dict[str, Callable[[Keys], bool]] = {
+    "groups > 1": lambda k: k["groups"] > 1,
+    "padded": lambda k: k["padding"] not in ("valid", [[0, 0]] * len(k["input"])),
+    **FEATURES,
+    "batch > 1": lambda k: k["batch"] > 1,
+    "in_channels > 1": lambda k: k["in_channels"] > 1,
+    "out_channels > 1": lambda k: k["out_channels"] > 1,
+    "in_channels > 16": lambda k: k["in_channels"] > 16,
+    "out_channels > 16": lambda k: k["out_channels"] > 16,
+    "non-square kernel": lambda k: len(set(k["kernel"])) > 1,
+    "unequal strides": lambda k: len(set(k["stride"])) > 1,
+    "half precision": lambda k: k["dtype"].endswith("float16"),
+    "after another call": lambda k: bool(k.get("after")),
+}
+_LONGEST = 3
+_CANDIDATES = 24
+# A further word must improve the F1 score by this much.
+_WORTH_A_WORD = 0.03
+# A condition that scores less misleads more than it helps.
+_TELLING = 0.5
+# Fewer cases than this have too much in common by chance.
+_EVIDENCE = 3
+
+
+class Separation(NamedTuple):
+    words: tuple[str, ...]
+    # How many of the failing and of the passing cases the condition holds for, and their totals.
+    hits: int
+    failing: int
+    false_alarms: int
+    passing: int
+
+    @property
+    def score(self) -> float:
+        f1 = 2 * self.hits / (self.hits + self.failing + self.false_alarms)
+        return f1 - _WORTH_A_WORD * len(self.words)
+
+    def __str__(self) -> str:
+        return (
+            f"{' and '.join(self.words)}: {self.hits:,} of the {self.failing:,} that fail, "
+            f"{self.false_alarms:,} of the {self.passing:,} that pass"
+        )
+
+
+def traits(keys: Keys) -> int:
+    """A bit for each test."""
+    return sum(bool(test(keys)) << bit for bit, test in enumerate(_TESTS.values()))
+
+
+def separation(failing: Sequence[int], passing: Sequence[int]) -> Separation | None:
+    """The arguments are each case's `traits`. None if no condition says more than the counts."""
+    if len(failing) < _EVIDENCE or not passing:
+        return None
+    # A set of cases is an integer, with the failing ones in its low bits.
+    cases = [*failing, *passing][::-1]
+    bad, everything = (1 << len(failing)) - 1, (1 << len(cases)) - 1
+    sets = {
+        word: int("".join(str(case >> bit & 1) for case in cases), 2)
+        for bit, word in enumerate(_TESTS)
+    }
+    sets |= {_opposite(word): everything ^ members for word, members in sets.items()}
+
+    def tried(*words: str) -> Separation:
+        members = functools.reduce(operator.and_, (sets[word] for word in words), everything)
+        hits = (members & bad).bit_count()
+        return Separation(words, hits, len(failing), members.bit_count() - hits, len(passing))
+
+    common = [word for word in sets if 2 * tried(word).hits > len(failing)]
+    best = sorted(common, key=lambda word: -tried(word).score)[:_CANDIDATES]
+    words = [word for word in common if word in best]
+    conditions = (c for n in range(_LONGEST + 1) for c in itertools.combinations(words, n))
+    found = max(itertools.starmap(tried, conditions), key=lambda s: s.score)
+    return found if found.words and found.score > _TELLING else None
+
+
+def _opposite(word: str) -> str:
+    return word.replace(">", "≤") if ">" in word else f"not {word}"

@@ -1,0 +1,117 @@
+"""Sees Keras's convolutions where its layers and `keras.ops` hand them to its backend."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from conformance.model.geometry import span
+from conformance.testing.callers import calling_function, frames
+from conformance.testing.capturing import Captured, Unstatable
+
+_FUNCTIONS = ("conv", "depthwise_conv", "separable_conv", "conv_transpose")
+
+
+def install(seen: Captured, stack: contextlib.ExitStack) -> None:
+    from keras.src import backend
+
+    for name in _FUNCTIONS:
+        real = getattr(backend.nn, name)
+        setattr(backend.nn, name, _watched(seen, name, real))
+        stack.callback(setattr, backend.nn, name, real)
+
+
+def _watched(seen: Captured, function: str, real: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(real)
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        seen._muted += 1
+        try:
+            result = real(*arguments, **keywords)
+        finally:
+            seen._muted -= 1
+        bound = inspect.signature(real).bind(*arguments, **keywords)
+        bound.apply_defaults()
+        # Keras finds the shape of a custom layer's output by running it on made-up sizes.
+        if not any(frame.f_code.co_name == "compute_output_spec" for frame in frames()):
+            _record(seen, function, dict(bound.arguments), result)
+        return result
+
+    return watched
+
+
+def _record(seen: Captured, function: str, given: dict[str, Any], result: Any) -> None:
+    owners = (frame.f_locals.get("self") for frame in frames())
+    layer = next((owner for owner in owners if isinstance(owner, keras.layers.Layer)), None)
+    name = layer.name if layer else calling_function("keras")
+    bias = bool(getattr(layer, "use_bias", False))
+    if function != "separable_conv":
+        causal = getattr(layer, "padding", None) == "causal"
+        seen._add(name, lambda: _keys(function, given, result, causal) | {"bias": bias})
+        return
+
+    def depthwise() -> dict[str, Any]:
+        return _keys("depthwise_conv", given | {"kernel": given["depthwise_kernel"]}, result)
+
+    def pointwise() -> dict[str, Any]:
+        *_, inputs, outputs = map(int, given["pointwise_kernel"].shape)
+        kept = {key: depthwise()[key] for key in ("batch", "dtype", "layout")}
+        sizes = {"in_channels": inputs, "out_channels": outputs, "input": _sizes(result, given)[2]}
+        return kept | sizes | {"kernel": 1, "padding": "valid", "bias": bias}
+
+    seen._add(f"{name}.depthwise", depthwise)
+    seen._add(f"{name}.pointwise", pointwise)
+
+
+def _channels_last(given: dict[str, Any]) -> bool:
+    return bool((given["data_format"] or keras.config.image_data_format()) == "channels_last")
+
+
+def _sizes(tensor: Any, given: dict[str, Any]) -> tuple[int, int, list[int]]:
+    """A graph that is traced for any batch is stated for a batch of 1."""
+    batch, *rest = tensor.shape
+    if None in rest:
+        raise Unstatable("its sizes are not known while it is traced")
+    channels = rest.pop(-1 if _channels_last(given) else 0)
+    return 1 if batch is None else int(batch), int(channels), list(map(int, rest))
+
+
+def _keys(
+    function: str, given: dict[str, Any], result: Any, causal: bool = False
+) -> dict[str, Any]:
+    batch, channels, size = _sizes(given["inputs"], given)
+    *kernel, inner, outer = map(int, given["kernel"].shape)
+
+    def per_axis(value: Any) -> list[int]:
+        return [value] * len(size) if isinstance(value, int) else list(value)
+
+    stride, dilation = per_axis(given["strides"]), per_axis(given["dilation_rate"])
+    spans = list(map(span, kernel, dilation))
+    keys = {
+        "batch": batch,
+        "in_channels": channels,
+        "out_channels": outer,
+        "input": size,
+        "kernel": kernel,
+        "stride": stride,
+        "dilation": dilation,
+        "padding": given["padding"],
+        "dtype": keras.backend.standardize_dtype(result.dtype),
+        "layout": "channels_last" if _channels_last(given) else "channels_first",
+    }
+    if causal:
+        keys |= {"input": [size[0] - spans[0] + 1], "padding": "causal"}
+    if function == "depthwise_conv":
+        return keys | {"groups": channels, "out_channels": inner * outer}
+    if function == "conv":
+        return keys | {"groups": channels // inner}
+    keys |= {"op": "conv_transpose", "out_channels": inner}
+    axes = zip(size, stride, spans, _sizes(result, given)[2], strict=True)
+    cropped = [(n - 1) * s + k - made for n, s, k, made in axes]
+    if given["padding"] == "valid":
+        return keys | {"output_padding": [-amount for amount in cropped]}
+    if given["output_padding"] is None:
+        return keys
+    return keys | {"padding": [[max(n, 0) // 2, n - max(n, 0) // 2] for n in cropped]}

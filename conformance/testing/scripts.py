@@ -1,0 +1,47 @@
+"""The `capture` command: runs a script as Python would, and writes its convolutions as cases."""
+
+import os
+import runpy
+import sys
+import traceback
+from pathlib import Path
+
+from conformance.errors import InputError
+from conformance.report.overview import counted
+from conformance.testing.capturing import capture
+
+
+def capture_script(script: Path, arguments: list[str], out: Path) -> int:
+    """The exit status is the script's own, unless it succeeded and left nothing to write."""
+    if not script.is_file():
+        raise InputError(f"{script}: there is no such script")
+    with capture(out) as seen:
+        try:
+            status = _run(script, arguments)
+        finally:
+            lines = [f"not stated: {line}" for line in seen.left_out]
+            if seen.cases:
+                lines.append(f"wrote {counted(len(seen.cases), 'distinct convolution')} to {out}")
+            print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr)
+    if not (status or seen.cases):
+        raise InputError(f"{script} called no convolution of PyTorch, JAX or Keras that is a case")
+    return status
+
+
+def _run(script: Path, arguments: list[str]) -> int:
+    sys.argv[:] = [str(script), *arguments]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    except Exception as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename != str(script):
+            trace = trace.tb_next
+        traceback.print_exception(type(error), error, trace)
+        return 1
+    return 0

@@ -1,0 +1,117 @@
+"""`capture` states what a program calls, and each stated case computes what the call did."""
+
+import jax
+import jax.numpy as jnp
+import keras
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import cli
+from torch import nn
+
+from conformance.spec.loader import load, load_mapping
+from conformance.testing import assert_conforms, capture
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using padding", "ignore::DeprecationWarning")
+
+
+def by_name(seen):
+    return {keys["name"]: load_mapping(keys, 1)[0] for keys in seen.cases}
+
+
+def test_pytorch_modules_and_functions():
+    model = nn.Sequential(
+        nn.Conv2d(3, 4, (3, 2), padding=(2, 1), padding_mode="reflect"),
+        nn.Sequential(nn.Conv2d(4, 4, 3, padding="same", groups=4, bias=False)),
+        nn.Conv2d(4, 4, 3, padding="same", groups=4, bias=False),
+        nn.ConvTranspose2d(4, 6, 3, stride=2, padding=1, output_padding=1, groups=2),
+    ).to(memory_format=torch.channels_last)
+
+    def smooth(x):
+        return F.conv1d(x, weight=torch.ones(2, 3, 2).double(), dilation=2)
+
+    with capture() as seen:
+        y = model(torch.ones(2, 3, 7, 6).contiguous(memory_format=torch.channels_last))
+        y.sum().backward()
+        smooth(torch.ones(3, 9).double())
+        F.conv3d(*[torch.ones(1, 1, 2, 2, 2, dtype=torch.complex64)] * 2)
+    F.conv1d(torch.ones(1, 1, 5), torch.ones(1, 1, 1))
+    cases = by_name(seen)
+    assert list(cases) == ["0", "1.0", "3", "smooth"]
+    first, last, plain = cases["0"].conv, cases["3"], cases["smooth"].conv
+    assert (first.input, first.padding_mode, first.padding) == ((7, 6), "reflect", ((2, 2), (1, 1)))
+    assert (last.shape("output"), last.conv.layout) == (y.shape, "channels_last")
+    assert (plain.batch, plain.dtype, plain.dilation) == (1, "float64", (2,))
+    assert ["complex64" in line for line in seen.left_out] == [True]
+    assert len(assert_conforms(F.conv2d, like=F.conv2d, cases=seen)) == 1
+
+
+def test_a_batch_beyond_the_limit_is_cut_and_says_so():
+    with capture() as seen:
+        F.conv2d(
+            torch.ones(4096, 3, 224, 224, device="meta"), torch.ones(8, 3, 3, 3, device="meta")
+        )
+    assert (seen.cases[0]["batch"], seen.cases[0]["description"]) == (256, "The batch was 4096.")
+
+
+def test_jax_under_jit_and_grad():
+    def stem(x, w):
+        return jax.lax.conv_general_dilated(
+            x, w, (2, 2), "SAME", None, None, ("NHWC", "HWIO", "NHWC")
+        )
+
+    def up(x):
+        return jax.lax.conv_transpose(x, jnp.ones((3, 2, 4, 5)), (2, 3), "VALID")
+
+    x, w = jnp.ones((2, 8, 7, 3)), jnp.ones((3, 3, 3, 4))
+    step = jax.jit(jax.grad(lambda w: up(stem(x, w)).sum()))
+    step(w)
+    with capture() as seen:
+        step(w)
+    cases = by_name(seen)
+    assert list(cases) == ["stem", "up"]
+    assert (cases["stem"].conv.padding_name, cases["stem"].conv.kernel_layout) == ("same", "HWIO")
+    assert cases["up"].conv.transposed
+    assert cases["up"].conv.output == up(stem(x, w)).shape[1:3]
+
+
+def test_keras_layers():
+    layers = [
+        keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=2, name="causal"),
+        keras.layers.DepthwiseConv1D(3, depth_multiplier=2, use_bias=False, name="depthwise"),
+        keras.layers.Conv1DTranspose(3, 2, strides=3, name="up"),
+        keras.layers.Conv1DTranspose(2, 3, strides=2, padding="same", output_padding=0, name="odd"),
+        keras.layers.SeparableConv1D(5, 3, strides=2, padding="same", name="separable"),
+    ]
+    with capture() as seen:
+        x, sizes = np.ones((2, 9, 3), "float32"), []
+        for layer in layers:
+            x = layer(x)
+            sizes.append(x.shape[1])
+    cases = by_name(seen)
+    assert list(cases)[3:] == ["odd", "separable.depthwise", "separable.pointwise"]
+    assert [case.conv.output[0] for case in cases.values()] == [*sizes, sizes[-1]]
+    assert [case.bias for case in cases.values()] == [True, False, True, True, False, True]
+    assert (cases["causal"].conv.input, cases["depthwise"].conv.groups) == ((9,), 4)
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", 0), ("1 / 0", 1), ("sys.exit(7)", 7)])
+def test_a_script_keeps_its_ending_and_its_cases_are_written(tmp_path, ending, status):
+    (tmp_path / "train.py").write_text(
+        "import os, sys, torch\nos.chdir('/')\n"
+        f"torch.nn.Conv1d(2, int(sys.argv[2]), 3)(torch.ones(1, 2, 9))\n{ending}"
+    )
+    done = cli("capture", "train.py", "--out", "5", cwd=tmp_path)
+    assert done.returncode == status
+    assert [c.conv.out_channels for c in load(tmp_path / "captured.conv.yaml").cases] == [5]
+    assert ('File "train.py", line 4' in done.stderr) == (status == 1)
+    assert "conformance" not in done.stderr
+
+
+def test_a_file_of_the_users_is_not_replaced(tmp_path):
+    (tmp_path / "mine.conv.yaml").write_text("cases: []")
+    (tmp_path / "a.py").write_text("print('ran')")
+    done = cli("capture", "--out", "mine.conv.yaml", "a.py", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert (tmp_path / "mine.conv.yaml").read_text() == "cases: []"
