@@ -36,12 +36,13 @@ def failure(*arguments, **keywords):
     "like", [F.conv1d, F.conv2d, F.conv_transpose3d, tf.nn.conv2d, jax.lax.conv_general_dilated]
 )
 def test_a_framework_function_fails_only_on_recorded_faults(like):
-    scope = {"elements": {"max": 24 if like is jax.lax.conv_general_dilated else 400}}
+    scope = {"elements": {"max": 600 if like is F.conv_transpose3d else 40}}
     try:
-        results = assert_conforms(like, like=like, scope=scope, quick=True)
-        assert sum(result.verdict == "pass" for result in results) > 5
+        results = assert_conforms(like, like=like, scope=scope)
     except AssertionError as error:
         assert 0 < str(error).count("known fault") >= str(error).count("repeat:"), error
+    else:
+        assert sum(result.verdict == "pass" for result in results) > 5
 
 
 def test_a_failure_is_grouped_and_its_line_repeats_it():

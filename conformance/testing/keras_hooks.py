@@ -18,10 +18,12 @@ _FUNCTIONS = ("conv", "depthwise_conv", "separable_conv", "conv_transpose")
 def install(seen: Captured, stack: contextlib.ExitStack) -> None:
     from keras.src import backend
 
+    # Releases keep these functions in one of two places.
+    functions = backend.nn if hasattr(backend, "nn") else backend.ops.nn
     for name in _FUNCTIONS:
-        real = getattr(backend.nn, name)
-        setattr(backend.nn, name, _watched(seen, name, real))
-        stack.callback(setattr, backend.nn, name, real)
+        real = getattr(functions, name)
+        setattr(functions, name, _watched(seen, name, real))
+        stack.callback(setattr, functions, name, real)
 
 
 def _watched(seen: Captured, function: str, real: Callable[..., Any]) -> Callable[..., Any]:
