@@ -32,7 +32,7 @@ class AutodiffAdapter(FrameworkAdapter):
         operands = {"input": x, "kernel": w, "bias": b}
 
         def function(*chosen: Any) -> list[Any]:
-            return [self.convolve(conv, *{**operands, **dict(zip(conv.wrt, chosen))}.values())]
+            return [self.output(conv, *{**operands, **dict(zip(conv.wrt, chosen))}.values())]
 
         return function, [operands[role] for role in conv.wrt]
 
@@ -75,7 +75,7 @@ class BatchingAdapter(AutodiffAdapter):
 
     def mappable(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
         """The output and the gradients, taken in a way that `vmap` can transform."""
-        return [self.convolve(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
+        return [self.output(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         mapped = any(map(is_stack, OPERATIONS[operation].arguments))
@@ -86,3 +86,11 @@ class BatchingAdapter(AutodiffAdapter):
 
     def per_sample(self, conv: Conv, *arrays: Array | None) -> Any:
         return tuple(self.evaluate(conv, "per_sample", arrays))
+
+    def ensemble_step(self, conv: Conv, x: Any, ws: Any, bs: Any, dys: Any) -> Sequence[Any]:
+        if bs is None:
+            return self.vmap(lambda w, dy: self.mappable(conv, x, w, None, dy), [ws, dys])
+        return self.vmap(lambda w, b, dy: self.mappable(conv, x, w, b, dy), [ws, bs, dys])
+
+    def ensemble(self, conv: Conv, *arrays: Array | None) -> Any:
+        return tuple(self.evaluate(conv, "ensemble", arrays))

@@ -16,11 +16,29 @@ backends:
     adapter: conformance.backends.torch_adapter:TorchGradOpsAdapter
   torch-compile:
     extends: torch
-    adapter: conformance.backends.torch_adapter:TorchCompileAdapter
+    adapter: conformance.backends.torch_compile:TorchCompileAdapter
+  torch-compile-dynamic:
+    extends: torch
+    adapter: conformance.backends.torch_compile:TorchDynamicAdapter
+  torch-onnx:
+    extends: torch
+    adapter: conformance.backends.torch_onnx:TorchOnnxAdapter
+    modules: [torch, onnx, onnxscript, onnxruntime]
+    packages: [torch, onnx, onnxscript, onnxruntime]
   torch-cuda:
     extends: torch
     options: {device: cuda, tf32: false}
     fast_algorithms: {dtype: [float32, float16]}
+  torch-cuda-benchmark:
+    extends: torch-cuda
+    options: {benchmark: true}
+  torch-cuda-no-cudnn:
+    extends: torch-cuda
+    options: {cudnn: false}
+    fast_algorithms: false
+  torch-compile-cuda:
+    extends: torch-cuda
+    adapter: conformance.backends.torch_compile:TorchCompileAdapter
 
   tensorflow:
     adapter: conformance.backends.tensorflow_adapter:TensorFlowAdapter
@@ -104,3 +122,12 @@ backends:
     adapter: conformance.backends.onnxruntime_adapter:OnnxRuntimeAdapter
     modules: [onnx, onnxruntime]
     packages: [onnx, onnxruntime]
+
+  onednn:
+    adapter: conformance.backends.onednn_adapter:OneDnnAdapter
+    env: {OMP_WAIT_POLICY: passive}
+  tfjs:
+    command: [node, tfjs_adapter.mjs]
+  tfjs-wasm:
+    extends: tfjs
+    options: {backend: wasm}

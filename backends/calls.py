@@ -5,7 +5,7 @@ from __future__ import annotations
 from operator import attrgetter
 from typing import Any, NamedTuple, Sequence
 
-from conformance import Conv, Unsupported
+from conformance import Adapter, Conv, Unsupported
 from conformance.model.geometry import amounts_of, same_windows, spans
 from conformance.model.layouts import Layouts
 
@@ -93,3 +93,11 @@ def padding_of_dilated_input(conv: Conv) -> tuple[tuple[int, int], ...]:
     """A transposed convolution as a plain one pads its dilated input, where it would crop."""
     axes = zip(spans(conv), conv.padding, conv.output_padding)
     return tuple((k - 1 - before, k - 1 - after + extra) for k, (before, after), extra in axes)
+
+
+def require_known_options(adapter: Adapter, names: Sequence[str]) -> None:
+    """A user's subclass may have further options of its own."""
+    ours = type(adapter).__module__.startswith(__package__ or "")
+    for name in adapter.options.keys() - set(names) if ours else ():
+        text = f"unknown option {name!r}; {type(adapter).__name__} takes {', '.join(names)}"
+        raise Unsupported(text)

@@ -24,17 +24,18 @@ from typing import (
 import numpy as np
 
 from conformance import Adapter, Conv, Unsupported
-from conformance.model.adapter import NotChecked
+from conformance.model.adapter import Fault, NotChecked
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
+from conformance.model.outer import Outer
 from conformance.model.roles import OPERANDS, is_wanted
 from conformance.worker.errors import message
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement, place
 
 from . import listing
-from .calls import Call, Description, Name
+from .calls import Call, Description, Name, require_known_options
 from .stand_in import StandIn
 
 if TYPE_CHECKING:
@@ -75,24 +76,26 @@ class FrameworkAdapter(Adapter):
     refusals: tuple[str, ...] = ()
     # Whether the bias is added by a later op, which `bias_call` names.
     adds_bias = False
+    # Whether it has `mixed`.
+    autocast = False
     # Whether `static_shape` is meant to refuse just the requests that execution refuses.
     validates_shapes = False
-    # A user's subclass may have further options of its own.
     option_names: tuple[str, ...] = ("device",)
     _kept: tuple[Conv | None, dict[Any, Any]] = (None, {})
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
-        ours = type(self).__module__.startswith(__package__ or "")
-        for name in self.options.keys() - set(self.option_names) if ours else ():
-            known = ", ".join(self.option_names)
-            raise Unsupported(f"unknown option {name!r}; {type(self).__name__} takes {known}")
+        require_known_options(self, self.option_names)
 
     # What a framework's adapter provides.
 
     def found_device(self) -> str:
         """Where a result lies, found by computing one. Unsupported if not where it was asked."""
         raise NotImplementedError
+
+    def device_facts(self) -> dict[str, Any]:
+        """Any of `device_model`, `driver`, `libraries` and `precision`."""
+        return {}
 
     def layouts(self, conv: Conv) -> Layouts:
         """The axis orders, `.data` and `.kernel`, of the tensors that `convolve` gets."""
@@ -119,6 +122,14 @@ class FrameworkAdapter(Adapter):
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         raise NotImplementedError
+
+    def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
+        """An outer product as a tensor, if possible with no second copy of it."""
+        return self.guarded(conv, role, outer.dense(), placement)
+
+    def uncopied(self, conv: Conv, tensor: Any) -> Array:
+        """Like `array`, for a result that is too large to copy: bfloat16 may stay as it is."""
+        return self.array(conv, tensor)
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int] | None:
         """The output's shape in `self.layouts(conv)`, with no convolution computed."""
@@ -165,12 +176,19 @@ class FrameworkAdapter(Adapter):
                 return y
             raise
 
+    def output(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        return self.mixed(conv, x, w, b) if conv.autocast else self.convolve(conv, x, w, b)
+
+    def mixed(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        """`convolve` under autocast, as float32. Raises Fault on an undocumented dtype."""
+        raise NotImplementedError
+
     def misshapen(self, conv: Conv, y: Any) -> bool:
         shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
         return tuple(getattr(y, "shape", shape)) != shape
 
     def forward_step(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[Any]:
-        return [self.convolve(conv, x, w, b)]
+        return [self.output(conv, x, w, b)]
 
     def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
         y: Array = self.evaluate(conv, "forward", [x, w, b])[0]
@@ -193,9 +211,10 @@ class FrameworkAdapter(Adapter):
             tensors = self.tensors(conv, operation.arguments, arrays)
             results = self.execute(conv, self.function(conv, name), tensors)
             self.require_placed(results)
-            returned = [self.array(conv, tensor) for tensor in results]
+            read = self.uncopied if arena_of(self).lean else self.array
+            returned = [read(conv, tensor) for tensor in results]
         for role, tensor, array in zip(operation.arguments, tensors, arrays):
-            if array is not None:
+            if isinstance(array, np.ndarray):
                 self.hand_back(conv, role, tensor, layouts.arrange(role, array))
         found = dict(zip((r for r in operation.results if is_wanted(r, conv)), returned))
         return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
@@ -221,12 +240,14 @@ class FrameworkAdapter(Adapter):
         with self.beside_the_call(conv, "making a tensor"):
             return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+    def tensor(self, conv: Conv, role: str, array: Array | Outer) -> Any:
         """An array in `self.layouts(conv)` as a tensor that lies in memory as the case says."""
         placement = self.placement(conv, role, array.shape)
         view = self.view_call(conv, Name("storage"), placement)
         if view is None and set(conv.memory.values()) != {"contiguous"}:
             raise Unsupported(f"{self.title} has no strided views")
+        if isinstance(array, Outer):
+            return self.from_outer(conv, role, array, placement)
         if not array.size:
             return self.convert(conv, np.ascontiguousarray(array))
         return self.guarded(conv, role, array, placement)
@@ -319,7 +340,13 @@ class FrameworkAdapter(Adapter):
             "device": self.found_device(),
             "underneath": self.underneath,
             "validates_shapes": self.validates_shapes and not self.custom,
+            "autocast": self.autocast,
+            "has_recipes": True,
+            **self.device_facts(),
         }
+
+    def _probe(self) -> None:
+        self.found_device()
 
     def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
         return listing.recipe(self, conv, operation, shapes)
@@ -327,5 +354,9 @@ class FrameworkAdapter(Adapter):
 
 def require_dtype(conv: Conv, name: str) -> None:
     """A dtype that travels in a wider one would hide a framework that returned the wider one."""
+    if conv.autocast and conv.dtype not in name:
+        raise Fault(
+            f"dtype: under autocast a gradient is {name}, where its operand is {conv.dtype}"
+        )
     if is_carried(conv.dtype) and conv.dtype not in name:
         raise NotChecked(f"the framework returned {name} for {conv.dtype} operands")

@@ -15,9 +15,12 @@ import numpy as np
 from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
+from conformance.model.outer import Outer
+from conformance.worker.service import arena_of
 
 from .autodiff import BatchingAdapter
 from .calls import B, Call, Name, W, X, padding_of_dilated_input, require_zero_padding
+from .devices import cudnn_version, nvidia_driver
 from .framework import Function, require_dtype
 
 if TYPE_CHECKING:
@@ -60,9 +63,19 @@ class JaxAdapter(BatchingAdapter):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
 
     def found_device(self) -> str:
+        jax.device_put(np.ones(1, np.float32), self.device).block_until_ready()
         # JAX calls every GPU's platform gpu, and tells the kind in the client's version.
         cuda = self.device.platform == "gpu" and "cuda" in self.device.client.platform_version
         return "cuda" if cuda else str(self.device.platform)
+
+    def device_facts(self) -> dict[str, Any]:
+        if self.found_device() != "cuda":
+            return {}
+        libraries = {}
+        with contextlib.suppress(AttributeError):
+            libraries["cudnn"] = cudnn_version(jax._src.lib.cuda_versions.cudnn_get_version())
+        model = self.device.device_kind
+        return {"device_model": model, "driver": nvidia_driver(), "libraries": libraries}
 
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import jax, jax.numpy as jnp", "from jax import lax"]
@@ -115,6 +128,14 @@ class JaxAdapter(BatchingAdapter):
     def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
         """On a CPU, JAX takes an aligned array of the right dtype as it is, bands and all."""
         return super().guarded(conv, role, array.astype(getattr(jnp, conv.dtype)), placement)
+
+    def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
+        dtype = jnp.dtype(conv.dtype)
+        return self.convert(conv, arena_of(self).place(role, outer, placement, dtype))
+
+    def uncopied(self, conv: Conv, tensor: Any) -> Array:
+        require_dtype(conv, tensor.dtype.name)
+        return np.asarray(tensor)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)

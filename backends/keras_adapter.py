@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Fault, Inexpressible
 from conformance.model.geometry import formula_output, spans
 from conformance.model.layouts import Layouts
 
@@ -34,6 +35,7 @@ class KerasAdapter(Base):
         r"ValueError: .*?(`strides > 1` not supported in conjunction with `dilation_rate > 1`)",
     )
     adds_bias = False
+    autocast = True
     validates_shapes = False
     _layer: Any = None
 
@@ -61,7 +63,7 @@ class KerasAdapter(Base):
             "data_format": "channels_last"
             if self.layouts(conv).channels_last
             else "channels_first",
-            "dtype": conv.dtype,
+            "dtype": f"mixed_{conv.autocast}" if conv.autocast else conv.dtype,
         }
         if _depthwise_layer(conv):
             multiplier = conv.out_channels // conv.in_channels
@@ -80,6 +82,21 @@ class KerasAdapter(Base):
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self._layer.stateless_call([w] if b is None else [w, b], [], x)[0]
+
+    def mixed(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        y = self.under_policy(conv, x, w, b)
+        if keras.backend.standardize_dtype(y.dtype) != conv.autocast:
+            raise Fault(
+                f"dtype: under its mixed policy the output is {y.dtype}, not {conv.autocast}"
+            )
+        return keras.ops.cast(y, "float32")
+
+    def under_policy(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        if self.custom:
+            raise Inexpressible("a convolve of one's own has no layer to take a mixed policy")
+        # stateless_call leaves out the casts that calling a layer makes.
+        with keras.StatelessScope(list(zip(self._layer.trainable_variables, [w, b]))):
+            return self._layer(x)
 
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
@@ -114,6 +131,11 @@ class KerasAdapter(Base):
             "layer": f"layer = {call}\nlayer.build({self.input_shape(conv)})",
             "convolve": listing.function(
                 "convolve(x, w, b)", f"return layer.stateless_call({weights}, [], x)[0]"
+            ),
+            "under_policy": listing.function(
+                "under_policy(x, w, b)",
+                "with keras.StatelessScope(list(zip(layer.trainable_variables, [w, b]))):",
+                "    return layer(x)",
             ),
             "static_shape": listing.function(
                 "static_shape(x, w, b)", "return layer.compute_output_shape(tuple(x.shape))"

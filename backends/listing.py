@@ -35,6 +35,7 @@ def recipe(
     """`shapes` has the shape of each argument, by role, in the adapter's layouts."""
     bias = any(role.startswith("bias") for role in shapes)
     sources = adapter.written_out(conv, bias)
+    output = "self.mixed(" if conv.autocast else "self.convolve("
     values: dict[str, str] = {}
     pending = [f"{operation}_step", "static_shape", "convert", "array", "compiled", "execute"]
     pending += re.findall(r"\bself\.(\w+)", "\n".join(sources.values()))
@@ -44,7 +45,8 @@ def recipe(
         if not inspect.ismethod(attribute):
             values[name] = repr(attribute)
         elif name not in sources:
-            sources[name] = textwrap.dedent(inspect.getsource(attribute))
+            source = textwrap.dedent(inspect.getsource(attribute))
+            sources[name] = source.replace("self.output(", output)
             pending += re.findall(r"\bself\.(\w+)", sources[name])
     placements = {role: adapter.placement(conv, role, shape) for role, shape in shapes.items()}
     views = {r: adapter.view_call(conv, Name(symbol(r)), p) for r, p in placements.items()}

@@ -13,6 +13,7 @@ from conformance.model.adapter import NotChecked
 from conformance.model.dtypes import is_carried
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
+from conformance.model.outer import Outer
 from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 
@@ -120,7 +121,7 @@ class TensorFlowAdapter(BatchingAdapter):
         data_format = "NHWC" if self.layouts(conv).channels_last else "NCHW"
         return Call("tf.nn.bias_add", Name("y"), B, data_format=data_format)
 
-    def tensor(self, conv: Conv, role: str, array: Array) -> Any:
+    def tensor(self, conv: Conv, role: str, array: Array | Outer) -> Any:
         if role == "kernel" and "M" not in self.layouts(conv).kernel:
             channels = conv.out_channels if conv.transposed else conv.in_channels
             groups, rest = divmod(channels, array.shape[-2])
@@ -139,11 +140,24 @@ class TensorFlowAdapter(BatchingAdapter):
             storage = tf.constant(arena.filled(role, typed, banded))
             tensor = tf.reshape(tf.slice(storage, [banded.offset], [array.size]), array.shape)
 
-        def bits() -> Array:
-            return np.asarray(storage).view(f"i{typed.itemsize}")
+        def bits(part: slice) -> Array:
+            return np.asarray(storage)[part].view(f"i{typed.itemsize}")
 
         arena.watch(Guard(f"the {role}", banded, arena.pattern(role, conv.dtype), bits))
         return tensor
+
+    def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
+        """DLPack lends NumPy's memory to TensorFlow. It has no bfloat16, so integers are lent."""
+        dtype = getattr(tf, conv.dtype)
+        array = arena_of(self).place(role, outer, placement, dtype.as_numpy_dtype)
+        if not hasattr(array, "__dlpack__"):
+            return tf.constant(array)
+        bits = tf.experimental.dlpack.from_dlpack(array.view(f"i{array.itemsize}").__dlpack__())
+        return tf.bitcast(bits, dtype)
+
+    def uncopied(self, conv: Conv, tensor: Any) -> Array:
+        require_dtype(conv, tensor.dtype.name)
+        return np.asarray(tensor._numpy())
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)

@@ -1,16 +1,20 @@
-"""PyTorch: torch.nn.functional under autograd, torch.nn.grad, and torch.compile."""
+"""PyTorch: torch.nn.functional under autograd, and torch.nn.grad."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+import contextlib
+import re
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 
 from conformance import Conv, Unsupported
-from conformance.model.adapter import NotChecked
+from conformance.model.adapter import Fault
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
+from conformance.model.outer import Outer
 from conformance.model.roles import base
 from conformance.worker.fresh import guarded_tensor
 from conformance.worker.service import arena_of
@@ -18,6 +22,7 @@ from conformance.worker.service import arena_of
 from . import listing
 from .autodiff import BatchingAdapter
 from .calls import DY, B, Call, Name, W, X, padding_name, require_symmetric, symmetric_padding
+from .devices import cudnn_version, nvidia_driver
 from .framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
@@ -26,12 +31,13 @@ if TYPE_CHECKING:
 
 
 class TorchAdapter(BatchingAdapter):
-    """Options: `device`, `onednn` (default true) and `tf32` (default false)."""
+    """Options: `device`; `onednn` and `cudnn` (default true); `tf32` and `benchmark` (false)."""
 
     title = "PyTorch"
     underneath = ("torch",)
     validates_shapes = True
-    option_names: tuple[str, ...] = ("device", "onednn", "tf32")
+    option_names: tuple[str, ...] = ("device", "onednn", "cudnn", "tf32", "benchmark")
+    autocast = True
     namespace = {"torch": torch, "F": torch.nn.functional}
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
@@ -56,22 +62,50 @@ class TorchAdapter(BatchingAdapter):
             raise Unsupported(f"torch {torch.__version__} finds no CUDA device on this machine")
         if "onednn" in self.options:
             torch.backends.mkldnn.enabled = self.options["onednn"]
-        if self.device.type == "cuda":
+
+    def switches(self) -> dict[str, bool]:
+        """By their names under torch.backends. TF32 is on by default for cuDNN."""
+        named = {"cudnn.enabled": "cudnn", "cudnn.benchmark": "benchmark"}
+        switches = {name: self.options[key] for name, key in named.items() if key in self.options}
+        if self.device.type == "cuda" or "tf32" in self.options:
             tf32 = self.options.get("tf32", False)
-            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+            switches.update({"cudnn.allow_tf32": tf32, "cuda.matmul.allow_tf32": tf32})
+        return switches
+
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for path, value in self.switches().items():
+                group, _, name = path.rpartition(".")
+                owner = attrgetter(group)(torch.backends)
+                stack.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, value)
+            yield
 
     def found_device(self) -> str:
-        return str(torch.ones(1, device=self.device).add(1).device)
+        result = torch.ones(1, device=self.device).add(1)
+        # This waits for the device, and so meets any error that it holds.
+        result.item()
+        return str(result.device)
+
+    def device_facts(self) -> dict[str, Any]:
+        if self.device.type != "cuda":
+            found = re.findall(r"MKL-DNN v([\d.]+)", torch.__config__.show())
+            return {"libraries": {"onednn": found[0]} if found else {}}
+        cudnn = torch.backends.cudnn.version()
+        return {
+            "device_model": torch.cuda.get_device_name(self.device),
+            "driver": nvidia_driver(),
+            "libraries": {"cudnn": cudnn_version(cudnn)} if cudnn else {},
+            "precision": "tf32" if self.options.get("tf32") else None,
+        }
 
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import torch, torch.nn.functional as F"]
         lines.append(f"torch.set_num_threads({self.threads()})")
         if not torch.backends.mkldnn.enabled:
             lines.append("torch.backends.mkldnn.enabled = False")
-        if self.device.type == "cuda":
-            switches = "torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32"
-            lines.append(f"{switches} = {torch.backends.cudnn.allow_tf32}")
-        return lines
+        return lines + [f"torch.backends.{name} = {on}" for name, on in self.switches().items()]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         if operation == "forward_mode" and "broadcast" in conv.memory.values():
@@ -109,6 +143,15 @@ class TorchAdapter(BatchingAdapter):
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self.eager(conv)(x, w, b)
+
+    def mixed(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        if not hasattr(torch, "autocast"):
+            raise Unsupported("this release has no torch.autocast")
+        with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
+            y = self.convolve(conv, x, w, b)
+        if y.dtype != getattr(torch, conv.arithmetic):
+            raise Fault(f"dtype: under autocast the output is {y.dtype}, not {conv.arithmetic}")
+        return y.float()
 
     @per_case
     def eager(self, conv: Conv) -> Any:
@@ -168,6 +211,20 @@ class TorchAdapter(BatchingAdapter):
         first = tuple(slice(None if stride else 1) for stride in placement.strides)
         tensor[first].copy_(torch.from_numpy(np.array(array[first])))
         return tensor
+
+    def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
+        tensor = guarded_tensor(
+            arena_of(self), role, placement, conv.dtype, self.device, fill=False
+        )
+        host = tensor if tensor.device.type == "cpu" else torch.empty_like(tensor, device="cpu")
+        outer.fill(self.uncopied(conv, host))
+        return tensor if host is tensor else tensor.copy_(host)
+
+    def uncopied(self, conv: Conv, tensor: Any) -> Array:
+        if not is_carried(conv.dtype):
+            return self.array(conv, tensor)
+        require_dtype(conv, str(tensor.dtype))
+        return np.asarray(tensor.detach().view(torch.int16).cpu().numpy()).view(np.uint16)
 
     def view_call(self, conv: Conv, storage: Name, placement: Placement) -> Call:
         shape, strides, offset, _ = placement
@@ -233,7 +290,8 @@ class TorchAdapter(BatchingAdapter):
 class TorchGradOpsAdapter(TorchAdapter):
     """The functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
 
-    per_sample = None  # type: ignore[assignment]
+    per_sample = ensemble = None  # type: ignore[assignment]
+    autocast = False
 
     def calls(self, conv: Conv) -> list[Call]:
         """The forward call, then those for the input's and the kernel's gradient."""
@@ -276,58 +334,10 @@ class TorchGradOpsAdapter(TorchAdapter):
         return {**super().written_out(conv, bias), "direct_gradients": direct}
 
 
-class TorchCompileAdapter(TorchAdapter):
-    """torch.compile, with proof on every call that the compiled code is what ran."""
+def __getattr__(name: str) -> Any:
+    """The first release had TorchCompileAdapter here."""
+    if name != "TorchCompileAdapter":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .torch_compile import TorchCompileAdapter
 
-    per_sample = None  # type: ignore[assignment]
-    refusals = (
-        *TorchAdapter.refusals,
-        r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
-        r"got RuntimeError\('(negative padding is not supported)",
-    )
-
-    def next_case(self) -> None:
-        # Without a reset, a few recompiles use up the limit and the rest run eagerly.
-        torch.compiler.reset()
-
-    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        return self.compiled_call(conv)(x, w, b)
-
-    @per_case
-    def compiled_call(self, conv: Conv) -> Any:
-        return self.proven(self.eager(conv))
-
-    def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
-        call = self.eager(conv)
-        moved = [place for place, tangent in enumerate(tangents) if tangent is not None]
-
-        def tangent(operands: Any, directions: Any) -> Any:
-            def function(*primals: Any) -> Any:
-                given = list(operands)
-                for place, primal in zip(moved, primals):
-                    given[place] = primal
-                return call(*given)
-
-            return torch.func.jvp(function, tuple(operands[n] for n in moved), directions)[1]
-
-        return [self.proven(tangent)((x, w, b), tuple(tangents[place] for place in moved))]
-
-    def proven(self, function: Any) -> Any:
-        def witnessed(*tensors: Any) -> tuple[Any, bool]:
-            return function(*tensors), torch.compiler.is_compiling()
-
-        optimised = torch.compile(witnessed, fullgraph=True, dynamic=False)
-
-        def checked(*tensors: Any) -> Any:
-            result, was_compiled = optimised(*tensors)
-            if not was_compiled:
-                raise NotChecked("torch.compile fell back to eager, so it was not checked")
-            return result
-
-        return checked
-
-    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        return {"eager": super().written_out(conv, bias)["eager"]}
-
-    def remark(self, conv: Conv) -> str:
-        return f"{super().remark(conv)}, under torch.compile"
+    return TorchCompileAdapter

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+import contextlib
+from typing import Any, Iterator, Mapping
 
 import torch
 
@@ -17,8 +18,10 @@ class TorchFunction(StandIn, TorchAdapter):
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self.adopt(options))
 
-    def settings(self, conv: Conv) -> Any:
-        return torch.enable_grad()
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        with torch.enable_grad(), super().settings(conv):
+            yield
 
     def call(self, conv: Conv) -> Call:
         """No padding is the default, so it is a number, which every stand-in takes."""

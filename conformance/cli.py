@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(f"--{option}", **OPTIONS[option])
         return sub
 
-    backend = "a backend's name or file.py:Class"
+    backend = "a backend's name, file.py:Class or ./library.so"
     reported = f"{backend} (default: the one that the case reports)"
     named = "only the cases whose name contains this text; may be repeated"
 
@@ -142,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     report.add_argument("--junitxml", type=Path, metavar="FILE", help="also write JUnit XML")
 
+    command("header", _header, "print conv_conformance.h, the interface for C libraries")
     command("schema", _schema, "print the JSON Schema of case files")
     return parser
 
@@ -249,6 +250,13 @@ def _report(arguments: Arguments) -> int:
     return publish(
         arguments.results, arguments.out, arguments.baseline, arguments.junitxml, arguments.strict
     )
+
+
+def _header(_: Arguments) -> int:
+    from conformance.spec.backend import BUILT_IN
+
+    print((BUILT_IN / "conv_conformance.h").read_text(encoding="utf-8"), end="")
+    return 0
 
 
 def _schema(_: Arguments) -> int:

@@ -134,3 +134,14 @@ cases:
     out_channels: 3
     kernel: 3
     padding: 4
+
+  - name: exported-same-padding-with-dilation
+    description: The module runs in PyTorch, and ONNX Runtime refuses the exported model.
+    source: https://github.com/microsoft/onnxruntime/issues/20582
+    reported: {backend: torch-onnx}
+    in_channels: 2
+    out_channels: 3
+    input: [8, 8]
+    kernel: 3
+    dilation: 2
+    padding: same

@@ -223,3 +223,13 @@ cases:
     kernel: 3
     data: {input: [7, -4, 5], kernel: [-9990, -9990, -9990]}
     checks: [output]
+
+  - name: autocast-under-vmap
+    description: Under bfloat16 autocast the output is bfloat16, but under vmap it came as float32.
+    source: https://github.com/pytorch/pytorch/issues/192617
+    reported: {backend: torch, versions: torch==2.13.0}
+    tags: [opt-in]
+    input_shape: [1, 2, 5, 5]
+    kernel_shape: [2, 2, 3, 3]
+    autocast: bfloat16
+    checks: [output, per_sample]

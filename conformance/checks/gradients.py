@@ -93,7 +93,7 @@ class Gradient(ValueCheck):
             ruled.append(array.astype(np.float64))
         expected, mixed = ruled
         # A rule mixes elements and so their errors; and applying it rounds once or twice more.
-        rounding = 2 * roundoff(case.conv.dtype) * np.abs(expected)
+        rounding = 2 * roundoff(case.conv.arithmetic) * np.abs(expected)
         bound = np.maximum(comparison.bound, np.abs(mixed)) + rounding
         return replace(comparison, expected=expected, bound=bound)
 

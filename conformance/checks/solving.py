@@ -35,6 +35,9 @@ class Solution:
 
 def solve_checks(case: Computation, names: Collection[str], full: bool = False) -> Solution:
     """With `full`, take per-element differences whatever they cost."""
+    if case.separable:
+        # Its trial solves one draw at a time.
+        return Solution("separable", [])
     if case.expect == "rejected":
         return Solution("none", [Truth(next(integer_draws(case)), {}, {})])
     checks = [REGISTRY[name] for name in applicable({*names, *DEFAULT_CHECKS}, case.conv.wrt)]
@@ -56,7 +59,7 @@ def _truth(case: Computation, checks: list[Check], draw: Draw, method: Gradients
     values = {k: v for check in checks for k, v in check.truth(case.conv, draw, method).items()}
     random = draw.kind in RANDOM_KINDS and draw.cotangent != "literal"
     terms = max(most_terms(case, draw, role) for role in case.term_counts)
-    if random and draw.kind == "integers" and 9 * terms * roundoff(case.conv.dtype) <= 1:
+    if random and draw.kind == "integers" and 9 * terms * roundoff(case.conv.arithmetic) <= 1:
         return Truth(draw, values, {})
     # The sums only scale a bound, so single precision is enough where nothing can overflow.
     absolute = draw.mapped(lambda array: np.abs(array, dtype=np.float32 if random else np.float64))

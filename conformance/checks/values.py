@@ -74,7 +74,7 @@ class ValueCheck(Check):
     ) -> Comparison:
         name, role = result.name, self.operation.results[result.place]
         bound = tolerance(trial.case, truth, name, role, trial.declared)
-        expected, bound = with_overflow(trial.case.conv.dtype, truth, name, bound)
+        expected, bound = with_overflow(trial.case.conv.arithmetic, truth, name, bound)
         return Comparison(trial.case, name, role, truth, expected, actual, bound)
 
     def judge(
@@ -117,16 +117,19 @@ class ValueCheck(Check):
             reply = trial.ask(replace(request, unpoisoned=unpoisoned))
             return answered(failed, exponents, reply) if reply.ok else None
 
+        def alike(found: list[Comparison], one: Comparison) -> list[Comparison]:
+            return [c for c in found if c.truth.draw.variant == one.truth.draw.variant]
+
         cause = causes.memory_cause(failed, self.operation.arguments, again)
         if not failed.flaw and any(c.truth.draw.exponents for c in comparisons):
             replies = self.replies(trial, conv, scaled=False)
             if replies[-1].ok:
                 plain = [answered(c, {}, r) for c, r in zip(comparisons, replies, strict=True)]
                 if wrong := [comparison for comparison in plain if not comparison.passed]:
-                    return cause or self.diagnose(trial, conv, plain), wrong[0]
+                    return cause or self.diagnose(trial, conv, alike(plain, wrong[0])), wrong[0]
                 if failed.truth.draw.exponents and not cause:
                     return causes.magnitude_cause(failed, again)
-        return cause or self.diagnose(trial, conv, comparisons), failed
+        return cause or self.diagnose(trial, conv, alike(comparisons, failed)), failed
 
     def diagnose(
         self, trial: Examiner, conv: Conv, comparisons: list[Comparison]

@@ -79,7 +79,7 @@ def _actual(comparison: Comparison) -> Array:
 
 
 def _accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
-    dtype = failed[0].case.conv.dtype
+    dtype = failed[0].case.conv.arithmetic
     stop = 1 / roundoff(dtype)
     one_sign = all(c.truth.draw.kind == "ones" for c in failed)
     where = ", on data of one sign" if one_sign else ""
@@ -94,13 +94,14 @@ def _accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
 
 def _precise(failed: Sequence[Comparison]) -> bool:
     """Whether two draws with full mantissas or different values back each other up."""
-    return len(failed) > 1 and roundoff(failed[0].case.conv.dtype) < 1e-6
+    return len(failed) > 1 and roundoff(failed[0].case.conv.arithmetic) < 1e-6
 
 
 def _fits(comparison: Comparison, predicted: Array) -> bool:
     # An explanation moves values about, so each may carry the rounding of any other.
     slack = max(
-        np.max(comparison.bound), 4 * roundoff(comparison.case.conv.dtype) * np.abs(predicted).max()
+        np.max(comparison.bound),
+        4 * roundoff(comparison.case.conv.arithmetic) * np.abs(predicted).max(),
     )
     if np.min(comparison.bound) == EXACT == np.max(comparison.bound):
         slack = min(slack, EXACT)
@@ -111,7 +112,7 @@ def _fits(comparison: Comparison, predicted: Array) -> bool:
 def _fast_algorithm(failed: Sequence[Comparison]) -> Diagnosis | None:
     for c in failed:
         bound = tolerance(c.case, c.truth, c.name, c.role, Arithmetic(fast_algorithms=True))
-        if c.case.conv.dtype.endswith("16") or not replace(c, bound=bound).passed:
+        if c.case.conv.arithmetic.endswith("16") or not replace(c, bound=bound).passed:
             return None
     return Diagnosis(
         "precision",
@@ -129,14 +130,14 @@ def _lower_precision(
         return None
     for name in sorted(DTYPES, key=roundoff):
         label = f"TF32 or {name}" if roundoff(name) == roundoff("tf32") else name
-        if roundoff(name) > roundoff(case.conv.dtype) and all(
+        if roundoff(name) > roundoff(case.conv.arithmetic) and all(
             replace(c, bound=tolerance(case, c.truth, c.name, c.role, Arithmetic(name))).passed
             for c in failed
         ):
             return Diagnosis(
                 "precision",
                 f"lower precision than declared: exact on integers, and within the bound of "
-                f"{label} but not of {case.conv.dtype} on real values",
+                f"{label} but not of {case.conv.arithmetic} on real values",
             )
     return None
 

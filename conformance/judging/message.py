@@ -42,6 +42,8 @@ def case_line(keys: Mapping[str, Any]) -> str:
         parts.append("/".join(layouts))
     parts += [f"{view} {role}" for role, view in keys["memory"].items() if view != "contiguous"]
     parts.append(keys["dtype"])
+    if keys.get("autocast"):
+        parts.append(f"autocast to {keys['autocast']}")
     parts += [f"{role} × 2^{power}" for role, power in keys.get("magnitude", {}).items() if power]
     for neighbour in keys.get("after", []):
         changes = " ".join(f"{key}={value}" for key, value in neighbour.items())
@@ -82,7 +84,8 @@ def failure_message(result: ResultRecord) -> str:
         lines.append(f"this matches a known fault of the framework underneath: {issue}")
     if result.custom_rule:
         lines.append("the expected gradients follow the adapter's expected_gradients rule")
-    return "\n".join([*lines, f"call: {result.call}", f"repeat: {result.repeat}"])
+    lines += [f"call: {result.call}"] if result.call else []
+    return "\n".join([*lines, f"repeat: {result.repeat}"])
 
 
 def printable(text: str) -> str:

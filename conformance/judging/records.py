@@ -77,6 +77,10 @@ class BackendRecord(_Record):
     name: str
     versions: dict[str, str] = {}
     device: str = ""
+    device_model: str = _sparse("")
+    driver: str = _sparse("")
+    # The versions of the kernel libraries under it, such as cudnn and onednn.
+    libraries: dict[str, str] = Field(default={}, exclude_if=lambda found: not found)
     threads: int | None = None
     env: dict[str, str] = {}
     # The checks whose optional method the adapter lacks.
@@ -93,6 +97,13 @@ class BackendRecord(_Record):
     @property
     def label(self) -> str:
         return " (forward only)" if self.forward_only else ""
+
+    @property
+    def device_facts(self) -> list[str]:
+        """Those that neither the run's processor nor the packages tell."""
+        model = "" if self.device in ("", "cpu") else self.device_model
+        libraries = [f"{k} {v}" for k, v in self.libraries.items() if k not in self.versions]
+        return list(filter(None, [model, self.driver and f"driver {self.driver}", *libraries]))
 
     @property
     def packages(self) -> str:
@@ -126,6 +137,8 @@ class ResultRecord(_Record):
     description: str = ""
     source: str = ""
     call: str = ""
+    # The kernel library's own names for what ran, where it tells.
+    implementation: str = _sparse("")
     oracle: str = ""
     custom_rule: bool = False
     repeat: str = ""

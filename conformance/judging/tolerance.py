@@ -1,5 +1,6 @@
 """How far from the exact answer each element may lie. No rule here knows any one case."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,7 @@ def tolerance(
 ) -> Array | float:
     if name not in truth.sums:
         return EXACT
-    draw, dtype, sums = truth.draw, case.conv.dtype, truth.sums[name]
+    draw, dtype, sums = truth.draw, case.conv.arithmetic, truth.sums[name]
     unit = roundoff(dtype)
     coarse = max(unit, _declared_roundoff(declared.precision, dtype))
     bound = ROUNDINGS * coarse * sums
@@ -52,6 +53,24 @@ def tolerance(
     if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):
         return np.where(sums <= 1 / coarse, EXACT, bound)
     return bound
+
+
+def separable_tolerance(case: Computation, role: str, peak: float, declared: Arithmetic) -> float:
+    """`peak` is the largest exact value. A partial sum of n random signs stays within 4√n."""
+    conv, unit = case.conv, roundoff(case.conv.arithmetic)
+    copies = [1 if conv.padding_mode == "zeros" else 1 + sum(amounts) for amounts in conv.padding]
+    summed = {
+        "output": (conv.in_channels // conv.groups, *conv.kernel),
+        "input": (conv.out_channels // conv.groups, *conv.kernel, *copies),
+        "kernel": (conv.batch, *(conv.input if conv.transposed else conv.output)),
+        "bias": (conv.batch, *conv.output),
+    }[base(role)]
+    reach = max(math.prod(min(n, 4 * math.sqrt(n)) for n in summed) + case.bias, peak)
+    fast = declared.fast_algorithms and base(role) != "bias"
+    if reach * (ROUNDINGS if fast else 1) <= 1 / unit:
+        return EXACT
+    coarse = max(unit, _declared_roundoff(declared.precision, conv.arithmetic))
+    return (FAST_ROUNDINGS if fast else ROUNDINGS) * coarse * case.term_counts[base(role)]
 
 
 def most_terms(case: Computation, draw: Draw, role: str) -> int:

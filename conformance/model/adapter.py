@@ -17,8 +17,16 @@ class Unsupported(Exception):
     """The API cannot express the case, or the framework refused it as not implemented."""
 
 
+class Inexpressible(Unsupported):
+    """Internal: our own interface cannot put the case to a kernel, so it is outside any scope."""
+
+
 class NotChecked(Exception):
     """Internal: what ran is not what was to be checked. This never counts as a refusal."""
+
+
+class Fault(NotChecked):
+    """Internal: the framework broke a promise that its returned values would not show."""
 
 
 # These mean that the calling code is broken, so they never count as a framework's refusal.
@@ -81,6 +89,12 @@ class Adapter:
         """Map over the first axis of xs and dys, and return the stacks of (y, dx, dw, db)."""
         raise NotImplementedError
 
+    def ensemble(
+        self, conv: Conv, x: Array, ws: Array, bs: Array | None, dys: Array
+    ) -> Sequence[Array | None]:
+        """Map over the first axis of ws, bs and dys, and return the stacks of (y, dx, dw, db)."""
+        raise NotImplementedError
+
     def expected_gradients(
         self, conv: Conv, dx: Array | None, dw: Array | None, db: Array | None
     ) -> Gradients:
@@ -115,6 +129,13 @@ class Adapter:
 
     def _introduction(self) -> dict[str, Any]:
         return {}
+
+    def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
+        """The ways in which every call is to be made, each under its implementation's name."""
+        return [""]
+
+    def _probe(self) -> None:
+        """Raises if a failed call has left the device unusable."""
 
     def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
         return {}

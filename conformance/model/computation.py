@@ -58,6 +58,18 @@ class Computation:
         """The size of the largest array."""
         return max(math.prod(self.shape(role)) for role in ("input", "kernel", "output"))
 
+    @property
+    def unfolded(self) -> int:
+        """The elements of all windows together."""
+        conv = self.conv
+        channels = conv.out_channels if conv.transposed else conv.in_channels
+        positions = math.prod(conv.input if conv.transposed else conv.output)
+        return conv.batch * channels * positions * math.prod(conv.kernel)
+
+    @property
+    def separable(self) -> bool:
+        return "separable" in self.data
+
     def shape(self, role: str) -> tuple[int, ...]:
         """The canonical shape of one array of a role; of one member, if it is a stack."""
         conv = self.conv
@@ -93,4 +105,5 @@ class Computation:
         """Asking for other gradients, checks or repeats leaves it, and so the data, as it is."""
         conv = replace(self.conv, wrt=(), memory=dict(sorted(self.conv.memory.items())))
         text = repr((conv, self.kernel_shape, self.bias_size, self.seed))
+        text = text.replace(", autocast=None", "")
         return int(hashlib.sha256(text.encode()).hexdigest()[:16], 16)

@@ -29,6 +29,13 @@ class Conv:
     memory: Mapping[str, str] = field(hash=False)
     dtype: str
     wrt: tuple[str, ...]
+    # The dtype of the framework's mixed precision, under which float32 operands are convolved.
+    autocast: str | None = None
+
+    @property
+    def arithmetic(self) -> str:
+        """The dtype to which operands and results are rounded."""
+        return self.autocast or self.dtype
 
     @property
     def rank(self) -> int:

@@ -70,3 +70,24 @@ def poison(name: str) -> int:
     """The bits of a signalling NaN. Any arithmetic changes them, so `+=` on it leaves a trace."""
     row = DTYPES[name]
     return (1 << 8 * row.itemsize - 1) - 1 - (1 << row.significand_bits - 2)
+
+
+def stored_type(name: str) -> str:
+    """The NumPy dtype with the bytes of this one. bfloat16's are held as uint16."""
+    return "uint16" if is_carried(name) else name
+
+
+def encoded(array: Array, name: str) -> Array:
+    """Values that the dtype holds exactly, as its `stored_type`."""
+    if is_carried(name):
+        bits: Array = np.asarray(array, np.float32).view(np.uint32) >> 16
+        return bits.astype(np.uint16)
+    return array.astype(name, copy=False)
+
+
+def decoded(array: Array) -> Array:
+    """From a `stored_type` to its carrier."""
+    if array.dtype != np.uint16:
+        return array
+    bits: Array = array.astype(np.uint32) << 16
+    return bits.view(np.float32)

@@ -27,6 +27,11 @@ _ROWS = (
         ("input stack", "kernel", "bias", "cotangent stack"),
         stacks("output", *GRADIENTS),
     ),
+    Operation(
+        "ensemble",
+        ("input", *stacks("kernel", "bias", "cotangent")),
+        stacks("output", *GRADIENTS),
+    ),
     Operation("expected_gradients", GRADIENTS, GRADIENTS),
 )
 OPERATIONS = {row.name: row for row in _ROWS}

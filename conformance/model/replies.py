@@ -21,6 +21,7 @@ class Reply:
     unsupported   the API cannot express the request, or has not implemented it
     raised        the kernel's own call refused the request
     broken        the adapter or its reply is at fault, which never counts as a refusal
+    fault         the adapter saw the framework break a promise, such as a documented dtype
     crash         the executor died in this call
     timeout       it did not answer in time
     gone          it had died before this call

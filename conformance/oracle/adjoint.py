@@ -42,13 +42,15 @@ def grad_input(conv: Conv, w: Array, dy: Array) -> Array:
 
 def grad_kernel(conv: Conv, x: Array, dy: Array) -> Array:
     rows, other = (x, dy) if conv.transposed else (dy, x)
-    dw = np.zeros((rows.shape[1], other.shape[1] // conv.groups, *conv.kernel), x.dtype)
+    # Integers are too narrow for these sums.
+    dtype = x.dtype if x.dtype.kind == "f" else np.dtype(np.float64)
+    dw = np.zeros((rows.shape[1], other.shape[1] // conv.groups, *conv.kernel), dtype)
     if dy.size:
         padding = cropping(conv) if conv.transposed else conv.padding
         under = windows(conv, pad(other, padding, conv.padding_mode))
         for block in blocks(conv, under.shape):
             left, right = _joined(columns(conv, rows[block])), _joined(columns(conv, under[block]))
-            dw += (left @ right.swapaxes(1, 2)).reshape(dw.shape)
+            dw += np.matmul(left, right.swapaxes(1, 2), dtype=dtype).reshape(dw.shape)
     return dw
 
 

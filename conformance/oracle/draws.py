@@ -14,7 +14,7 @@ from conformance.model.roles import OPERANDS, base, is_stack, is_wanted
 from conformance.oracle.definition import Array
 
 RANDOM_KINDS = ("integers", "real")
-DATA_KINDS = (*RANDOM_KINDS, "ramp", "ones")
+DATA_KINDS = (*RANDOM_KINDS, "ramp", "ones", "separable")
 # The members of a stack that is drawn.
 STACK = 3
 _ALWAYS = (*OPERANDS, "cotangent")
@@ -37,6 +37,8 @@ class Draw:
     sparse: bool = False
     # By operand, the power of two by which the kernel gets it scaled. See magnitudes.py.
     exponents: Mapping[str, int] = field(default_factory=dict)
+    # Which of the executor's ways to make a call gets it, such as one of several implementations.
+    variant: int = 0
 
     @property
     def x(self) -> Array:
@@ -105,14 +107,14 @@ def _with_zeros(case: Computation, draw: Draw, rng: np.random.Generator) -> Draw
 
 def _can_stall(case: Computation) -> bool:
     """Whether an accumulator of the dtype would stop growing on a sum of ones."""
-    return 1 / roundoff(case.conv.dtype) < case.longest_sum()
+    return 1 / roundoff(case.conv.arithmetic) < case.longest_sum()
 
 
 def integer_draws(
     case: Computation, further: Collection[str] = (), attempt: int = 0
 ) -> Iterator[Draw]:
     """Integers whose sums the dtype holds exactly: the largest and densest that allow it."""
-    room = 1 / roundoff(case.conv.dtype) / case.longest_sum()
+    room = 1 / roundoff(case.conv.arithmetic) / case.longest_sum()
     if room >= 1:
         sizes = [math.prod(case.shape(role)) for role in ("input", "kernel", "cotangent")]
         tiny = min(sizes) < _TINY and max(sizes) < 100_000
@@ -126,7 +128,7 @@ def integer_draws(
         ("input", ("output", "kernel")),
         ("cotangent", ("input", "kernel", "bias")),
     ):
-        density = 0.5 / roundoff(case.conv.dtype) / case.longest_sum(results)
+        density = 0.5 / roundoff(case.conv.arithmetic) / case.longest_sum(results)
         yield _draw(case, further, "integers", (attempt, role), 1, role, density)
 
 
@@ -170,7 +172,7 @@ def _draw(
         rng = generator(case, kind, role, *stream)
         shape = (STACK, *case.shape(role)) if is_stack(role) else case.shape(role)
         if kind == "real":
-            array = _reals(rng, shape, case.conv.dtype)
+            array = _reals(rng, shape, case.conv.arithmetic)
         else:
             array = small_integers(rng, shape, top)
         if base(role) == thinned:
@@ -207,7 +209,7 @@ def fixed_values(case: Computation, kind: str, role: str) -> Array | None:
         flat = case.literals[role]
     else:
         return None
-    return rounded(canonical(case, role, flat), case.conv.dtype)
+    return rounded(canonical(case, role, flat), case.conv.arithmetic)
 
 
 def canonical(case: Computation, role: str, flat: Array) -> Array:

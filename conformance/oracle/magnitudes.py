@@ -41,7 +41,7 @@ def result_exponent(exponents: Exponents, role: str) -> int:
 def limits(case: Computation, precision: str | None = None, fast: bool = False) -> tuple[int, int]:
     """The least and greatest exponent of an operand or a result. Within them no sum overflows,
     and flushing a subnormal result to zero stays inside its bound."""
-    rows = [PRECISIONS[name] for name in (case.conv.dtype, precision or case.conv.dtype)]
+    rows = [PRECISIONS[name] for name in (case.conv.arithmetic, precision or case.conv.arithmetic)]
     top = min(row.max_exponent for row in rows)
     least = max(row.min_exponent + row.significand_bits - 2 for row in rows)
     # Values are within 3, and a tangent of the output is two sums.

@@ -42,11 +42,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {
         "action": "append",
         "metavar": "B",
-        "help": "a backend's name or file.py:Class; may be repeated (default: those of torch, "
-        "tensorflow, tensorflow-onednn and jax that are installed)",
+        "help": "a backend's name, file.py:Class or ./library.so; may be repeated (default: those "
+        "of torch, tensorflow, tensorflow-onednn and jax that are installed)",
     },
     "report": {"metavar": "DIR", "help": "where results.jsonl goes (default: reports/latest)"},
     "full": {"action": "store_true", "help": "also run the cases tagged slow"},
+    "large": {"action": "store_true", "help": "run the cases tagged large in place of the others"},
     "quick": {"action": "store_true", "help": "only the 150 cases that cover the most"},
     "timeout": {
         "type": seconds,

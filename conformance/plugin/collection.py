@@ -176,7 +176,9 @@ class CaseFile(pytest.File):
         backends = collection.setup.backends
         collection.setup_failed = False
         loaded = self.load()
-        collection.counts.update(files=1, dropped=loaded.dropped, slow=loaded.slow)
+        collection.counts.update(
+            files=1, dropped=loaded.dropped, slow=loaded.slow, large=loaded.large
+        )
         for index, case in enumerate(loaded.cases):
             for backend in backends:
                 variant = "-".join(filter(None, [case.variant, backend.name]))
@@ -184,7 +186,8 @@ class CaseFile(pytest.File):
                 yield CaseItem.from_parent(self, name=name, case=case, index=index, backend=backend)
 
     def load(self) -> Loaded:
-        return load(self.path, self.nodeid, self.config.option.conv_full)
+        option = self.config.option
+        return load(self.path, self.nodeid, option.conv_full, option.conv_large)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, InputError):

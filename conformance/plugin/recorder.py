@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -184,7 +185,8 @@ class Recorder:
                 continue
             yield f"{name}{backend.label}: {self._tally.line(name)}"
             switches = [f"{key}={value}" for key, value in backend.env.items()]
-            facts = [backend.packages, backend.device, f"{backend.threads} threads", *switches]
+            facts: list[Any] = [backend.packages, backend.device, *backend.device_facts]
+            facts += [backend.threads and f"{backend.threads} threads", *switches]
             yield "    " + ", ".join(filter(None, facts))
             if backend.left_out:
                 yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
@@ -204,3 +206,5 @@ class Recorder:
             yield f"{dropped:,} matrix combinations were dropped, as they have no meaning"
         if slow := self.collected.get("slow"):
             yield f"{slow:,} entries tagged slow are kept for a full run (--full, --conv-full)"
+        if large := self.collected.get("large"):
+            yield f"{large:,} entries tagged large have a run of their own (--large, --conv-large)"

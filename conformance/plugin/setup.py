@@ -1,6 +1,7 @@
 """What pytest's options come to for one run."""
 
 import os
+import re
 import shlex
 import tempfile
 from dataclasses import dataclass
@@ -76,9 +77,12 @@ def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], bac
     option, here = config.option, config.invocation_params.dir
     words = ["pytest", *map(str, places)]
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
-    words += [f"--conv-backend={backend}"] if ":" in backend else ["--conv-backend", backend]
+    named = re.fullmatch(r"[\w-]+", backend)
+    words += ["--conv-backend", backend] if named else [f"--conv-backend={backend}"]
     if any(place.slow for place in places):
         words.append("--conv-full")
+    if option.conv_large:
+        words.append("--conv-large")
     if option.conv_no_known_issues:
         words.append("--conv-no-known-issues")
     # Named even if it was found by itself, as a file elsewhere moves pytest's root away from it.

@@ -29,7 +29,7 @@ def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
         # BLAS threads gain nothing here, and then spin on the cores that the worker needs.
         with _thread_pools().limit(limits=1):
             return solve(case, full)
-    if folder is None:
+    if folder is None or case.separable:
         return solve(case, full)
     path, solution = folder / f"{case.id}.npz", None
     # A full disk only costs time here.

@@ -32,6 +32,7 @@ class Excuses:
         self, issues: Iterable[KnownIssue], backend: Backend, about: About, cpu: Collection[str]
     ) -> None:
         self._backend = backend
+        self._facts = about.facts
         self._cpu_known = bool(cpu)
         self._own, self._underneath = _relevant(
             tuple(issues),
@@ -44,7 +45,7 @@ class Excuses:
         )
 
     def covering(self, case: Case) -> Rules:
-        return [(issue, rule) for issue, rule in self._own if rule.when.holds(case)]
+        return [(issue, rule) for issue, rule in self._own if rule.when.holds(case, self._facts)]
 
     def intermittent(self, case: Case) -> bool:
         return any(issue.intermittent for issue, _ in self.covering(case))
@@ -55,7 +56,8 @@ class Excuses:
     def fatal_underneath(self, case: Case) -> KnownIssue | None:
         """A record by which the framework under a user's adapter may crash or hang on the case."""
         for issue, rule in self._underneath:
-            if FATAL & set(rule.verdicts) and any(map(rule.when.holds, (case, *case.after))):
+            calls = (rule.when.holds(call, self._facts) for call in (case, *case.after))
+            if FATAL & set(rule.verdicts) and any(calls):
                 return issue
         return None
 
@@ -72,7 +74,7 @@ class Excuses:
             elif self._should_show(issue, rule, case) and _passed(rule, checks):
                 excused.disproved.append(issue)
         for issue, rule in self._underneath:
-            if _matched(rule, checks) and rule.when.holds(case):
+            if _matched(rule, checks) and rule.when.holds(case, self._facts):
                 excused.resembled.append(issue)
         return excused
 

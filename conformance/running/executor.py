@@ -1,13 +1,14 @@
 """What a trial talks to: whatever performs operations, in this process or in another."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
 from conformance.model.conv import Conv
 from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
+from conformance.running.machine import this_machine
 
 
 class About(BaseModel):
@@ -16,10 +17,28 @@ class About(BaseModel):
     operations: list[str] = []
     versions: dict[str, str] = {}
     device: str = ""
+    device_model: str = ""
+    driver: str = ""
+    # The versions of the kernel libraries under it, such as cudnn and onednn.
+    libraries: dict[str, str] = {}
     threads: int | None = None
+    # What its options make it round to, such as tf32.
+    precision: Literal["tf32"] | None = None
+    autocast: bool = False
+    # Whether it can give the source of its calls, for a script.
+    has_recipes: bool = False
+    # Whether it builds outer products from their vectors, and compares results with them.
+    separable: bool = False
     # The built-in backends whose kernels may lie under a user's adapter.
     underneath: list[str] = []
     validates_shapes: bool = False
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What a condition may ask of the device."""
+        kind = (self.device or "cpu").partition(":")[0]
+        model = self.device_model or (this_machine().cpu if kind == "cpu" else "")
+        return {"device": kind, "device_model": model, "driver": self.driver, **self.libraries}
 
 
 class Executor(Protocol):

@@ -22,7 +22,11 @@ class History:
         self._entries: deque[tuple[Case, float]] = deque(maxlen=_KEPT)
 
     def add(self, case: Case, seconds: float) -> None:
-        self._entries.append((case, seconds))
+        if case.separable:
+            # It can neither have an `after` nor stand in one.
+            self._entries.clear()
+        else:
+            self._entries.append((case, seconds))
 
     def before_the_last(self) -> list[Case]:
         cases, total = [], 0.0

@@ -15,25 +15,33 @@ from typing import Any, Literal, cast
 from pydantic import BaseModel, ValidationError
 
 from conformance.model.conv import Conv
+from conformance.model.operations import FORWARD, OPERATIONS
 from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
+from conformance.running import memory
 from conformance.running.environments import CannotStart
 from conformance.running.executor import About
+from conformance.running.notices import notice
 from conformance.running.patience import Patience
+from conformance.running.sanitizers import sanitizer_report
 from conformance.running.spawning import Group, Spawner
 from conformance.spec.backend import Backend
 from conformance.spec.requirements import package_name
+from conformance.spec.validation import unknown
 from conformance.worker import wire
 
 _LOG_BYTES = 12_000
 _LOG_LINES = 6
 _SETTLING_SECONDS = 0.01
+# More output than this, with no greeting in it, is not from a program that speaks the protocol.
+_STRAY_BYTES_AT_START = 16 << 20
+_SECONDS_BETWEEN_NOTICES = 30
 
 
 class _Header(BaseModel):
     """A reply is data: whatever does not fit this is a malformed reply."""
 
-    status: Literal["ok", "unsupported", "raised", "broken"]
+    status: Literal["ok", "unsupported", "raised", "broken", "fault", "crash"]
     text: str = ""
     changed: list[str] = []
     trespasses: list[str] | None = None
@@ -52,15 +60,12 @@ class WorkerLauncher:
 
     def start(self) -> "Worker":
         backend = self._backend
-        path = [str(backend.folder)] if backend.folder and not backend.bundled else []
-        request = {
-            "request": "start",
-            "protocol": wire.PROTOCOL,
-            "options": dict(backend.options),
-            "adapter": backend.adapter,
-            "path": path + list(filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))),
-            "packages": list(map(package_name, backend.requires)),
-        }
+        request = {"request": "start", "protocol": wire.PROTOCOL, "options": dict(backend.options)}
+        if not backend.command:
+            path = [str(backend.folder)] if backend.folder and not backend.bundled else []
+            path += filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))
+            packages = list(map(package_name, backend.requires))
+            request |= {"adapter": backend.adapter, "path": path, "packages": packages}
         return Worker(backend.name, self._spawner.start(), request, self._timeout)
 
     def close(self) -> None:
@@ -76,6 +81,11 @@ class Worker:
         self._starting: Patience | None = Patience(name, group.process.pid, timeout)
         # The end of its output in this call, and in this case.
         self._log = self._printed = b""
+        self._stray_bytes = 0
+        # How many timeouts this call may take.
+        self._timeouts = 1.0
+        self._notices = 0
+        self._exhausted = False
         self._closed = threading.Event()
         self._group = group
         self._process = group.process
@@ -86,10 +96,11 @@ class Worker:
             thread.start()
         reply = self._exchange(start, (), math.inf)
         self._starting = None
-        if not reply.ok:
+        try:
+            self.about = _greeting(reply, self._log)
+        except CannotStart:
             self.close()
-            raise CannotStart(reply.text)
-        self.about = About.model_validate(reply.facts)
+            raise
 
     @property
     def alive(self) -> bool:
@@ -101,8 +112,12 @@ class Worker:
         if not self.alive:
             return Reply("gone", "the worker died in an earlier call on this case")
         self._log = b""
+        self._timeouts, self._notices = details.pop("timeouts", 1.0), 0
         message = {"request": request, "conv": vars(conv), **details}
-        return self._exchange(message, arrays, self._timeout)
+        reply = self._exchange(message, arrays, self._timeout * self._timeouts)
+        if reply.status == "crash":
+            self.close()
+        return reply
 
     def printed(self, wait: bool = False) -> str:
         # The output has a pipe of its own, so it may arrive just after the reply.
@@ -140,7 +155,7 @@ class Worker:
             return self._obituary()
         except (wire.Malformed, ValidationError) as error:
             self.close()
-            return Reply("broken", f"the worker's reply is malformed: {str(error)[:300]}")
+            return Reply("broken", f"the worker's reply is malformed: {_complaint(error)}")
         except BaseException:
             self.close()
             raise
@@ -151,6 +166,8 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=5)
         self.close()
+        if self._exhausted:
+            return Reply("crash", "the worker was ended, as the machine was out of memory")
         if self._timed_out:
             return Reply("timeout", self._timed_out)
         code = self._process.returncode or 0
@@ -163,7 +180,7 @@ class Worker:
         if names.get(code) == "SIGKILL":
             text += ", which most often means that it ran out of memory"
         log = self._log.decode(errors="replace").partition("Fatal Python error")
-        lines = log[0].splitlines()[-_LOG_LINES:]
+        lines = sanitizer_report(log[0]) or log[0].splitlines()[-_LOG_LINES:]
         innermost = re.findall(r'File ".*?([^/\\"]+)", line (\d+) in (\w+)', log[2])[:1]
         lines += [f"(in {name} at {file}:{line})" for file, line, name in innermost]
         return Reply("crash", "\n".join([text, *(line[:200] for line in lines if line.strip())]))
@@ -174,11 +191,23 @@ class Worker:
             deadline, starting = self._deadline, self._starting
             if starting:
                 self._timed_out = starting.complaint()
+                if self._stray_bytes > _STRAY_BYTES_AT_START:
+                    self._timed_out = "it keeps printing, and sends no message of the protocol"
             if self._process.poll() is None and deadline and time.monotonic() > deadline:
-                self._timed_out = f"no answer within {self._timeout:g} s"
-            if self._timed_out or self._process.returncode is not None:
+                self._timed_out = f"no answer within {self._timeout * self._timeouts:.4g} s"
+            if deadline and self._timeouts >= memory.HEAVY:
+                self._watch_heavy_call(deadline)
+            if self._timed_out or self._exhausted or self._process.returncode is not None:
                 self._group.kill()
                 return
+
+    def _watch_heavy_call(self, deadline: float) -> None:
+        self._exhausted = memory.available_bytes() < memory.RESERVE_BYTES
+        allowed = self._timeout * self._timeouts
+        taken = time.monotonic() - deadline + allowed
+        if taken > (self._notices + 1) * _SECONDS_BETWEEN_NOTICES:
+            self._notices += 1
+            notice(f"a large call has run for {taken:.0f} s, and may take {allowed:.0f} s")
 
     def _drain(self) -> None:
         with cast(BufferedReader, self._process.stderr) as log:
@@ -187,5 +216,32 @@ class Worker:
 
     def _keep(self, output: bytes) -> None:
         if output:
+            self._stray_bytes += len(output)
             self._log = (self._log + output)[-_LOG_BYTES:]
             self._printed = (self._printed + output)[-_LOG_BYTES:]
+
+
+def _greeting(reply: Reply, log: bytes) -> About:
+    """What a worker has said of itself in its reply to `start`."""
+    if not reply.ok:
+        printed = log.decode(errors="replace").splitlines() if reply.status == "timeout" else []
+        raise CannotStart("\n".join([reply.text, *(line[:200] for line in printed[-_LOG_LINES:])]))
+    if (theirs := reply.facts.get("protocol")) != wire.PROTOCOL:
+        raise CannotStart(f"it speaks protocol {theirs!r}, and this release speaks {wire.PROTOCOL}")
+    try:
+        about = About.model_validate(reply.facts)
+    except ValidationError as error:
+        raise CannotStart(f"its reply to start is malformed: {_complaint(error)}") from None
+    for name in about.operations:
+        if name not in OPERATIONS:
+            raise CannotStart(f"its reply to start has an {unknown('operation', name, OPERATIONS)}")
+    if FORWARD.name not in about.operations:
+        raise CannotStart("its reply to start must list forward among its operations")
+    return about
+
+
+def _complaint(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"[:300]
+    return str(error)[:300]

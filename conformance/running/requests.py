@@ -22,6 +22,7 @@ _VERDICTS: dict[str, Verdict] = {
     "unsupported": "unsupported",
     "raised": "error",
     "broken": "error",
+    "fault": "fail",
     "crash": "crash",
     "gone": "crash",
     "timeout": "timeout",
@@ -42,12 +43,16 @@ def arguments(request: Request) -> list[Array | None]:
 def send(executor: Executor, request: Request) -> Reply:
     """The results come scaled back, so that they compare with the truth of the plain draw."""
     operation, exponents = request.operation, request.draw.exponents
-    details = {"unpoisoned": request.unpoisoned} if request.unpoisoned else {}
-    reply = perform(executor, operation, request.conv, arguments(request), **details)
+    reply = perform(executor, operation, request.conv, arguments(request), **details_of(request))
     if not (reply.ok and exponents):
         return reply
     results = zip(operation.results, reply.arrays, strict=True)
     return replace(reply, arrays=[_scaled(a, -result_exponent(exponents, r)) for r, a in results])
+
+
+def details_of(request: Request) -> dict[str, Any]:
+    details = {"unpoisoned": request.unpoisoned, "variant": request.draw.variant}
+    return {name: value for name, value in details.items() if value}
 
 
 def _scaled(array: Array | None, exponent: int) -> Array | None:
@@ -80,5 +85,5 @@ def refusal_record(case: Computation, reply: Reply, outright: bool = False) -> C
         passed = outright or case.empty
         return CheckRecord(verdict="pass" if passed else "unsupported", detail=detail)
     verdict = _VERDICTS[reply.status]
-    kind = reply.text.partition(":")[0][:40] if verdict == "error" else ""
+    kind = reply.text.partition(":")[0][:40] if verdict in ("error", "fail") else ""
     return CheckRecord(verdict=verdict, kind=kind, detail=reply.text)

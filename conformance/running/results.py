@@ -24,6 +24,9 @@ def backend_record(backend: Backend, about: About) -> BackendRecord:
         name=backend.name,
         versions=about.versions,
         device=about.device,
+        device_model=about.facts["device_model"],
+        driver=about.driver,
+        libraries=about.libraries,
         threads=about.threads,
         env=inherited | dict(backend.env),
         left_out=left_out(about.operations),
@@ -60,6 +63,7 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
         description=case.origin.description,
         source=case.origin.source,
         call=trial.call,
+        implementation="; ".join(_distinct(trial.variants)),
         oracle=oracle,
         custom_rule=trial.custom_rule,
     )

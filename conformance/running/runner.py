@@ -6,22 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from conformance.checks.base import Request
+from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY
 from conformance.checks.solving import Solution
 from conformance.checks.values import UNJUDGED
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
-from conformance.model.operations import FORWARD
+from conformance.running import memory
 from conformance.running.answers import solve_once
 from conformance.running.excuses import Excuses
-from conformance.running.executor import Executor, Launcher
+from conformance.running.executor import About, Executor, Launcher
 from conformance.running.history import History
 from conformance.running.machine import this_machine
+from conformance.running.notices import notice
 from conformance.running.process import WorkerLauncher
-from conformance.running.requests import arguments, perform
 from conformance.running.results import backend_record, result_record
 from conformance.running.retries import Retries
+from conformance.running.separable_trial import SeparableTrial
 from conformance.running.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
@@ -29,6 +30,7 @@ from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000
+_ANNOUNCED_BYTES = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Runner:
     def run(self, case: Case) -> ResultRecord:
         """Run a case, and get a second opinion if it fails unexpectedly."""
         solution = self.solve(case)
-        self._executor.printed()
+        self.executor().printed()
         result = self.result(self.attempt(case, solution), solution.method)
         if result.unexpected:
             result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
@@ -100,14 +102,37 @@ class Runner:
 
     def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
-        declared = declared_arithmetic(self.backend, case)
-        trial = Trial(case, solution or self.solve(case), self.executor(), declared)
-        start = time.monotonic()
-        trial.run(max(runs, case.repeat))
-        self.history.add(case, time.monotonic() - start)
-        if self.backend.whole_scope:
-            _hold_to_scope(trial, self.backend, self._executor)
+        kind = SeparableTrial if case.separable else Trial
+        declared = declared_arithmetic(self.backend, case, self._executor.about)
+        trial = kind(case, solution or self.solve(case), self.executor(), declared)
+        if case.separable:
+            self._run_large(trial, max(runs, case.repeat))
+        else:
+            self._run(trial, max(runs, case.repeat))
         return trial
+
+    def _run(self, trial: Trial, runs: int) -> None:
+        start = time.monotonic()
+        trial.run(runs)
+        self.history.add(trial.case, time.monotonic() - start)
+        if _lacks_autocast(trial, self.backend):
+            trial.skip(f"it does not follow autocast: {trial.checks[OUTPUT.name].detail}")
+        if self.backend.whole_scope:
+            _hold_to_scope(trial, self.backend)
+
+    def _run_large(self, trial: Trial, runs: int) -> None:
+        case = trial.case
+        with memory.room_for(case) as shortage:
+            if shortage:
+                trial.skip(shortage)
+                return
+            if memory.own_bytes(case) > _ANNOUNCED_BYTES:
+                size = memory.gigabytes(memory.own_bytes(case))
+                notice(f"{case.name} on {self.backend.name}: {size}")
+            self._run(trial, runs)
+            if memory.is_heavy(case):
+                # A framework keeps what it has freed, and the next case may need it.
+                self.discard_executor()
 
     def solve(self, case: Case) -> Solution:
         return solve_once(case, self._settings.oracle_full, self._settings.oracle_cache)
@@ -122,27 +147,27 @@ class Runner:
         return result.verdict != "unsupported" and self.excuses.may_overrun(case)
 
 
-def _hold_to_scope(trial: Trial, backend: Backend, executor: Executor) -> None:
+def _lacks_autocast(trial: Trial, backend: Backend) -> bool:
+    """A user's op need not take part in autocast, so our cases ask it only if its scope does."""
+    promised = backend.bundled or bool(backend.scope and "autocast" in backend.scope.keys)
+    output = trial.checks.get(OUTPUT.name)
+    if promised or not output or "opt-in" not in trial.case.origin.tags:
+        return False
+    return output.verdict == "error" or output.kind == "dtype"
+
+
+def _hold_to_scope(trial: Trial, backend: Backend) -> None:
     for name, record in trial.checks.items():
         check = REGISTRY[name]
         # A bare function has no way to say that it lacks further derivatives.
         binds = check.default if backend.like else check.binds_scope
         if record.verdict != "unsupported" or not binds or record.kind == UNJUDGED:
             continue
-        refused = [r for r in trial.unsupported if r.operation in (check.operation, FORWARD)]
-        if not (refused and all(_base_refuses(executor, request) for request in refused)):
+        if not trial.is_outside_any_scope(check.operation):
             record.verdict, record.kind = "fail", "scope"
             record.detail = f"unsupported inside the backend's scope: {record.detail}"
 
 
-def _base_refuses(executor: Executor, request: Request) -> bool:
-    """What the built-in adapter under a user's cannot express is outside any scope."""
-    if not executor.about.underneath:
-        return False
-    reply = perform(executor, request.operation, request.conv, arguments(request), base=True)
-    return reply.status == "unsupported"
-
-
-def declared_arithmetic(backend: Backend, case: Case) -> Arithmetic:
-    fast = backend.fast_algorithms
-    return Arithmetic(backend.precision, bool(fast and fast.holds(case)))
+def declared_arithmetic(backend: Backend, case: Case, about: About) -> Arithmetic:
+    fast = backend.fast_algorithms and backend.fast_algorithms.holds(case, about.facts)
+    return Arithmetic(backend.precision or about.precision, bool(fast))

@@ -15,6 +15,7 @@ import conformance.worker
 from conformance.running.environments import CannotStart, interpreter, own_environment
 from conformance.running.machine import cache_folder, this_machine
 from conformance.running.patience import Patience
+from conformance.running.preloads import preload_env
 from conformance.spec.backend import Backend
 
 _FORK_SECONDS = 300
@@ -92,6 +93,8 @@ class Spawner:
         self.python = interpreter(backend)
         on_cpu = backend.options.get("device", "cpu") == "cpu"
         self._forks = sys.platform == "linux" and backend.bundled and on_cpu
+        self._forks &= not backend.command
+        self._env = preload_env(backend)
         self._server: tuple[Group, socket.socket, IO[bytes]] | None = None
 
     def start(self) -> Group:
@@ -139,15 +142,21 @@ class Spawner:
             "CONV_CONFORMANCE_CACHE": str(cache_folder()),
             "CONV_CONFORMANCE_CPU": this_machine().processor,
         }
+        command = self.backend.command or (self.python, isolation, str(_MAIN), *arguments)
         try:
             process = subprocess.Popen(
-                [self.python, isolation, str(_MAIN), *arguments],
+                command,
                 stdin=stdin,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, **cache, **self.backend.env},
+                cwd=working_folder(self.backend),
+                env={**os.environ, **cache, **self._env, **self.backend.env},
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise CannotStart(f"cannot run {self.python}: {error}") from None
+            raise CannotStart(f"cannot run {command[0]}: {error}") from None
         return Group(process)
+
+
+def working_folder(backend: Backend) -> Path | None:
+    return backend.folder if backend.command and not backend.bundled else None

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from pydantic import BaseModel, Field, ValidationError
+
 from conformance.checks.base import Request, draws_of
 from conformance.checks.bounds import BOUNDS
 from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY, in_running_order, left_out
 from conformance.checks.shape import SHAPE
 from conformance.checks.solving import Solution
+from conformance.checks.values import UNJUDGED
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.judging.tolerance import Arithmetic
@@ -22,8 +25,14 @@ from conformance.oracle.definition import Array
 from conformance.oracle.truth import Truth
 from conformance.running.answers import solve
 from conformance.running.executor import Executor
-from conformance.running.requests import perform, refusal_record, send
+from conformance.running.requests import arguments, perform, refusal_record, send
 from conformance.spec.case import Case
+
+
+class _Description(BaseModel):
+    call: str = ""
+    layouts: tuple[str, str] | None = None
+    variants: list[str] = Field(default=[""], min_length=1)
 
 
 class Trial:
@@ -38,7 +47,9 @@ class Trial:
         # The calls that this trial has made, and those of the neighbours that ran before it.
         self.requests: list[Request] = []
         self.earlier: list[Request] = []
-        self.unsupported: list[Request] = []
+        self._unsupported: list[tuple[Request, Reply]] = []
+        # The executor's ways to make each call, by the names of their implementations.
+        self.variants = [""]
         self.declared = declared
         self.call = ""
         self.layouts: Layouts | None = None
@@ -67,14 +78,39 @@ class Trial:
     def run(self, runs: int = 1) -> "Trial":
         self._run_neighbours()
         self._describe()
+        if self.case.conv.autocast and not self._executor.about.autocast:
+            self.skip("this backend has no autocast")
+            return self
         for _ in range(runs):
             if self.verdict in BAD:
                 break
-            if self._has_output():
-                for check in in_running_order(self._wanted):
-                    check.run(self)
-            self._replies.clear()
+            self._run_once()
         return self
+
+    def _run_once(self) -> None:
+        if self._has_output():
+            for check in in_running_order(self._wanted):
+                check.run(self)
+        self._replies.clear()
+
+    def skip(self, reason: str) -> None:
+        """Leave the whole case unjudged, whatever has been noted."""
+        record = CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=reason)
+        self._records = {name: record.model_copy() for name in self._wanted or [OUTPUT.name]}
+
+    def is_outside_any_scope(self, operation: Operation) -> bool:
+        """Whether a skip came from our interface, or from the built-in adapter under a user's."""
+        refused = [pair for pair in self._unsupported if pair[0].operation in (operation, FORWARD)]
+        return bool(refused) and all(
+            reply.facts.get("outside_scope")
+            or (self._executor.about.underneath and self._ask_base(request).status == "unsupported")
+            for request, reply in refused
+        )
+
+    def _ask_base(self, request: Request) -> Reply:
+        return perform(
+            self._executor, request.operation, request.conv, arguments(request), base=True
+        )
 
     def _run_neighbours(self) -> None:
         """They only leave their traces, and are not judged unless they end the executor."""
@@ -88,10 +124,18 @@ class Trial:
                 return
 
     def _describe(self) -> None:
-        reply = self._executor.call("describe", self.case.conv)
-        self.call = str(reply.facts.get("call", ""))
-        if letters := reply.facts.get("layouts"):
-            self.layouts = Layouts(self.case.conv, *letters)
+        reply = self._executor.call("describe", self.case.conv, bias=self.case.bias)
+        try:
+            told = _Description.model_validate(reply.facts)
+        except ValidationError:
+            told = _Description()
+        self.call, self.variants = told.call, told.variants
+        self.layouts = Layouts(self.case.conv, *told.layouts) if told.layouts else None
+        self.truths = self.truths + [
+            replace(truth, draw=replace(truth.draw, variant=variant))
+            for variant in range(1, len(self.variants))
+            for truth in self.truths
+        ]
         if not self._executor.alive:
             self.note_refusal(OUTPUT.name, reply)
 
@@ -133,13 +177,25 @@ class Trial:
 
     def ask(self, request: Request) -> Reply:
         self.requests.append(request)
-        reply = send(self._executor, request)
+        reply, where = self._send(request), self._where(request.draw.variant)
+        if where and reply.status not in ("ok", "unsupported"):
+            reply = replace(reply, text=reply.text + where)
+        if where and reply.trespasses:
+            reply = replace(
+                reply, trespasses=[*reply.trespasses[:-1], reply.trespasses[-1] + where]
+            )
         if reply.status == "unsupported":
-            self.unsupported.append(request)
+            self._unsupported.append((request, reply))
         if reply.trespasses and not self.trespass:
             self.trespass = request
         BOUNDS.observe(self, request, reply)
         return reply
+
+    def _send(self, request: Request) -> Reply:
+        return send(self._executor, request)
+
+    def _where(self, variant: int) -> str:
+        return f" (with {self.variants[variant]})" if self.variants[variant] else ""
 
     def ask_on_every_draw(
         self, operation: Operation, conv: Conv | None = None, scaled: bool = True
@@ -178,6 +234,7 @@ class Trial:
             self._records[check] = record
             if evidence:
                 self.evidence[check] = evidence
+                record.detail += self._where(evidence.truth.draw.variant) if record.detail else ""
 
 
 def _magnified(

@@ -1,6 +1,7 @@
 """A backend, and how its entry in the configuration is read."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,13 +14,15 @@ from pydantic import Field
 from conformance.model.dtypes import PRECISIONS
 from conformance.spec import spelling
 from conformance.spec.case import Case
-from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
+from conformance.spec.conditions import CONDITION, Condition, Written, read_condition, read_scope
 from conformance.spec.likes import LIKES, like_name
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
 
 BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()
+LIBRARY_ADAPTER = "conformance.backends.library_adapter:LibraryAdapter"
+_KERNEL_KEYS = ("adapter", "function", "library", "command")
 PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 
 if TYPE_CHECKING:
@@ -35,6 +38,10 @@ class _BackendKeys(Model):
     )
     function: str = Field(
         "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
+    )
+    library: str = Field("", min_length=1, description="the path of a shared library")
+    command: Annotated[str | list[str], Field(min_length=1)] = Field(
+        "", description="a program and its arguments, such as [node, adapter.mjs]"
     )
     like: str = Field("", description="a function's name, such as torch.nn.functional.conv2d")
     options: dict[str, Any] = Field({}, description="a mapping")
@@ -60,6 +67,8 @@ class Backend:
     adapter: str = ""
     # For a bare function: the framework's function that it stands in for.
     like: str = ""
+    # A program that speaks the protocol, in place of a Python worker.
+    command: tuple[str, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()
@@ -79,7 +88,14 @@ class Backend:
     @property
     def bundled(self) -> bool:
         """Whether the kernel under test is a framework's, through one of our adapters."""
-        return self.adapter.startswith("conformance.backends.") and not self.like
+        if self.command:
+            return self.folder == BUILT_IN
+        return self.adapter.startswith("conformance.backends.") and not (self.like or self.library)
+
+    @property
+    def library(self) -> str | None:
+        """The user's shared library, if that is what is checked."""
+        return self.options.get("library") if self.adapter == LIBRARY_ADAPTER else None
 
     def covers(self, case: Case) -> bool:
         """Whether the case, and each call that comes before it, is inside the scope."""
@@ -110,35 +126,66 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     parent = known.get(keys.extends or name) or (
         known[LIKES[like].backend] if like else Backend(name)
     )
-    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends", "function"}}
+    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends", *_KERNEL_KEYS}}
     given["options"] = {**parent.options, **keys.options}
     given["env"] = {**parent.env, **keys.env}
     given |= {key: many(given[key]) for key in ("requires", "modules", "packages") if key in given}
     requirements(many(keys.requires), "requires")
     requirements(keys.packages, "packages")
     if keys.scope is not None:
-        given["scope"] = read_condition(keys.scope)
+        given["scope"] = read_scope(keys.scope)
     if "fast_algorithms" in given:
         fast = keys.fast_algorithms
         given["fast_algorithms"] = read_condition({} if fast is True else fast) if fast else None
     if keys.python and not PYTHON_VERSION.fullmatch(keys.python) and Path(keys.python).parent.name:
         given["python"] = str(folder / Path(keys.python).expanduser())
-    if keys.function or like:
-        if keys.adapter or not (keys.function and (like or parent.like)):
-            raise Problem("function and like go together, and in place of adapter", "function")
-        like = like or parent.like
-        given["options"]["function"] = located(keys.function, folder, "function")
-        given |= {"adapter": LIKES[like].adapter, "like": like, "folder": folder, "ancestors": ()}
-    elif keys.adapter:
-        given |= {"adapter": located(keys.adapter, folder), "folder": folder, "ancestors": ()}
-        given["like"] = ""
+    if (keys.function or like) and not (keys.function and (like or parent.like)):
+        raise Problem("function and like go together, and in place of adapter", "function")
+    if kernel := _kernel(keys, like or parent.like, folder):
+        given["options"] |= kernel.pop("options", {})
+        given |= {"adapter": "", "like": "", "command": (), "folder": folder, "ancestors": ()}
+        given |= kernel
     elif keys.extends and folder != BUILT_IN:
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage
     backend = replace(parent, name=name, **given)
-    if not backend.adapter:
-        raise Problem(f"the backend {name} needs adapter or extends, or function with like")
+    if not (backend.adapter or backend.command):
+        others = "function with like, library or command"
+        raise Problem(f"the backend {name} needs adapter or extends, or {others}")
+    if backend.command and (backend.requires or backend.python):
+        raise Problem("a command brings its own environment, so it takes no requires or python")
     return backend
+
+
+def _kernel(keys: _BackendKeys, like: str, folder: Path) -> dict[str, Any]:
+    """The fields that say what is checked, if the entry names that."""
+    named = [key for key in _KERNEL_KEYS if getattr(keys, key)]
+    if len(named) > 1:
+        raise Problem(f"give only one of {choices(named, 'and')}", named[-1])
+    if keys.function:
+        options = {"function": located(keys.function, folder, "function")}
+        return {"adapter": LIKES[like].adapter, "like": like, "options": options}
+    if keys.library:
+        return library_fields(keys.library, folder)
+    if keys.command:
+        return {"command": _words(keys.command, folder)}
+    return {"adapter": located(keys.adapter, folder)} if keys.adapter else {}
+
+
+def library_fields(written: str, folder: Path) -> dict[str, Any]:
+    path = folder / Path(written).expanduser()
+    if not path.is_file():
+        raise Problem(f"library={written}: there is no file {path}", "library")
+    return {"adapter": LIBRARY_ADAPTER, "options": {"library": str(path.resolve())}}
+
+
+def _words(command: str | list[str], folder: Path) -> tuple[str, ...]:
+    try:
+        program, *arguments = shlex.split(command) if isinstance(command, str) else command
+    except ValueError:
+        raise Problem(f"command={command}: give a list of words", "command") from None
+    # A user's command runs in the configuration's folder; ours run where the user's packages are.
+    return (program, *(str(folder / word) if folder == BUILT_IN else word for word in arguments))
 
 
 def located(reference: str, folder: Path, key: str = "adapter") -> str:

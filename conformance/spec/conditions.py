@@ -1,15 +1,17 @@
 """Conditions on what a case is, as in a backend's `scope` and a known issue's `when`."""
 
+import itertools
 import math
 import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from conformance.model.geometry import formula_output, spans
 from conformance.spec import keys, spelling
 from conformance.spec.case import Case
+from conformance.spec.device_tests import DEVICE_KEYS, DeviceTest, Facts, device_test
 from conformance.spec.source import Problem, line_of
 from conformance.spec.validation import unknown
 
@@ -59,12 +61,15 @@ _NUMBERS: dict[str, Callable[[Case], Any]] = {
     "stride_remainder": _stride_remainder,
     "taps": lambda case: math.prod(case.conv.kernel),
     "elements": lambda case: case.elements,
+    "unfolded": lambda case: case.unfolded,
+    "positions": lambda case: math.prod(case.conv.output),
     "in_channels_per_group": lambda case: case.conv.in_channels // max(case.conv.groups, 1),
     "out_channels_per_group": lambda case: case.conv.out_channels // max(case.conv.groups, 1),
 }
 _WORDS: dict[str, tuple[Callable[[Case], Any], tuple[Any, ...] | None]] = {
     "op": (lambda c: "conv_transpose" if c.conv.transposed else "conv", ("conv", "conv_transpose")),
     "dtype": (_field("dtype"), get_args(keys.Dtype)),
+    "autocast": (lambda case: case.conv.autocast or "none", (*get_args(keys.Autocast), "none")),
     "layout": (_field("layout"), ("native", "channels_first", "channels_last")),
     "kernel_layout": (_field("kernel_layout"), None),
     "padding_mode": (_field("padding_mode"), ("zeros", "reflect", "replicate", "circular")),
@@ -93,30 +98,55 @@ _BY_ROLE: dict[str, tuple[Callable[[Case], Any], tuple[str, ...]]] = {
 _OPERATORS = ("min", "max", "any", "not")
 
 
+class _Alternative(NamedTuple):
+    of_case: tuple[Test, ...]
+    of_device: tuple[DeviceTest, ...]
+
+
 @dataclass(frozen=True)
 class Condition:
     """Holds where every test of some alternative does."""
 
-    alternatives: tuple[tuple[Test, ...], ...]
+    alternatives: tuple[_Alternative, ...]
+    # The keys that it was written with.
+    keys: frozenset[str]
 
-    def holds(self, case: Case) -> bool:
-        return any(all(test(case) for test in tests) for tests in self.alternatives)
+    def holds(self, case: Case, facts: Facts | None = None) -> bool:
+        return any(
+            all(test(case) for test in of_case) and all(test(facts or {}) for test in of_device)
+            for of_case, of_device in self.alternatives
+        )
 
     def __and__(self, other: "Condition") -> "Condition":
-        return Condition(tuple(a + b for a in self.alternatives for b in other.alternatives))
+        pairs = itertools.product(self.alternatives, other.alternatives)
+        joined = (_Alternative(a.of_case + b.of_case, a.of_device + b.of_device) for a, b in pairs)
+        return Condition(tuple(joined), self.keys | other.keys)
 
 
 def read_condition(given: Written) -> Condition:
-    alternatives = []
+    alternatives, used = [], set()
     for written in given if isinstance(given, list) else [given]:
-        tests = []
-        for key, wanted in written.items():
+        of_case, of_device = [], []
+        for name, wanted in written.items():
+            used.add(key := spelling.key(name))
             try:
-                tests.append(_test(spelling.key(key), wanted))
+                if key in DEVICE_KEYS:
+                    of_device.append(device_test(key, wanted))
+                else:
+                    of_case.append(_test(key, wanted))
             except Problem as problem:
-                raise Problem(str(problem), line=line_of(written, key)) from None
-        alternatives.append(tuple(tests))
-    return Condition(tuple(alternatives))
+                raise Problem(str(problem), line=line_of(written, name)) from None
+        alternatives.append(_Alternative(tuple(of_case), tuple(of_device)))
+    return Condition(tuple(alternatives), frozenset(used))
+
+
+def read_scope(given: Written) -> Condition:
+    scope = read_condition(given)
+    for key in sorted(scope.keys & set(DEVICE_KEYS)):
+        raise Problem(
+            f"a scope chooses cases before the backend starts, so it cannot test {key}", "scope"
+        )
+    return scope
 
 
 def _test(key: str, wanted: Any) -> Test:
@@ -124,7 +154,7 @@ def _test(key: str, wanted: Any) -> Test:
     if key == "any_axis":
         return _axis_test(wanted)
     if key not in _NUMBERS and key not in _WORDS:
-        raise Problem(unknown("key", key, [*_NUMBERS, *_WORDS, "any_axis"]))
+        raise Problem(unknown("key", key, [*_NUMBERS, *_WORDS, "any_axis", *DEVICE_KEYS]))
     if isinstance(wanted, dict) and list(wanted) == ["not"]:
         opposite = _test(key, wanted["not"])
         return lambda case: not opposite(case)

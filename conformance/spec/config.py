@@ -1,6 +1,7 @@
 """The configuration: the built-in backends and records, and a user's conformance.yaml on top."""
 
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +11,26 @@ from pydantic import Field
 
 from conformance.errors import InputError
 from conformance.spec import known_issues
-from conformance.spec.backend import BUILT_IN, Backend, located, read_backend
+from conformance.spec.backend import BUILT_IN, Backend, library_fields, located, read_backend
 from conformance.spec.known_issues import KnownIssue, built_in_records, read_entry
 from conformance.spec.source import Problem, line_of, read_yaml
 from conformance.spec.validation import Model, unknown, validate
 
 DEFAULT_BACKENDS = ("torch", "tensorflow", "tensorflow-onednn", "jax")
 _FILE_NAMES = ("conformance.yaml", "conformance.yml")
-_TEXT_KEYS = ("python", "env", "requires", "extends", "id", "reason", "url", "backend", "versions")
+_TEXT_KEYS: tuple[str, ...] = (
+    "python",
+    "env",
+    "requires",
+    "extends",
+    "id",
+    "reason",
+    "url",
+    "backend",
+    "versions",
+)
+_TEXT_KEYS += ("command", "library", "driver", "cudnn", "device_model")
+_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 
 
 class _FileKeys(Model):
@@ -34,12 +47,15 @@ class Config:
     path: Path | None
 
     def backend(self, name: str) -> Backend:
-        """A configured backend, or the one that `file.py:Class` stands for."""
+        """A configured backend, or the one that `file.py:Class` or a library's path stands for."""
         if name in self.backends:
             return self.backends[name]
-        if ":" not in name:
-            raise InputError(f"{unknown('backend', name, self.backends)} (or give file.py:Class)")
+        if ":" not in name and not _LIBRARY.search(name):
+            others = "or give file.py:Class, or a shared library's path"
+            raise InputError(f"{unknown('backend', name, self.backends)} ({others})")
         try:
+            if _LIBRARY.search(name):
+                return Backend(name, folder=Path.cwd(), **library_fields(name, Path.cwd()))
             return Backend(name, located(name, Path.cwd()), folder=Path.cwd())
         except Problem as problem:
             raise InputError(str(problem)) from None

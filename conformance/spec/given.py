@@ -57,7 +57,7 @@ def _peak(case: Case, kind: str, role: str) -> float:
 
 
 def _check_range(case: Case) -> None:
-    dtype, roles = case.conv.dtype, ("input", "kernel", "bias", "cotangent")
+    dtype, roles = case.conv.arithmetic, ("input", "kernel", "bias", "cotangent")
     peak = max(_peak(case, kind, role) for kind in case.data for role in roles)
     if peak > largest(dtype):
         raise Problem(f"the data reaches {peak:g}, which overflows {dtype}", "data")
@@ -70,8 +70,8 @@ def _check_magnitude(case: Case) -> None:
     least, greatest = magnitudes.limits(case)
     if not magnitudes.within(case.magnitude or {}, least, greatest):
         raise Contradiction(
-            f"magnitude={case.magnitude}: in this {case.conv.dtype} case each exponent, and the "
-            f"sum of any two, must lie between {least} and {greatest}",
+            f"magnitude={case.magnitude}: in this {case.conv.arithmetic} case each exponent, and "
+            f"the sum of any two, must lie between {least} and {greatest}",
             "magnitude",
         )
 

@@ -28,6 +28,7 @@ Shape = Annotated[list[Count], Field(min_length=3, max_length=5)]
 Values = list[Any] | float
 Operand = Literal["input", "kernel", "bias"]
 Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
+Autocast = Literal["float16", "bfloat16"]
 PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
 NpzName = Annotated[str, Field(pattern=r"\.npz$")]
 
@@ -97,6 +98,7 @@ class Keys(Model):
         "transposed, broadcast, offset or channel_slice",
     )
     dtype: Dtype = Field(DEFAULT_DTYPE, description=choices(DTYPES))
+    autocast: Autocast | None = Field(None, description="float16 or bfloat16")
     wrt: Operand | list[Operand] | None = Field(
         None, description="a list of any of input, kernel and bias"
     )

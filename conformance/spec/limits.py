@@ -13,3 +13,8 @@ MULTIPLICATIONS = 1 << 40
 TAPS = 1 << 17
 REPEAT = 10_000
 AFTER = 32
+# With separable data: the largest array, one axis, and one axis times the kernel along it.
+SEPARABLE_ELEMENTS = 1 << 33
+SEPARABLE_AXIS = 1 << 28
+SEPARABLE_AXIS_WORK = 1 << 33
+SEPARABLE_MULTIPLICATIONS = 1 << 44

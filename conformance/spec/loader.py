@@ -16,7 +16,7 @@ from conformance.spec.matrix import Matrix, read_matrix
 from conformance.spec.resolve import resolve
 from conformance.spec.sizes import Contradiction
 from conformance.spec.source import Located, Problem, line_of, read_yaml
-from conformance.spec.validation import unknown, validate
+from conformance.spec.validation import many, unknown, validate
 
 BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()
 _TEXT_KEYS = ("name", "description", "source", "tags", "reported")
@@ -30,18 +30,36 @@ class Loaded:
     dropped: int = 0
     # Entries tagged slow that were not expanded.
     slow: int = 0
+    # The same for those tagged large.
+    large: int = 0
+
+    def wants(self, origin: Origin, separable: bool, full: bool, large: bool | None) -> bool:
+        """Whether to expand an entry. One that is held back is counted."""
+        if large and "large" not in origin.tags:
+            return False
+        # The first release gave the tag no meaning, and had no separable data.
+        if large is False and separable and "large" in origin.tags:
+            self.large += 1
+            return False
+        if not full and "slow" in origin.tags:
+            self.slow += 1
+            return False
+        return True
 
 
 def bundled_files() -> list[Path]:
     return sorted(BUNDLED.rglob("*.conv.yaml"))
 
 
-def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
-    """`shown` is the file's name in messages and results."""
+def load(
+    path: Path, shown: str | None = None, full: bool = True, large: bool | None = False
+) -> Loaded:
+    """`shown` is the file's name in messages and results. `large` asks for the cases with that tag
+    in place of the others; None takes both."""
     shown = shown or str(path)
     document = read_yaml(path, _TEXT_KEYS, shown)
     if document == {"cases": "known_issues"}:
-        return _witnesses(shown, line_of(document, "cases") or 1, full)
+        return _witnesses(shown, line_of(document, "cases") or 1, full, large)
     loaded, entry = Loaded(), document
     try:
         if not isinstance(document, dict) or "name" in document:
@@ -60,10 +78,8 @@ def load(path: Path, shown: str | None = None, full: bool = True) -> Loaded:
             lines[name] = origin.line
             plans.append((entry, origin, matrix))
         for entry, origin, matrix in plans:
-            if full or "slow" not in origin.tags:
+            if loaded.wants(origin, "separable" in many(entry.get("data")), full, large):
                 _expand(entry, origin, matrix, path.parent, loaded)
-            else:
-                loaded.slow += 1
     except Problem as problem:
         line = problem.line or line_of(entry, problem.key) or 1
         raise InputError(f"{shown}:{line}: {problem}") from None
@@ -94,14 +110,12 @@ def as_yaml(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else getattr(value, "name", str(value))
 
 
-def _witnesses(shown: str, line: int, full: bool) -> Loaded:
+def _witnesses(shown: str, line: int, full: bool, large: bool | None) -> Loaded:
     loaded = Loaded()
     for record in built_in_records():
         case = record.witness
-        if full or "slow" not in case.origin.tags:
+        if loaded.wants(case.origin, case.separable, full, large):
             loaded.cases.append(replace(case, origin=replace(case.origin, file=shown, line=line)))
-        else:
-            loaded.slow += 1
     return loaded
 
 

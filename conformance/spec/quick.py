@@ -78,6 +78,7 @@ def _ingredients(case: Case) -> Iterator[str]:
     yield from (f"{name} {value}" for name, value in values.items())
     present = {
         f"padding {conv.padding_name}": conv.padding_name not in (None, "valid"),
+        f"autocast {conv.autocast}": bool(conv.autocast),
         "cropped": min(amounts) < 0,
         "overhang": any(max(padding) >= span for _, span, _, padding in axes),
         "gaps": any(stride > span for _, span, stride, _ in axes),

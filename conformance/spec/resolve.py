@@ -47,6 +47,8 @@ def resolve(
         origin=origin,
         variant=variant,
     )
+    if case.separable:
+        _check_separable(case, keys)
     if sizes.nonsense and case.expect != "rejected":
         text = f"{sizes.nonsense}. To check that frameworks refuse it, add expect: rejected"
         raise Contradiction(text, sizes.nonsense.key)
@@ -66,6 +68,22 @@ def resolve(
     return case
 
 
+def _check_separable(case: Case, keys: Keys) -> None:
+    obstacles = {
+        "data": len(case.data) > 1 and "other kinds of data",
+        "cotangent": case.cotangent != "random" and "a cotangent of its own",
+        "memory": set(case.conv.memory.values()) != {"contiguous"} and "views",
+        "magnitude": bool(keys.magnitude) and "a magnitude",
+        "after": bool(keys.after) and "after",
+        "checks": not set(case.checks) <= set(DEFAULT_CHECKS) and "checks beyond the default ones",
+        "expect": (isinstance(keys.expect, dict) or case.expect == "rejected") and "this expect",
+        "input": (case.empty or not case.conv.batch) and "an empty output",
+    }
+    for key, obstacle in obstacles.items():
+        if obstacle:
+            raise Contradiction(f"data=separable does not go with {obstacle}", key)
+
+
 def _magnitude(keys: Keys) -> dict[str, int] | None:
     """What a neighbour leaves behind would vanish beside values of a far larger scale."""
     if keys.magnitude is None:
@@ -79,6 +97,8 @@ def _neighbour(case: Case, written: dict[str, Any]) -> Case:
         if "after" in changes:
             raise Problem("it cannot have an after of its own; give a list")
         neighbour = resolve(case.inherited_keys() | changes)
+        if neighbour.separable:
+            raise Problem("its data cannot be separable")
         if neighbour.literals or neighbour.npz:
             raise Problem("its data is drawn, so it takes no values")
         return neighbour

@@ -39,6 +39,8 @@ def plain_keys(case: Computation) -> dict[str, Any]:
         "cotangent": case.cotangent,
         "seed": case.seed,
     }
+    if conv.autocast:
+        keys["autocast"] = conv.autocast
     if case.magnitude is not None:
         keys["magnitude"] = dict(case.magnitude)
     if case.expect:

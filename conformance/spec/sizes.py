@@ -1,14 +1,13 @@
 """From a case's size keys, whole shapes and layouts to one `Conv`."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from conformance.model.conv import Conv
 from conformance.model.geometry import named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
-from conformance.spec import limits
 from conformance.spec.keys import Keys
+from conformance.spec.size_limits import check_limits
 from conformance.spec.source import Problem
 from conformance.spec.validation import many
 
@@ -68,6 +67,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         | {str(role): view for role, view in keys.memory.items() if view != "contiguous"},
         dtype=keys.dtype,
         wrt=wrt,
+        autocast=keys.autocast,
     )
     _check_expressible(conv)
     bias_size = many(keys.bias_shape)[0] if keys.bias_shape else out_channels
@@ -77,7 +77,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         bias_size if keys.bias or keys.bias_shape else None,
         _nonsense(conv, kernel_channels, bias_size),
     )
-    _check_limits(sizes, reach)
+    check_limits(conv, sizes.kernel_shape, sizes.bias_size, "separable" in many(keys.data))
     return sizes
 
 
@@ -231,6 +231,9 @@ def _explicit_padding(keys: Keys, rank: int, layout: str) -> tuple[tuple[int, in
 
 def _check_expressible(conv: Conv) -> None:
     """Refuse what could not even be put to a framework."""
+    if conv.autocast and conv.dtype != "float32":
+        text = f"autocast={conv.autocast} takes float32 operands, not dtype={conv.dtype}"
+        raise Contradiction(text, "autocast")
     if any(conv.output_padding) and not conv.transposed:
         raise Contradiction("output_padding needs op: conv_transpose", "output_padding")
     if any(conv.output_padding) and conv.padding_name in ("same", "same_lower", "causal"):
@@ -269,24 +272,3 @@ def _nonsense(conv: Conv, kernel: tuple[int, int], bias_size: int) -> Contradict
             text = f"padding_mode={conv.padding_mode} on an axis of {size} takes 0 to {most}"
             return Contradiction(f"{text}, not padding={list(amounts)}", "padding")
     return None
-
-
-def _check_limits(sizes: Sizes, reach: list[int]) -> None:
-    conv = sizes.conv
-    grown = [max(before, 0) + max(after, 0) for before, after in conv.padding]
-    inputs, outputs = list(conv.input), [max(size, 1) for size in conv.output]
-    padded = outputs if conv.transposed else inputs
-    padded[:] = map(sum, zip(padded, grown, strict=True))
-    if conv.transposed:
-        whole = [(n - 1) * s + k for n, s, k in zip(conv.input, conv.stride, reach, strict=True)]
-        outputs = list(map(max, outputs, whole))
-    batch, weights = max(conv.batch, 1), math.prod(max(size, 1) for size in sizes.kernel_shape)
-    elements = conv.in_channels * math.prod(inputs) + conv.out_channels * math.prod(outputs)
-    positions = math.prod(conv.input if conv.transposed else conv.output)
-    for what, amount, limit in (
-        ("elements", batch * elements + weights + (sizes.bias_size or 0), limits.ELEMENTS),
-        ("multiplications", batch * positions * weights, limits.MULTIPLICATIONS),
-        ("kernel taps", math.prod(conv.kernel), limits.TAPS),
-    ):
-        if amount > limit:
-            raise Problem(f"the case has {amount:,} {what}, over the limit of {limit:,}")

@@ -24,6 +24,7 @@ _KEYS = {
 }
 _WORDS = {
     "dtype": SPELLINGS,
+    "autocast": SPELLINGS | {"mixed_float16": "float16", "mixed_bfloat16": "bfloat16"},
     "op": dict.fromkeys(["convtranspose", "transposed_conv", "deconv"], "conv_transpose"),
     "padding": {"same_upper": "same"},
     "padding_mode": {"zero": "zeros", "edge": "replicate", "wrap": "circular"},

@@ -19,7 +19,7 @@ from conformance.running.runner import Runner, Settings
 from conformance.spec import writer
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.conditions import read_condition
+from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.known_issues import built_in_records
 from conformance.spec.loader import as_yaml
 from conformance.spec.quick import quick as quick_choice
@@ -124,7 +124,7 @@ def _backend(
     return Backend(
         name,
         like=like,
-        scope=None if scope is None else read_condition(as_yaml(scope)),
+        scope=None if scope is None else read_scope(as_yaml(scope)),
         precision=precision,
         fast_algorithms=read_condition({}) if fast else None,
     )

@@ -54,9 +54,8 @@ def cases_from(given: CaseSource | Iterable[CaseSource] | None) -> list[Case]:
         if isinstance(source, Mapping):
             cases += load_mapping(source, number)
         else:
-            cases += [
-                case for file in _files(Path(source)) for case in load(file, full=False).cases
-            ]
+            for file in _files(Path(source)):
+                cases += load(file, full=False, large=None).cases
     return cases
 
 

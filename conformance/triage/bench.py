@@ -40,10 +40,11 @@ class Bench:
     ) -> tuple[list[Case], Backend]:
         """The cases whose name holds one of `texts`, and the backend given or else reported.
 
-        With no file, they are the bundled ones: those tagged slow only if `texts` ask for some.
+        With no file, they are the bundled ones; slow and large ones only if `texts` ask.
         """
         files = [file] if file else bundled_files()
-        loaded = (case for path in files for case in load(path, full=bool(file or texts)).cases)
+        full, large = (True, None) if file or texts else (False, False)
+        loaded = (case for path in files for case in load(path, full=full, large=large).cases)
         cases = [case for case in loaded if any(text in case.name for text in texts or [""])]
         file = file or BUNDLED
         for text in texts or [""]:

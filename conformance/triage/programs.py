@@ -15,9 +15,11 @@ from conformance.errors import InputError
 from conformance.model.roles import is_wanted, symbol
 from conformance.oracle.definition import Array
 from conformance.running.runner import Runner
+from conformance.running.spawning import working_folder
 from conformance.spec.backend import Backend
 from conformance.triage import listing
 from conformance.worker.views import Placement, place_canonical, stored
+from conformance.worker.wire import PROTOCOL
 
 _RAISES = """def raises(function):
     try:
@@ -26,6 +28,22 @@ _RAISES = """def raises(function):
         print(error)
         return True
     return False"""
+_ASK = """def ask(message, arrays):
+    described = [a if a is None else {"dtype": a.dtype.name, "shape": a.shape} for a in arrays]
+    message["arrays"] = described
+    worker.stdin.write(b"@conv " + json.dumps(message).encode() + b"\\n")
+    worker.stdin.write(b"".join(a.tobytes() for a in arrays if a is not None))
+    worker.stdin.flush()
+    for line in worker.stdout:
+        if b"@conv " in line:
+            reply = {"text": "", "changed": [], "trespasses": [], "arrays": []}
+            reply.update(json.loads(line.partition(b"@conv ")[2]))
+            reply["arrays"] = [a and np.empty(a["shape"], a["dtype"]) for a in reply["arrays"]]
+            for array in reply["arrays"]:
+                if array is not None and array.size:
+                    worker.stdout.readinto(array.data)
+            return SimpleNamespace(**reply)
+    sys.exit("FAULT: the program has ended")"""
 
 
 @dataclass(frozen=True)
@@ -58,6 +76,7 @@ def framework_program(runner: Runner, proof: Proof, arrays: Mapping[str, Array])
     given = ", ".join(symbol(role) if role in arrays else "None" for role in operation.arguments)
     listed |= {
         "raises": _RAISES,
+        "Fault": "class Fault(Exception):\n    pass",
         "compute": f"def compute():\n    return [array(result) for result in {run}]",
         "static": "def static():\n    return tuple(static_shape(*tensors[:3]))",
         "changed": "def changed():\n    return any(a is not None and "
@@ -114,10 +133,11 @@ def guarded_program(backend: Backend, proof: Proof, earlier: Mapping[str, Reques
         for suffix, first in earlier.items()
     ]
     lines += [f"conv = {request.conv!r}", f"given = [{_variables(request)}]"]
+    variant = f", variant={request.draw.variant}" if request.draw.variant else ""
     listed = {
         "raises": _RAISES,
         "compute": "def compute():\n    global reply\n"
-        f"    reply = answer(adapter, {request.operation.name!r}, conv, given)\n"
+        f"    reply = answer(adapter, {request.operation.name!r}, conv, given{variant})\n"
         "    if not reply.ok:\n        raise RuntimeError(reply.text)\n"
         "    returned = reply.arrays\n" + _returning(request),
         "static": "def static():\n    return tuple(adapter.output_shape(conv, *given[:3]))",
@@ -126,6 +146,36 @@ def guarded_program(backend: Backend, proof: Proof, earlier: Mapping[str, Reques
     lines += listing.used(listed, f"compute({proof.fault}, {proof.words})")
     imports = [*_adapter_imports(backend), "from conformance.worker.service import answer"]
     return Program(imports, "\n".join(lines))
+
+
+def command_program(backend: Backend, proof: Proof, earlier: Mapping[str, Request]) -> Program:
+    """Starts the backend's program, and speaks the protocol to it."""
+    request, folder = proof.request, working_folder(backend)
+    start = {"request": "start", "protocol": PROTOCOL, "options": dict(backend.options)}
+    where = f", cwd={str(folder)!r}" if folder else ""
+    preamble = [
+        "import json, subprocess",
+        f"worker = subprocess.Popen({list(backend.command)!r}{where}, stdin=-1, stdout=-1)",
+        _ASK,
+        f"ask({start!r}, [])",
+    ]
+
+    def asking(one: Request, name: str, suffix: str = "") -> str:
+        message = {"request": name, "conv": vars(one.conv)}
+        return f"ask({message!r}, [{_variables(one, suffix)}])"
+
+    lines = [asking(first, first.operation.name, suffix) for suffix, first in earlier.items()]
+    listed = {
+        "raises": _RAISES,
+        "compute": "def compute():\n    global reply\n"
+        f"    reply = {asking(request, request.operation.name)}\n"
+        '    if reply.status != "ok":\n        raise RuntimeError(reply.text)\n'
+        "    returned = reply.arrays\n" + _returning(request),
+        "static": f"def static():\n    return tuple({asking(request, 'output_shape')}.shape)",
+        "changed": "def changed():\n    return reply.changed",
+    }
+    lines += listing.used(listed, f"compute({proof.fault}, {proof.words})")
+    return Program(["from types import SimpleNamespace", *preamble], "\n".join(lines))
 
 
 def _variables(request: Request, suffix: str = "") -> str:

@@ -27,7 +27,8 @@ from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import MARK, require_free
-from conformance.triage.script import TEMPLATES, run_script, write_script
+from conformance.triage.rendering import TEMPLATES
+from conformance.triage.script import run_script, write_script
 from conformance.triage.shrink import (
     INTERMITTENT_RUNS,
     Shrinker,
@@ -170,9 +171,11 @@ def write_folder(
     case_file = out / "case.conv.yaml"
     case_file.write_text(f"{MARK}\n{writer.case_file([entry])}", encoding="utf-8")
 
-    progress("running repro.py")
+    for earlier in "repro.py", "repro.c":
+        (out / earlier).unlink(missing_ok=True)
     runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
     script = write_script(out, runner, trial, check, runs, timeout)
+    progress(f"running {script.name}")
     status, output = run_script(script, runner, timeout)
     record, source = trial.checks[check], script.read_text(encoding="utf-8")
     lines = [case_line(keys), "", *check_lines(result)]
@@ -188,6 +191,7 @@ def write_folder(
         intermittent=shrinker.intermittent,
         needs_data="data.npz" in source,
         script=source,
+        language="c" if backend.library else "python",
         status=status,
         output=output,
         about=runner.record,
@@ -207,10 +211,11 @@ def write_folder(
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")
     if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
-        print(f"repro.py shows the fault (exit status 1) under {runner.python}")
+        under = "" if backend.library else f" under {runner.python}"
+        print(f"{script.name} shows the fault (exit status 1){under}")
     else:
         print(
-            f"warning: repro.py did not show the fault (exit status {status}); the case file does."
+            f"warning: {script.name} did not show the fault (exit status {status}); the case does."
         )
     print(f"wrote {case_file}, {script} and {out / 'issue.md'}", flush=True)
 

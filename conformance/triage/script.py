@@ -1,15 +1,14 @@
 """Writes repro.py: one failing draw, the framework's own calls, and the exact answer."""
 
-import math
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
-from conformance.checks.base import Request
+from conformance.checks.base import Proof, Request
+from conformance.checks.bounds import BOUNDS
 from conformance.checks.registry import REGISTRY
 from conformance.judging.message import case_line
 from conformance.judging.verdicts import FATAL
@@ -18,69 +17,114 @@ from conformance.model.dtypes import carrier
 from conformance.model.layouts import Layouts
 from conformance.model.roles import is_wanted, symbol
 from conformance.oracle.definition import Array
-from conformance.report.markdown import code_block, code_span, markdown_text
+from conformance.running import memory
+from conformance.running.preloads import preload_env
 from conformance.running.requests import arguments
 from conformance.running.runner import Runner
+from conformance.running.sanitizers import sanitizer_report
+from conformance.running.separable_trial import SeparableTrial
 from conformance.running.trial import Trial
 from conformance.spec.resolved_keys import plain_numbers
-from conformance.triage.programs import adapter_program, framework_program, guarded_program
+from conformance.triage import separable_script
+from conformance.triage.c_script import run_c_script, write_c_script
+from conformance.triage.programs import (
+    Program,
+    adapter_program,
+    command_program,
+    framework_program,
+    guarded_program,
+)
+from conformance.triage.rendering import TEMPLATES
 
 # Beyond this many numbers the data goes into data.npz beside the script.
 _INLINE = 5_000
-
-# Whatever a user or a framework wrote enters Python through `py`, and Markdown through the others.
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("conformance.triage"),
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-    undefined=jinja2.StrictUndefined,
-)
-TEMPLATES.filters |= {"py": repr, "text": markdown_text, "code": code_span, "block": code_block}
 
 
 def write_script(
     folder: Path, runner: Runner, trial: Trial, check: str, runs: int, timeout: float
 ) -> Path:
     """The script exits 1 while `check` goes wrong on the trial's case, and 0 once it is right."""
+    if runner.backend.library:
+        return write_c_script(folder, runner, trial, check, runs, timeout)
     case, record, about = trial.case, trial.checks[check], runner.record
-    proof = REGISTRY[check].proof(trial, record, trial.evidence.get(check))
-    request = proof.request
-    guarded = proof.guarded or bool(trial.earlier)
-    standalone = trial.layouts if runner.backend.bundled and not guarded else None
-    layouts = standalone or Layouts.canonical_for(case.conv)
-    arrays = {role: layouts.arrange(role, array) for role, array in _given(request).items()}
-    first = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
-    if standalone:
-        program = framework_program(runner, proof, arrays)
-    elif guarded:
-        program = guarded_program(runner.backend, proof, first)
+    if isinstance(trial, SeparableTrial):
+        proof, program, data = _on_separable_data(runner, trial, check)
     else:
-        program = adapter_program(runner.backend, proof, arrays)
+        proof, program, data = _on_drawn_data(folder, runner, trial, check)
+    earlier = proof.request.operation.results[: proof.index]
+    threads = {"OMP_NUM_THREADS": str(about.threads)} if about.threads else {}
+    preloads = preload_env(runner.backend)
+    seconds = timeout * memory.timeouts(case) + 30
+    text = TEMPLATES.get_template("repro.py.j2").render(
+        title=f"{check} on {case_line(case.keys())}",
+        env=threads | preloads | about.env,
+        program=program,
+        proof=proof,
+        dtype=carrier(case.conv.dtype),
+        data=data,
+        index=sum(is_wanted(role, proof.request.conv) for role in earlier),
+        may_refuse=case.may_be_refused,
+        slips=[slip.__name__ for slip in SLIPS],
+        runs=runs,
+        watchdog=round(seconds) if record.verdict in FATAL or runs > 1 else None,
+        supervised=record.verdict == "crash" or runs > 1 or bool(preloads),
+    )
+    path = folder / "repro.py"
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def _on_drawn_data(
+    folder: Path, runner: Runner, trial: Trial, check: str
+) -> tuple[Proof, Program, list[str]]:
+    proof = REGISTRY[check].proof(trial, trial.checks[check], trial.evidence.get(check))
+    first = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
+    standalone = _framework_layouts(runner, trial, proof.guarded or bool(first))
+    layouts = standalone or Layouts.canonical_for(trial.case.conv)
+    arrays = {role: layouts.arrange(role, array) for role, array in _given(proof.request).items()}
     variables = {symbol(role): (role, array) for role, array in arrays.items()}
     for suffix, one in first.items():
         variables |= {symbol(role) + suffix: (role, array) for role, array in _given(one).items()}
     for name, (role, array) in proof.arrays.items():
         variables[name] = role, layouts.arrange(role, array)
-    earlier = request.operation.results[: proof.index]
-    threads = {"OMP_NUM_THREADS": str(about.threads)} if about.threads else {}
-    text = TEMPLATES.get_template("repro.py.j2").render(
-        title=f"{check} on {case_line(case.keys())}",
-        env=threads | about.env,
-        program=program,
-        proof=proof,
-        dtype=carrier(case.conv.dtype),
-        data=_data_lines(folder, variables, layouts),
-        index=sum(is_wanted(role, request.conv) for role in earlier),
-        may_refuse=case.may_be_refused,
-        slips=[slip.__name__ for slip in SLIPS],
-        runs=runs,
-        watchdog=math.ceil(timeout + 30) if record.verdict in FATAL or runs > 1 else None,
-        supervised=record.verdict == "crash" or runs > 1,
-    )
-    path = folder / "repro.py"
-    path.write_text(text, encoding="utf-8")
-    return path
+    program = _program(runner, proof, arrays, first, bool(standalone))
+    return proof, program, _data_lines(folder, variables, layouts)
+
+
+def _on_separable_data(
+    runner: Runner, trial: SeparableTrial, check: str
+) -> tuple[Proof, Program, list[str]]:
+    case, witness = trial.case, trial.witness(check)
+    standalone = _framework_layouts(runner, trial, check == BOUNDS.name)
+    layouts = standalone or Layouts.canonical_for(case.conv)
+    proof = separable_script.proof(case, witness, layouts, check == BOUNDS.name)
+    drawn = proof.request.draw.arrays
+    roles = [role for role in proof.request.operation.arguments if role in drawn]
+    arrays = {role: layouts.arrange(role, drawn[role]) for role in roles}
+    program = _program(runner, proof, arrays, {}, bool(standalone))
+    return proof, program, separable_script.data_lines(case, witness, layouts)
+
+
+def _framework_layouts(runner: Runner, trial: Trial, guarded: bool) -> Layouts | None:
+    """The layouts of a script that needs only the framework, if there can be one."""
+    plain = runner.backend.bundled and runner.executor().about.has_recipes and not guarded
+    return trial.layouts if plain else None
+
+
+def _program(
+    runner: Runner,
+    proof: Proof,
+    arrays: dict[str, Array],
+    first: dict[str, Request],
+    standalone: bool,
+) -> Program:
+    if standalone:
+        return framework_program(runner, proof, arrays)
+    if runner.backend.command:
+        return command_program(runner.backend, proof, first)
+    if proof.guarded or first or runner.backend.bundled:
+        return guarded_program(runner.backend, proof, first)
+    return adapter_program(runner.backend, proof, arrays)
 
 
 def _given(request: Request) -> dict[str, Array]:
@@ -90,20 +134,27 @@ def _given(request: Request) -> dict[str, Array]:
 
 def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, str]:
     """The script's exit status, or None if it hung, and the end of what it printed."""
-    isolation = [] if runner.python == sys.executable else ["-I"]
     try:
-        done = subprocess.run(
-            [runner.python, *isolation, os.path.abspath(path)],
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            env={**os.environ, **runner.backend.env},
-            timeout=timeout + 300,
-        )
+        done = (run_c_script if path.suffix == ".c" else _run_python)(path, runner, timeout + 300)
     except subprocess.TimeoutExpired:
         return None, ""
-    lines = done.stdout.strip().splitlines() or done.stderr.strip().splitlines()[-3:]
+    except OSError as error:
+        return 2, str(error)
+    report = sanitizer_report(done.stderr)
+    lines = report or done.stdout.strip().splitlines() or done.stderr.strip().splitlines()[-3:]
     return done.returncode, "\n".join(line[:200] for line in lines[-20:])
+
+
+def _run_python(path: Path, runner: Runner, seconds: float) -> subprocess.CompletedProcess[str]:
+    isolation = [] if runner.python == sys.executable else ["-I"]
+    return subprocess.run(
+        [runner.python, *isolation, os.path.abspath(path)],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env={**os.environ, **runner.backend.env},
+        timeout=seconds,
+    )
 
 
 def _data_lines(

@@ -25,6 +25,7 @@ Keys = dict[str, Any]
 _PER_AXIS = ("input", "kernel", "stride", "dilation", "output_padding", "padding")
 # How often an intermittent fault gets to show itself before a candidate counts as passing.
 INTERMITTENT_RUNS = 20
+_LONG = 256
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,11 @@ def _without(keys: Keys, dropped: str) -> Keys:
 
 
 def _below(number: int, least: int) -> list[int]:
-    steps = (least, least + 1, number // 2, number * 3 // 4, number - 2, number - 1)
+    steps = [least, least + 1, number // 2, number * 3 // 4, number - 2, number - 1]
+    if number > _LONG:
+        # Just past a power of two, and then ever smaller steps towards an edge that is none.
+        edge = 1 << (number - 1).bit_length() >> 1
+        steps += [edge + 1, edge + 2, *(number - (number >> n) for n in range(3, 24, 2))]
     return sorted({step for step in steps if least <= step < number})
 
 

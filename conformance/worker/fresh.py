@@ -43,7 +43,8 @@ def poisoned(arena: Arena, users_code: bool) -> Iterator[None]:
             for name in _TORCH_METHODS:
                 setattr(torch.Tensor, name, _Switch(getattr(torch.Tensor, name), _guarded_tensor))
                 stack.callback(delattr, torch.Tensor, name)
-        if mallopt := _mallopt():
+        # Filling gigabytes would double the time of a large call.
+        if not arena.lean and (mallopt := _mallopt()):
             mallopt(_M_PERTURB, _NANS if arena.pattern(FRESH, "float32") else _ZEROS)
             stack.callback(mallopt, _M_PERTURB, 0)
         yield
@@ -111,15 +112,22 @@ def _guarded_tensor(arena: Arena, fresh: Any) -> Any:
     return tensor.requires_grad_(fresh.requires_grad)
 
 
-def guarded_tensor(arena: Arena, role: str, placement: Placement, dtype: str, device: Any) -> Any:
+def guarded_tensor(
+    arena: Arena, role: str, placement: Placement, dtype: str, device: Any, fill: bool = True
+) -> Any:
     """A PyTorch tensor of poison between guard bands, in the device's own memory.
 
     Its storage starts after the first band, so its `storage_offset` is that of the placement.
+    Without `fill`, only the bands are poisoned.
     """
     torch, itemsize = sys.modules["torch"], DTYPES[dtype].itemsize
     banded, pattern = placement.with_bands(), arena.pattern(role, dtype)
     integers = getattr(torch, f"int{8 * itemsize}")
-    bits = torch.full([banded.size], pattern, dtype=integers, device=device)
+    if fill:
+        bits = torch.full([banded.size], pattern, dtype=integers, device=device)
+    else:
+        bits = torch.empty([banded.size], dtype=integers, device=device)
+        bits[: banded.offset] = bits[banded.offset + placement.size :] = pattern
     whole = bits.view(getattr(torch, dtype))
     if hasattr(bits, "untyped_storage"):
         storage = bits.untyped_storage()[band_length(placement.size) * itemsize :]
@@ -127,6 +135,6 @@ def guarded_tensor(arena: Arena, role: str, placement: Placement, dtype: str, de
         tensor = whole.new_empty(0).set_(storage, *where)
     else:
         tensor = whole.as_strided(banded.shape, banded.strides, banded.offset).detach()
-    guard = Guard(buffer_name(role, placement), banded, pattern, lambda: bits.cpu().numpy())
+    guard = Guard(buffer_name(role, placement), banded, pattern, lambda p: bits[p].cpu().numpy())
     arena.watch(guard, tensor if role == FRESH else None)
     return tensor

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import weakref
-from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Protocol
 
 import numpy as np
 
-from conformance.model.dtypes import poison
+from conformance.model.dtypes import carrier, poison, stored_type
+from conformance.model.outer import Outer
 from conformance.model.replies import FRESH
 from conformance.worker.views import Placement
 
@@ -16,29 +17,33 @@ if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
 
+class Watched(Protocol):
+    def trespass(self) -> str | None:
+        """What has been done outside a buffer, if anything."""
+
+
 class Guard(NamedTuple):
-    """`bits` reads a storage as integers. All that lie outside the placement are `pattern`."""
+    """`bits` reads part of a storage as integers. All outside the placement are `pattern`."""
 
     name: str
     placement: Placement
     pattern: int
-    bits: Callable[[], Array]
+    bits: Callable[[slice], Array]
 
     def trespass(self) -> str | None:
-        bits, (shape, strides, start, _) = self.bits(), self.placement
+        shape, strides, start, _ = self.placement
         end = start + sum((size - 1) * stride for size, stride in zip(shape, strides)) + 1
-        changed = bits[:start] != self.pattern, bits[end:] != self.pattern
-        before, after = (band.nonzero()[0] for band in changed)
+        bands = slice(start), slice(end, None)
+        before, after = ((self.bits(band) != self.pattern).nonzero()[0] for band in bands)
         if before.size:
             return f"wrote {_reach(start - before[::-1])} before the start of {self.name}"
         if after.size:
             return f"wrote {_reach(after + 1)} past the end of {self.name}"
         if end - start > math.prod(shape):
-            gaps = bits != self.pattern
-            np.lib.stride_tricks.as_strided(gaps[start:], shape, strides)[...] = False
+            gaps = self.bits(slice(start, end)) != self.pattern
+            np.lib.stride_tricks.as_strided(gaps, shape, strides)[...] = False
             if gaps.any():
-                offset = int(gaps.argmax()) - start
-                return f"wrote between the elements of {self.name}, at the offset {offset}"
+                return f"wrote between the elements of {self.name}, at the offset {gaps.argmax()}"
         return None
 
 
@@ -53,54 +58,72 @@ class Arena:
 
     def __init__(self) -> None:
         self._unpoisoned: Collection[str] = ()
-        self._guards: list[tuple[Guard, Callable[[], Any]]] = []
+        self._guards: list[tuple[Watched, Callable[[], Any]]] = []
+        # Which of the adapter's `_variants` this call is.
+        self.variant = 0
+        # Whether its arrays may be too large to copy.
+        self.lean = False
 
-    def begin(self, unpoisoned: Collection[str]) -> None:
+    def begin(self, unpoisoned: Collection[str], variant: int = 0, lean: bool = False) -> None:
         """Start a call. Scratch space that the adapter has kept stays under guard."""
-        self._unpoisoned = unpoisoned
+        self._unpoisoned, self.variant, self.lean = unpoisoned, variant, lean
         self._guards = [(guard, owner) for guard, owner in self._guards if owner() is not None]
 
     def pattern(self, buffer: str, dtype: str) -> int:
         """The bits with which to fill the bands of an operand, by its role, or of FRESH memory."""
         return 0 if buffer in self._unpoisoned else poison(dtype)
 
-    def watch(self, guard: Guard, owner: Any = None) -> None:
+    def watch(self, guard: Watched, owner: Any = None) -> None:
         """A guard lasts for this call, or as long as its owner does."""
         self._guards.append((guard, weakref.ref(owner) if owner is not None else _nobody))
 
     def storage(self, role: str, dtype: Any, placement: Placement) -> Array:
         """A flat array of the pattern, aligned to 64 bytes."""
-        dtype = np.dtype(dtype)
-        room = np.full(placement.size + 64, self.pattern(role, dtype.name), f"i{dtype.itemsize}")
-        aligned: Array = room[-room.ctypes.data % 64 // dtype.itemsize :].view(dtype)
-        return aligned[: placement.size]
+        storage = _aligned(placement.size, dtype)
+        storage.view(f"i{storage.itemsize}")[:] = self.pattern(role, storage.dtype.name)
+        return storage
 
-    def filled(self, role: str, array: Array, placement: Placement) -> Array:
-        """Such a storage that holds the array."""
-        storage = self.storage(role, array.dtype, placement)
-        placement.write(storage, array)
+    def filled(
+        self, role: str, array: Array | Outer, placement: Placement, dtype: Any = None
+    ) -> Array:
+        """Such a storage that holds the array. An outer product lies densely, as `dtype`."""
+        if not isinstance(array, Outer):
+            storage = self.storage(role, array.dtype, placement)
+            placement.write(storage, array)
+            return storage
+        storage = _aligned(placement.size, dtype or carrier(array.dtype))
+        bits, start = storage.view(f"i{storage.itemsize}"), placement.offset
+        bits[:start] = bits[start + array.size :] = self.pattern(role, storage.dtype.name)
+        array.fill(placement.view(storage.view(stored_type(storage.dtype.name))))
         return storage
 
     def watch_array(self, role: str, storage: Array, placement: Placement) -> Array:
         """Guard a storage, and give the view of it."""
         view, bits = placement.view(storage), storage.view(f"i{storage.itemsize}")
         pattern = self.pattern(role, storage.dtype.name)
-        guard = Guard(buffer_name(role, placement), placement, pattern, lambda: bits)
+        guard = Guard(buffer_name(role, placement), placement, pattern, bits.__getitem__)
         self.watch(guard, view if role == FRESH else None)
         return view
 
-    def place(self, role: str, array: Array, placement: Placement) -> Array:
+    def place(
+        self, role: str, array: Array | Outer, placement: Placement, dtype: Any = None
+    ) -> Array:
         """A copy of the array that lies as the placement says, between guard bands."""
-        if not array.size:
-            return array.copy()
+        if not (array.size or isinstance(array, Outer)):
+            return np.array(array)
         placement = placement.with_bands()
-        return self.watch_array(role, self.filled(role, array, placement), placement)
+        return self.watch_array(role, self.filled(role, array, placement, dtype), placement)
 
     def trespasses(self) -> list[str]:
         """End a call. A broken guard is dropped, so that it accuses no later one."""
         found = [(guard, owner, guard.trespass()) for guard, owner in self._guards]
         self._guards = [(g, owner) for g, owner, text in found if not text and owner is not _nobody]
         return [text for _, _, text in found if text]
+
+
+def _aligned(size: int, dtype: Any) -> Array:
+    room = np.empty(size + 64, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size]
 
 
 def buffer_name(role: str, placement: Placement) -> str:

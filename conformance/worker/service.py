@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
-from conformance.model.adapter import SLIPS, Adapter, NotChecked, Unsupported
+from conformance.model.adapter import SLIPS, Adapter, Fault, Inexpressible, NotChecked, Unsupported
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES, carrier
 from conformance.model.operations import FORWARD, OPERATIONS, Operation
+from conformance.model.outer import Outer
 from conformance.model.replies import Reply
+from conformance.worker import separable
 from conformance.worker.errors import explain
 from conformance.worker.fresh import poisoned
 from conformance.worker.guards import Arena
@@ -50,12 +52,15 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "operations": operations,
         "versions": {str(name): str(version) for name, version in versions.items()},
         "threads": adapter.threads() or cores,
+        "separable": True,
         **adapter._introduction(),
     }
 
 
 def _implements(adapter: Adapter, name: str) -> bool:
-    return getattr(type(adapter), name) not in (None, getattr(Adapter, name))
+    if getattr(adapter, name) is None:
+        return False
+    return getattr(type(adapter), name) is not getattr(Adapter, name)
 
 
 def answer(
@@ -67,10 +72,27 @@ def answer(
     if details.get("base"):
         adapter = adapter._base()
     arena = arena_of(adapter)
-    arena.begin(details.get("unpoisoned", ()))
-    reply = _replied(lambda: _perform(adapter, OPERATIONS[request], conv, arrays))
+    factors = details.get("separable")
+    arena.begin(details.get("unpoisoned", ()), details.get("variant", 0), lean=bool(factors))
+    operation = OPERATIONS[request]
+    if factors:
+        reply = _replied(lambda: _perform_separable(adapter, operation, conv, arrays, factors))
+    else:
+        reply = _replied(lambda: _perform(adapter, operation, conv, arrays))
     guarded = _replied(lambda: Reply("ok", trespasses=arena.trespasses()))
+    if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
+        text = f"{reply.text or guarded.text}\nthe device is unusable from then on"
+        return Reply("crash", text)
     return replace(reply, trespasses=guarded.trespasses)
+
+
+def _is_usable(adapter: Adapter) -> bool:
+    """After an illegal access, CUDA fails every later call of the process."""
+    try:
+        adapter._probe()
+    except Exception:
+        return False
+    return True
 
 
 def arena_of(adapter: Adapter) -> Arena:
@@ -84,7 +106,10 @@ def _replied(call: Callable[[], Reply]) -> Reply:
     try:
         return call()
     except Unsupported as error:
-        return Reply("unsupported", str(error)[:2000] or "no reason given")
+        facts = {"outside_scope": True} if isinstance(error, Inexpressible) else {}
+        return Reply("unsupported", str(error)[:2000] or "no reason given", facts=facts)
+    except Fault as error:
+        return Reply("fault", str(error)[:2000])
     except Exception as error:
         if type(error).__name__ in _QUITTING:
             raise
@@ -98,7 +123,8 @@ def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -
     described = adapter.describe(conv)
     layouts = getattr(described, "layouts", None)
     facts = {"call": str(described), "layouts": layouts and [layouts.data, layouts.kernel]}
-    return Reply("ok", facts=facts)
+    variants = list(adapter._variants(conv, details.get("bias", False)))
+    return Reply("ok", facts={**facts, "variants": variants})
 
 
 def _perform(
@@ -124,7 +150,36 @@ def _perform(
         for role, before, after in zip(operation.arguments, arrays, given)
         if before is not None and after is not None and not _same(before, after)
     ]
-    return Reply("ok", arrays=_results(operation, returned), changed=changed)
+    results = [a if a is None else _carried(a) for a in _results(operation, returned)]
+    return Reply("ok", arrays=results, changed=changed)
+
+
+def _perform_separable(
+    adapter: Adapter,
+    operation: Operation,
+    conv: Conv,
+    vectors: Sequence[Array | None],
+    factors: dict[str, Any],
+) -> Reply:
+    """Builds the arguments from their vectors, and replies with how the results differ."""
+    arena = arena_of(adapter)
+    arguments, expected = separable.unpacked(operation, conv, vectors, factors)
+
+    def placed(role: str, outer: Outer) -> Any:
+        if adapter._is_built_in(operation.name):
+            return outer.dense() if outer.size <= separable.SMALL else outer
+        return arena.place(role, outer, place_canonical(outer.shape, "contiguous"))
+
+    given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arguments)]
+    with poisoned(arena, users_code=adapter._users_code):
+        results = _results(operation, getattr(adapter, operation.name)(conv, *given))
+    changed = [
+        role
+        for role, before, after in zip(operation.arguments, arguments, given)
+        if before and before.size <= separable.SMALL and before.mismatch(after, 0)  # type: ignore[arg-type]
+    ]
+    findings = separable.findings(expected, results, factors["bounds"])
+    return Reply("ok", changed=changed, facts={"findings": findings})
 
 
 def _same(one: Array, other: Array) -> bool:
@@ -144,9 +199,12 @@ def _results(operation: Operation, returned: Any) -> list[Array | None]:
 def _array(operation: Operation, value: Any) -> Array:
     with contextlib.suppress(TypeError, ValueError, RuntimeError):
         array: Array = np.asarray(value)
-        if array.dtype.name in DTYPES:
-            return array.astype(carrier(array.dtype.name), copy=False)
-        if array.dtype.kind in NUMERIC_KINDS:
+        if array.dtype.name in DTYPES or array.dtype.kind in NUMERIC_KINDS:
             return array
     kind = type(value).__name__
     raise NotChecked(f"{operation.name} returned a {kind}, which is not an array of numbers")
+
+
+def _carried(array: Array) -> Array:
+    name = array.dtype.name
+    return array.astype(carrier(name), copy=False) if name in DTYPES else array

@@ -1,0 +1,19 @@
+"""Facts about an NVIDIA device that several frameworks share."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+
+
+def nvidia_driver() -> str:
+    """Only Linux tells."""
+    with contextlib.suppress(OSError), open("/proc/driver/nvidia/version") as file:
+        return "".join(re.findall(r" (\d{3,}\.[\d.]+) ", file.readline())[:1])
+    return ""
+
+
+def cudnn_version(number: int) -> str:
+    """cuDNN 8.9.7 is 8907, and 9.10.2 is 91002."""
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"

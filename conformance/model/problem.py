@@ -1,0 +1,27 @@
+"""A convolution as the `conv_problem` of conv_conformance.h."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from conformance.model.conv import Conv
+
+VERSION = 1
+# Each at the place of its constant's value.
+DTYPE_CODES = ("float32", "float64", "float16", "bfloat16")
+
+
+def problem_fields(conv: Conv) -> dict[str, Any]:
+    """In the order of the struct."""
+    ones, zeros = (1,) * (3 - conv.rank), (0,) * (3 - conv.rank)
+    ends = zip(conv.padding, conv.output_padding)
+    return {
+        "version": VERSION,
+        "dtype": DTYPE_CODES.index(conv.dtype),
+        "rank": conv.rank,
+        "transposed": int(conv.transposed),
+        **{key: getattr(conv, key) for key in ("batch", "in_channels", "out_channels", "groups")},
+        **{k: getattr(conv, k) + ones for k in ("input", "kernel", "output", "stride", "dilation")},
+        "pad_before": tuple(before for before, _ in conv.padding) + zeros,
+        "pad_after": tuple(after - extra for (_, after), extra in ends) + zeros,
+    }

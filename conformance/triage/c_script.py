@@ -1,0 +1,195 @@
+"""Writes repro.c: the failing call of a C library, between guard pages, with the exact answer."""
+
+import math
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from conformance.checks.base import Request
+from conformance.checks.registry import REGISTRY
+from conformance.judging.compare import Comparison
+from conformance.judging.message import case_line
+from conformance.model.dtypes import DTYPES, encoded
+from conformance.model.layouts import Layouts, reorder
+from conformance.model.problem import problem_fields
+from conformance.model.roles import base, is_wanted, symbol
+from conformance.oracle.definition import Array
+from conformance.running import memory
+from conformance.running.requests import arguments
+from conformance.running.runner import Runner
+from conformance.running.sanitizers import sanitizer_env
+from conformance.running.separable_trial import SeparableTrial, Witness
+from conformance.running.trial import Trial
+from conformance.triage.rendering import TEMPLATES
+from conformance.triage.separable_script import request_with_shapes, written_index
+
+_ELEMENTS = {"float32": "float", "float64": "double", "float16": "uint16_t", "bfloat16": "uint16_t"}
+# Of a larger result, the script checks this many of the wrong elements.
+_CHECKED = 500
+
+
+@dataclass(frozen=True)
+class _Call:
+    function: str
+    problem: str
+    data: list[str]
+    arguments: list[str]
+
+
+def write_c_script(
+    folder: Path, runner: Runner, trial: Trial, check: str, runs: int, timeout: float
+) -> Path:
+    case, library, dtype = trial.case, runner.backend.library, trial.case.conv.dtype
+    assert library and trial.layouts
+    evidence, witness = trial.evidence.get(check), None
+    if isinstance(trial, SeparableTrial):
+        witness = trial.witness(check)
+        request, role = request_with_shapes(case, witness), witness.role
+        exact = _witnessed(trial, witness, trial.layouts)
+    else:
+        request = REGISTRY[check].proof(trial, trial.checks[check], evidence).request
+        role = evidence.role if evidence else request.operation.results[0]
+        exact = _compared(evidence, trial.layouts) if evidence else []
+    calls = [_call(runner, one, witness) for one in (*trial.earlier, request)]
+    switches = [f"{name}={shlex.quote(value)}" for name, value in _switches(runner).items()]
+    build = shlex.join(_build("repro.c", library, "repro"))
+    text = TEMPLATES.get_template("repro.c.j2").render(
+        title=f"{check} on {case_line(case.keys())}",
+        command=" ".join([build, "&&", *switches, "./repro"]),
+        calls=calls,
+        buffers=6 * (len(calls) + 1),
+        alignment=runner.backend.options.get("alignment", 1),
+        dtype=dtype,
+        element=_ELEMENTS[dtype],
+        separable=witness is not None,
+        ones=_literals(np.array([1.0, -1.0]), dtype),
+        exact=[
+            "{" + f"{at}, {_number(value)}, {_number(bound)}" + "}" for at, value, bound in exact
+        ],
+        role=role,
+        place=request.operation.results.index(role),
+        must_refuse=case.expect == "rejected",
+        may_refuse=case.may_be_refused,
+        repeated=check == "repeatable",
+        runs=runs,
+        seconds=math.ceil(timeout * memory.timeouts(case)),
+    )
+    path = folder / "repro.c"
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def _switches(runner: Runner) -> dict[str, str]:
+    return sanitizer_env(runner.backend.library or "") | dict(runner.backend.env)
+
+
+def _build(source: str, library: str, program: str) -> list[str]:
+    # A library that has a soname is looked for under that name.
+    found = f"-Wl,-rpath,{os.path.dirname(library)},--allow-shlib-undefined"
+    return ["cc", "-O1", source, library, found, "-o", program]
+
+
+def _compared(evidence: Comparison, layouts: Layouts) -> list[tuple[int, float, float]]:
+    if evidence.flaw:
+        return []
+    shape = evidence.expected.shape
+    expected, bound, wrong = (
+        layouts.arrange(evidence.role, np.broadcast_to(array, shape)).ravel()
+        for array in (evidence.expected, evidence.bound, evidence.wrong)
+    )
+    chosen = range(wrong.size) if wrong.size <= _CHECKED else np.flatnonzero(wrong)[:_CHECKED]
+    return [(int(at), expected[at] * evidence.scale, bound[at] * evidence.scale) for at in chosen]
+
+
+def _witnessed(trial: Trial, witness: Witness, layouts: Layouts) -> list[tuple[int, float, float]]:
+    shape = layouts.shape(witness.role, trial.case.shape(witness.role))
+    found = []
+    for index, value in witness.expected.items():
+        written = written_index(trial.case, witness.role, index, layouts)
+        found.append((int(np.ravel_multi_index(written, shape)), value, witness.bound))
+    return found
+
+
+def _call(runner: Runner, request: Request, witness: Witness | None) -> _Call:
+    conv, operation, drawn = request.conv, request.operation, request.draw.arrays
+    layouts = Layouts(conv, *runner.executor().call("describe", conv).facts["layouts"])
+    itemsize = DTYPES[conv.dtype].itemsize
+    given = {} if witness else dict(zip(operation.arguments, arguments(request), strict=True))
+    data, passed = [], []
+    for role in operation.arguments:
+        if role == "bias" and operation.name == "backward":
+            continue
+        if role not in drawn:
+            passed.append("NULL")
+            continue
+        if witness:
+            axes = reorder(witness.recipes[role], layouts.canonical(role), layouts.letters(role))
+            vectors = [_braced(map(str, vector)) for axis in axes for vector in axis]
+            declared, values = "vector", [*vectors, "{0, 0, 0}"]
+        else:
+            array = given[role]
+            assert array is not None
+            declared, values = (
+                _ELEMENTS[conv.dtype],
+                _literals(layouts.arrange(role, array), conv.dtype),
+            )
+        comment = f"/* {layouts.letters(role)} */"
+        data.append(
+            f"static const {declared} {symbol(role)}[] {comment} = {_braced(values or ['0'])};"
+        )
+        passed.append(f'operand("the {role}", {symbol(role)}, {drawn[role].size * itemsize})')
+    for place, role in enumerate(operation.results):
+        if is_wanted(role, conv):
+            size = drawn["cotangent" if role == "output" else base(role)].size * itemsize
+            passed.append(f'results[{place}] = buffer("the {role}", {size})')
+        else:
+            passed.append("NULL")
+    fields = [
+        f".{name} = {_braced(map(str, value)) if isinstance(value, tuple) else value}"
+        for name, value in problem_fields(conv).items()
+    ]
+    return _Call(f"conv_{operation.name}", ", ".join(fields), data, passed)
+
+
+def _braced(items: Iterable[str]) -> str:
+    return "{" + ", ".join(items) + "}"
+
+
+def _literals(array: Array, dtype: str) -> list[str]:
+    if _ELEMENTS[dtype] == "uint16_t":
+        return [f"{bits:#06x}" for bits in encoded(array, dtype).view(np.uint16).ravel().tolist()]
+    return list(map(_number, array.ravel().tolist()))
+
+
+def _number(value: float) -> str:
+    text = repr(float(value)).removesuffix(".0")
+    return text.replace("nan", "NAN").replace("inf", "INFINITY")
+
+
+def run_c_script(path: Path, runner: Runner, seconds: float) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        program = os.path.join(folder, "repro")
+        steps = [
+            (_build(os.path.abspath(path), runner.backend.library or "", program), {}),
+            ([program], _switches(runner)),
+        ]
+        for command, switches in steps:
+            done = subprocess.run(
+                command,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=os.environ | switches,
+                timeout=seconds,
+            )
+            if done.returncode:
+                break
+    # The compiler's status of 1 must not read as the fault.
+    done.returncode = 2 if command[0] == "cc" else done.returncode
+    return done
