@@ -89,7 +89,17 @@ class OneDnnAdapter(BufferAdapter):
             raise Unsupported("oneDNN has no output padding of its own")
         if conv.groups < 1 or len(w) % conv.groups:
             raise Unsupported("oneDNN takes the groups from the first axis of its weights")
-        return self._run(conv, ["forward"], {"input": x, "kernel": w, "bias": b})["output"]
+        try:
+            return self._run(conv, ["forward"], {"input": x, "kernel": w, "bias": b})["output"]
+        except dnnl.DnnlError:
+            strides, _, starts, ends = _geometry(conv).values()
+            if min(starts) < 0 or any(
+                end + stride <= 0 < stride for end, stride in zip(ends, strides)
+            ):
+                raise Unsupported(
+                    "oneDNN's padding cannot crop, bar what a stride leaves over"
+                ) from None
+            raise
 
     def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
         given = {"input": x, "kernel": w, "bias": b, "cotangent": dy}

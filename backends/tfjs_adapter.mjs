@@ -7,7 +7,8 @@ class Unsupported extends Error {}
 
 // TensorFlow.js's own ways of saying "not implemented".
 const REFUSALS = [
-  /dilation rates greater than 1 are not yet supported in gradients/,
+  /dilation rates greater than 1 are not yet supported/,
+  /gradient function not found for Conv3DBackpropInputV2/,
   /Either strides? or dilations? must be 1/,
   /wasm backend \w+ does not support dataFormat/,
   /Kernel '\w+' not registered for backend 'wasm'/,
@@ -30,7 +31,9 @@ async function start({ options }) {
   }
   if (!(await tf.setBackend(backend))) throw new Unsupported(`its ${backend} backend does not start`);
   const versions = { tfjs: tf.version_core, node: process.versions.node };
-  return { protocol: 1, operations: ["forward", "backward"], versions, device: "cpu", threads: 1 };
+  // Its cpu backend is plain JavaScript loops.
+  const slowness = backend === "cpu" ? 10 : 1;
+  return { protocol: 1, operations: ["forward", "backward"], versions, device: "cpu", threads: 1, slowness };
 }
 
 const span = (conv, axis) => conv.dilation[axis] * (conv.kernel[axis] - 1) + 1;
@@ -48,7 +51,8 @@ function paddingName(conv) {
       return narrow[axis] === count && conv.padding[axis][0] === Math.floor(total / 2);
     },
   };
-  if (!conv.transposed && conv.padding_name in fits) return conv.padding_name;
+  if (conv.padding_name === "valid") return "valid";
+  if (!conv.transposed && conv.padding_name === "same") return conv.padding_name;
   const names = conv.padding_name === "same" ? ["same", "valid"] : ["valid", "same"];
   return names.find((name) => wide.every(fits[name]));
 }
@@ -77,8 +81,8 @@ function callFor(conv) {
     if (rank === 1) throw new Unsupported("TensorFlow.js has no transposed convolution in 1-D");
     if (dilation.some((step) => step !== 1))
       throw new Unsupported("TensorFlow.js has no dilated transposed convolution");
-    if (conv.output_padding.some((extra, axis) => extra < 0 || extra >= stride[axis]))
-      throw new Unsupported("TensorFlow.js takes an output shape that the stride can give");
+    if (conv.output_padding.some((extra) => extra < 0))
+      throw new Unsupported("TensorFlow.js takes an output shape, and no output padding");
     const shape = [conv.batch, ...conv.output, conv.out_channels];
     return { name: `conv${rank}dTranspose`, rest: [shape, stride, pad] };
   }
@@ -90,35 +94,53 @@ function callFor(conv) {
   return { name: "conv2d", rest: [stride, pad, "NCHW", dilation], first: true };
 }
 
+// In plain JavaScript, so that only the convolution is on trial.
+function transposed({ shape, values }, order) {
+  const strides = order.map((axis) => shape.slice(axis + 1).reduce((p, n) => p * n, 1));
+  const moved = { shape: order.map((axis) => shape[axis]), values: new Float32Array(values.length) };
+  let next = 0;
+  const copy = (axis, from) => {
+    if (axis === order.length) moved.values[next++] = values[from];
+    else for (let n = 0; n < moved.shape[axis]; n++) copy(axis + 1, from + n * strides[axis]);
+  };
+  copy(0, 0);
+  return moved;
+}
+
 // Returns [y], or [dx, dw, db] if there is a dy. All are in canonical order.
 function compute(conv, [x, w, b, dy]) {
   const { name, rest, first } = callFor(conv);
   if (b && b.shape[0] !== conv.out_channels)
     throw new Unsupported("the convolution takes no bias here, so it cannot refuse one");
+  const depthwise = name === "depthwiseConv2d";
+  if (depthwise && w.shape[1] !== 1) throw new Unsupported("a depthwise filter has no such shape");
   const spatial = conv.input.map((_, axis) => axis + 2);
   const dataOrder = first ? [0, 1, ...spatial] : [0, ...spatial, 1];
   const kernelOrder = [...spatial, 1, 0];
-  const undo = (order) => order.map((_, axis) => order.indexOf(axis));
-  const filter = w.transpose(kernelOrder);
-  const depthwise = name === "depthwiseConv2d";
-  if (depthwise && w.shape[1] !== 1) throw new Unsupported("a depthwise filter has no such shape");
+  const tensor = ({ shape, values }, own = shape) => tf.tensor(values, own);
+  const restored = (result, order, shape = result.shape) =>
+    transposed({ shape, values: result.dataSync() }, order.map((_, axis) => order.indexOf(axis)));
+
+  const filter = transposed(w, kernelOrder);
+  const multiplied = [...conv.kernel, conv.in_channels, conv.out_channels / conv.groups];
   const operands = {
-    input: x.transpose(dataOrder),
-    kernel: depthwise ? filter.reshape([...conv.kernel, conv.in_channels, conv.out_channels / conv.groups]) : filter,
-    bias: b?.reshape(first ? [b.size, 1, 1] : [b.size]),
+    input: tensor(transposed(x, dataOrder)),
+    kernel: tensor(filter, depthwise ? multiplied : filter.shape),
+    bias: b && tensor(b, first ? [...b.shape, 1, 1] : b.shape),
   };
   const convolve = ({ input, kernel, bias }) => {
     const y = tf[name](input, kernel, ...rest);
     return bias ? y.add(bias) : y;
   };
-  if (!dy) return [convolve(operands).transpose(undo(dataOrder))];
+  if (!dy) return [restored(convolve(operands), dataOrder)];
   const byRole = (tensors) => Object.fromEntries(conv.wrt.map((role, n) => [role, tensors[n]]));
   const gradients = tf.grads((...chosen) => convolve({ ...operands, ...byRole(chosen) }));
-  const found = byRole(gradients(conv.wrt.map((role) => operands[role]), dy.transpose(dataOrder)));
+  const chosen = conv.wrt.map((role) => operands[role]);
+  const { input, kernel, bias } = byRole(gradients(chosen, tensor(transposed(dy, dataOrder))));
   return [
-    found.input?.transpose(undo(dataOrder)),
-    found.kernel?.reshape(filter.shape).transpose(undo(kernelOrder)),
-    found.bias?.reshape(b.shape),
+    input && restored(input, dataOrder),
+    kernel && restored(kernel, kernelOrder, filter.shape),
+    bias && restored(bias, [0], b.shape),
   ];
 }
 
@@ -129,8 +151,7 @@ async function answer({ request, conv, ...message }, arrays) {
   if (request === "describe") return [{ facts: { call } }];
   let results;
   tf.tidy(() => {
-    const tensors = arrays.map((a) => a && tf.tensor(new Float32Array(a.bytes.buffer), a.shape));
-    results = compute(conv, tensors).map((t) => t && { shape: t.shape, values: t.dataSync() });
+    results = compute(conv, arrays.map((a) => a && { ...a, values: new Float32Array(a.bytes.buffer) }));
   });
   return [{}, results];
 }

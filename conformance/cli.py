@@ -138,6 +138,12 @@ def _parser() -> argparse.ArgumentParser:
         help="earlier results, with which only regressions exit 1; or a file from --write-baseline",
     )
     report.add_argument(
+        "--history",
+        type=Path,
+        metavar="DIR",
+        help="compare with the nights there, and add this one",
+    )
+    report.add_argument(
         "--strict", action="store_true", help="exit 1 for any difference from the baseline"
     )
     report.add_argument("--junitxml", type=Path, metavar="FILE", help="also write JUnit XML")
@@ -248,7 +254,12 @@ def _report(arguments: Arguments) -> int:
     from conformance.report.publish import publish
 
     return publish(
-        arguments.results, arguments.out, arguments.baseline, arguments.junitxml, arguments.strict
+        arguments.results,
+        arguments.out,
+        arguments.baseline,
+        arguments.junitxml,
+        arguments.strict,
+        arguments.history,
     )
 
 

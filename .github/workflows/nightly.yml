@@ -38,7 +38,7 @@ jobs:
       - name: Set up
         run: tox -e "${{ matrix.env }}" --notest
       - name: Run the cases
-        # Failures are judged in the merge, against the previous night.
+        # Failures are judged in the merge, against the nights before.
         continue-on-error: true
         run: tox -e "${{ matrix.env }}" -- --shard "${{ matrix.shard }}/2"
       - uses: actions/upload-artifact@v4
@@ -58,30 +58,23 @@ jobs:
       - run: pip install -c constraints.txt .
       - uses: actions/download-artifact@v4
         with: {pattern: results-*, path: shards}
-      - name: Fetch the previous night
+      - name: Fetch the history
         uses: actions/cache/restore@v4
         with:
-          path: baseline
-          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: nightly-
+          path: history
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
       - name: Merge and compare
         run: |
-          baseline=()
-          if [ -f baseline/results.jsonl ]; then baseline=(--baseline baseline); fi
-          conv-conformance report shards --out report "${baseline[@]}" || status=$?
+          conv-conformance report shards --out report --history history || status=$?
           cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
-          # As a baseline, a night with gaps would hide the regressions that fall into them.
-          if [ "${status:-0}" != 2 ] || [ ! -f baseline/results.jsonl ]; then
-            mkdir -p baseline
-            cp report/results.jsonl baseline/
-          fi
           exit "${status:-0}"
-      - name: Keep tonight as the next baseline
+      - name: Keep the history
         if: ${{ !cancelled() }}
         uses: actions/cache/save@v4
         with:
-          path: baseline
-          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          path: history
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: report, path: report}

@@ -10,9 +10,9 @@ witness:
   backend: torch
   case: {batch: 3, in_channels: 4, out_channels: 8, input: [40, 42], kernel: 1, stride: 2,
          layout: NHWC, repeat: 20, tags: [slow]}
-seen: [torch==2.13.0, tensorflow==2.22.0]
+seen: [torch==2.13.0, tensorflow==2.22.0, onednn==3.13.4]
 applies:
-  - backend: [torch, torch-grad-ops, torch-compile, "*tensorflow-onednn"]
+  - backend: [onednn, torch, torch-grad-ops, "torch-compile*", "*tensorflow-onednn"]
     when:
       - {op: conv, in_channels: {max: 15}, rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0},
          stride: {any: {min: 2}}, stride_remainder: 0, dtype: [float32, bfloat16]}

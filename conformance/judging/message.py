@@ -51,11 +51,11 @@ def case_line(keys: Mapping[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def check_lines(result: ResultRecord) -> list[str]:
+def check_lines(result: ResultRecord, all_of_them: bool = False) -> list[str]:
     width = max(map(len, result.checks), default=0) + 2
     lines, previous = [], None
     for name, check in result.checks.items():
-        if name in ("shape", "bounds") and check.verdict == "pass":
+        if name in ("shape", "bounds") and check.verdict == "pass" and not all_of_them:
             continue
         detail = "(as above)" if check.detail and check.detail == previous else check.detail
         previous = check.detail

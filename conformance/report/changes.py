@@ -1,10 +1,37 @@
 """What changed since a baseline."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from conformance.judging.verdicts import BAD
 from conformance.report.merge import Merged, worse
 from conformance.report.reader import Entry
+
+# A case's id, and a backend.
+Key = tuple[str, str]
+Versions = Mapping[str, str]
+
+
+@dataclass
+class Before:
+    """What a comparison needs of earlier results."""
+
+    date: str
+    # Each check's verdict.
+    checks: dict[Key, Mapping[str, str]]
+    # The names of the cases that should be there again.
+    names: dict[Key, str]
+    versions: dict[str, Versions]
+
+    @classmethod
+    def of(cls, merged: Merged) -> "Before":
+        entries = by_key(merged.entries)
+        return cls(
+            merged.date,
+            {key: dict(entry.checks) for key, entry in entries.items()},
+            {key: entry.name for key, entry in entries.items()},
+            {name: b.versions for name, b in merged.tally.backends.items() if not b.error},
+        )
 
 
 @dataclass
@@ -14,7 +41,8 @@ class Changes:
     regressions: list[tuple[Entry, list[str]]] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
     new: list[Entry] = field(default_factory=list)
-    missing: list[Entry] = field(default_factory=list)
+    # Each as a backend and a case's name.
+    missing: list[tuple[str, str]] = field(default_factory=list)
     # For each backend, as "keras 3.16.0 → 3.1.1".
     versions: dict[str, list[str]] = field(default_factory=dict)
 
@@ -23,38 +51,33 @@ class Changes:
         return [entry for entry in self.new if entry.outcome in BAD]
 
 
-def compare(baseline: Merged, current: Merged) -> Changes:
-    before, now, changes = _by_id(baseline), _by_id(current), Changes(baseline.date)
+def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]]) -> Changes:
+    """A flaky check neither regresses nor is fixed."""
+    now, changes = by_key(current.entries), Changes(before.date)
     for key, entry in now.items():
-        if key not in before:
+        old, new = before.checks.get(key), dict(entry.checks)
+        if old is None:
             changes.new.append(entry)
-        elif entry.checks != before[key].checks:
-            passed, passes = _passing(before[key]), _passing(entry)
-            if lost := [name for name in passed if name not in passes]:
+        elif new != old and not (entry.outcome == "known" and entry.record.known_intermittent):
+            steady = [name for name in old if name not in flaky.get(key, ())]
+            if lost := [name for name in steady if old[name] == "pass" != new.get(name)]:
                 changes.regressions.append((entry, lost))
-            elif set(passes) & set(dict(before[key].checks)) - set(passed):
+            elif any(new.get(name) == "pass" != old[name] for name in steady):
                 changes.fixed.append(entry)
-    changes.missing = [entry for key, entry in before.items() if key not in now]
+    changes.missing = [(key[1], name) for key, name in before.names.items() if key not in now]
     for name, backend in current.tally.backends.items():
-        old = baseline.tally.backends.get(name)
-        if old and not (old.error or backend.error):
-            changes.versions[name] = [
-                f"{package} {old.versions[package]} → {version}"
-                for package, version in backend.versions.items()
-                if old.versions.get(package, version) != version
-            ]
-    changes.versions = {name: changed for name, changed in changes.versions.items() if changed}
+        if changed := changed_versions(before.versions.get(name, {}), backend.versions):
+            changes.versions[name] = changed
     return changes
 
 
-def _by_id(merged: Merged) -> dict[tuple[str, str], Entry]:
+def changed_versions(old: Versions, new: Versions) -> list[str]:
+    return [f"{name} {old[name]} → {now}" for name, now in new.items() if old.get(name, now) != now]
+
+
+def by_key(entries: list[Entry]) -> dict[Key, Entry]:
     """Two names for one computation are one case here."""
-    entries: dict[tuple[str, str], Entry] = {}
-    for entry in merged.entries:
-        key = entry.id, entry.backend
-        entries[key] = worse(entries.get(key, entry), entry)
-    return entries
-
-
-def _passing(entry: Entry) -> list[str]:
-    return [name for name, verdict in entry.checks if verdict == "pass"]
+    found: dict[Key, Entry] = {}
+    for entry in entries:
+        found[entry.key] = worse(found.get(entry.key, entry), entry)
+    return found

@@ -45,6 +45,7 @@ FEATURES: dict[str, Callable[[Keys], bool]] = {
     "channels last": _equals("layout", "channels_last"),
     "strided views": lambda k: any(view != "contiguous" for view in k["memory"].values()),
     **{dtype: _equals("dtype", dtype) for dtype in DTYPES},
+    "autocast": lambda k: bool(k.get("autocast")),
     "empty batch": _equals("batch", 0),
     "invalid requests": lambda k: k.get("expect") == "rejected",
     **{feature: _checks(check) for feature, check in CHECK_FEATURES.items()},

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from conformance.judging.message import failure_message
+from conformance.judging.verdicts import BAD
 from conformance.report.outputs import replace_file
 from conformance.report.overview import Overview
 from conformance.report.reader import Entry
@@ -24,7 +25,7 @@ def write_junit(overview: Overview, path: Path) -> None:
     suites = {name: _add(root, "testsuite", name=name) for name in overview.backends}
     lost = _lost_checks(overview)
     for entry in overview.merged.entries:
-        _add_result(suites[entry.backend], entry, lost.get((entry.id, entry.backend)))
+        _add_result(suites[entry.backend], entry, lost.get(entry.key), _is_flaky(overview, entry))
     troubles = [*overview.merged.problems, *overview.merged.tally.unchecked.values()]
     if troubles or not overview.merged.entries:
         suite = _add(root, "testsuite", name="conv-conformance")
@@ -38,6 +39,14 @@ def write_junit(overview: Overview, path: Path) -> None:
     replace_file(path, [tostring(root, encoding="utf-8", xml_declaration=True)])
 
 
+def _is_flaky(overview: Overview, entry: Entry) -> bool:
+    return (
+        entry.outcome in BAD
+        and bool(overview.flaky_checks(entry.key))
+        and not overview.steady_failures(entry)
+    )
+
+
 def _lost_checks(overview: Overview) -> dict[tuple[str, str], str]:
     lost = {
         (entry.id, entry.backend): f"regression: {', '.join(checks)} passed in the baseline"
@@ -48,7 +57,7 @@ def _lost_checks(overview: Overview) -> dict[tuple[str, str], str]:
     return lost
 
 
-def _add_result(suite: Element, entry: Entry, lost: str | None) -> None:
+def _add_result(suite: Element, entry: Entry, lost: str | None, flaky: bool) -> None:
     record = entry.record
     test = _add(suite, "testcase", classname=entry.file, name=entry.name)
     properties = _add(test, "properties")
@@ -56,7 +65,9 @@ def _add_result(suite: Element, entry: Entry, lost: str | None) -> None:
     for name, value in facts.items():
         if value:
             _add(properties, "property", name=name, value=value)
-    if record.unexpected:
+    if flaky and not lost:
+        _add(test, "skipped", message=f"flaky: {record.diagnosis or record.reason}")
+    elif record.unexpected:
         message = f"{entry.verdict}: {record.diagnosis or record.reason}"
         _add(test, "failure", failure_message(record), message=message)
     elif lost:

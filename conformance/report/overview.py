@@ -8,9 +8,10 @@ from functools import cached_property
 from conformance.judging.message import printable
 from conformance.judging.verdicts import BAD
 from conformance.report.baseline import Difference
-from conformance.report.changes import Changes
+from conformance.report.changes import Changes, Key, by_key
 from conformance.report.features import CHECK_FEATURES, FEATURES, features_of
 from conformance.report.groups import Group, Grouping, unexpected_checks
+from conformance.report.history import WINDOW, History
 from conformance.report.merge import Merged
 from conformance.report.reader import Entry
 from conformance.report.separation import traits
@@ -22,12 +23,43 @@ class Overview:
     changes: Changes | None
     # Under the strict rules: each result that the baseline disagrees with.
     differences: list[tuple[Entry, Difference]] | None = None
+    history: History | None = None
     # By the `id` of each entry that `regressions` or `failures` has put into a group.
     group_of: dict[int, Group] = field(default_factory=dict)
 
     @cached_property
     def backends(self) -> list[str]:
         return list(dict.fromkeys([*self.merged.tally.backends, *self.merged.tally.outcomes]))
+
+    @cached_property
+    def backends_by_urgency(self) -> list[str]:
+        """Those with regressions first, then those that did not start, then those that fail."""
+        broken = [backend.name for backend in self.merged.tally.broken]
+        regressed, failing = (
+            [g.backend for g in found] for found in (self.regressions, self.failures)
+        )
+        return list(dict.fromkeys([*regressed, *broken, *failing, *self.backends]))
+
+    @cached_property
+    def flaky(self) -> list[tuple[Entry, str]]:
+        found = []
+        for key, entry in by_key(self.merged.entries).items():
+            if flips := self.flaky_checks(key):
+                times = f"flipped {max(flips.values())} times in the last {WINDOW} nights"
+                found.append((entry, f"{', '.join(flips)} {times}; tonight: {entry.outcome}"))
+        return found
+
+    def flaky_checks(self, key: Key) -> dict[str, int]:
+        return self.history.flaky.get(key, {}) if self.history else {}
+
+    def steady_failures(self, entry: Entry) -> list[str]:
+        """Its unexpected checks that are not flaky."""
+        flaky = self.flaky_checks(entry.key)
+        return [name for name in unexpected_checks(entry.record) if name not in flaky]
+
+    def since(self, group: Group) -> str:
+        key = group.example.id, group.backend
+        return self.history.since.get(key, "") if self.history else ""
 
     @cached_property
     def cases(self) -> dict[str, Entry]:
@@ -47,11 +79,7 @@ class Overview:
         cells: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for entry in self.merged.entries:
             for feature in self.features[entry.id]:
-                state = entry.outcome
-                if feature in CHECK_FEATURES:
-                    # That check's own verdict: an adapter that lacks it has not passed it.
-                    state = dict(entry.checks).get(CHECK_FEATURES[feature], "unsupported")
-                    state = "known" if state in BAD and entry.outcome == "known" else state
+                state = state_of(entry, feature)
                 cells[feature][entry.backend]["bad" if state in BAD else state] += 1
         return {feature: cells[feature] for feature in FEATURES if feature in cells}
 
@@ -61,13 +89,10 @@ class Overview:
 
     @cached_property
     def failures(self) -> list[Group]:
-        """Unexpected results, other than those that are already listed as regressions."""
-        listed = {(e.id, e.backend) for e, _ in (self.changes.regressions if self.changes else [])}
-        return self._grouped(
-            (entry, unexpected_checks(entry.record))
-            for entry in self.merged.entries
-            if entry.outcome in BAD and (entry.id, entry.backend) not in listed
-        )
+        """Unexpected results, other than those that are listed as regressions or as flaky."""
+        listed = {e.key for e, _ in (self.changes.regressions if self.changes else [])}
+        failing = (e for e in self.merged.entries if e.outcome in BAD and e.key not in listed)
+        return self._grouped((e, names) for e in failing if (names := self.steady_failures(e)))
 
     def _grouped(self, failures: Iterable[tuple[Entry, list[str]]]) -> list[Group]:
         grouping = Grouping()
@@ -109,6 +134,11 @@ class Overview:
         )
 
     @property
+    def complete(self) -> bool:
+        """As a baseline, a night with gaps would hide the regressions that fall into them."""
+        return self.status != 2 and not self.merged.tally.unchecked
+
+    @property
     def status(self) -> int:
         if self.merged.problems or not self.merged.entries:
             return 2
@@ -127,11 +157,21 @@ class Overview:
         if self.differences is not None:
             parts.append(f"{counted(len(self.differences), 'difference')} from the baseline")
         text = ", ".join(parts) or counted(self.merged.tally.unexpected, "unexpected failure")
+        if self.flaky:
+            text += f", {counted(len(self.flaky), 'flaky case')}"
         if self.status == 2:
             text += ", but the results are incomplete"
         elif unchecked := self.merged.tally.unchecked:
             text += f", but {counted(len(unchecked), 'backend')} went unchecked"
         return text.capitalize()
+
+
+def state_of(entry: Entry, feature: str) -> str:
+    """Under a check's feature it is that check's own: an adapter that lacks it has not passed."""
+    if feature not in CHECK_FEATURES:
+        return entry.outcome
+    state = dict(entry.checks).get(CHECK_FEATURES[feature], "unsupported")
+    return "known" if state in BAD and entry.outcome == "known" else state
 
 
 def counted(number: int, noun: str) -> str:

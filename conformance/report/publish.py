@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError
+from conformance.judging.message import printable
 from conformance.report import pages
 from conformance.report.baseline import Baseline, Difference, lines_of, read_baseline
-from conformance.report.changes import compare
+from conformance.report.changes import Before, compare
+from conformance.report.history import History
 from conformance.report.junit import write_junit
 from conformance.report.merge import Merged, merge
-from conformance.report.outputs import replace_file, require_junit, require_replaceable
+from conformance.report.outputs import (
+    replace_file,
+    require_junit,
+    require_replaceable,
+    require_writable,
+)
 from conformance.report.overview import Overview, group_lines
 from conformance.report.reader import Entry, passed_over, read_runs
 from conformance.report.writer import RESULTS, claim, holds_results, require_results
@@ -24,6 +31,7 @@ def publish(
     baseline: Path | None,
     junit: Path | None,
     strict: bool = False,
+    history: Path | None = None,
 ) -> int:
     if strict and not baseline:
         raise InputError("--strict needs --baseline")
@@ -31,7 +39,11 @@ def publish(
     _require_outputs(out, junit, merged)
     read = {run.path for run in merged.runs}
     merged.warnings += [note for path in results for note in passed_over(path, read)]
-    overview = _against(merged, baseline, strict) if baseline else Overview(merged, None)
+    if history:
+        require_writable(history)
+    overview = _overview(merged, baseline, strict, History(history, merged) if history else None)
+    if history and not overview.complete:
+        merged.warnings.append(f"this night has gaps, so it is not added to the history {history}")
     lock = claim(out)
     try:
         replace_file(out / RESULTS, merged.lines(out / RESULTS))
@@ -41,27 +53,37 @@ def publish(
         lock.release()
     if junit:
         write_junit(overview, junit)
+    if overview.history and overview.complete:
+        overview.history.record()
     _print(overview, out)
     return overview.status
 
 
-def _against(merged: Merged, path: Path, strict: bool) -> Overview:
-    """A baseline is earlier results, or the text of `--write-baseline`, which is always strict."""
-    if path.is_file() and not holds_results(path):
-        return Overview(merged, None, _differences(merged, read_baseline(path)))
-    before = merge([path])
-    if not before.entries:
-        raise InputError(f"the baseline {path} holds no results")
-    merged.warnings += [f"in the baseline, {problem}" for problem in before.problems]
+def _overview(merged: Merged, path: Path | None, strict: bool, history: History | None) -> Overview:
+    """A baseline is earlier results, or the text of `--write-baseline`, which is always strict.
+    Without one, the history serves."""
+    if path and path.is_file() and not holds_results(path):
+        return Overview(merged, None, _differences(merged, read_baseline(path)), history)
+    before, differences = history and history.before(), None
+    advice = "with tonight's results as --baseline" if history else "without the baseline"
+    if path:
+        earlier = merge([path])
+        if not earlier.entries:
+            raise InputError(f"the baseline {path} holds no results")
+        merged.warnings += [f"in the baseline, {problem}" for problem in earlier.problems]
+        lines = (line for entry in earlier.entries for line in lines_of(entry.record))
+        differences = _differences(merged, Baseline.of(lines)) if strict else None
+        before = Before.of(earlier)
+    if not before:
+        return Overview(merged, None, None, history)
     merged.problems += [
         f"the baseline has the backend {name}, which this run lacks. If it was dropped on "
-        "purpose, report once without the baseline"
-        for name in before.tally.outcomes
+        f"purpose, report once {advice}"
+        for name in dict.fromkeys(backend for _, backend in before.names)
         if name not in merged.tally.outcomes and name not in merged.tally.backends
     ]
-    lines = (line for entry in before.entries for line in lines_of(entry.record))
-    differences = _differences(merged, Baseline.of(lines)) if strict else None
-    return Overview(merged, compare(before, merged), differences)
+    changes = compare(before, merged, history.flaky if history else {})
+    return Overview(merged, changes, differences, history)
 
 
 def _differences(merged: Merged, baseline: Baseline) -> list[tuple[Entry, Difference]]:
@@ -90,8 +112,14 @@ def _require_outputs(out: Path, junit: Path | None, merged: Merged) -> None:
 
 def _print(overview: Overview, out: Path) -> None:
     print(f"{overview.headline}. {overview.merged.tally.line()}.")
+    if overview.changes:
+        print(f"The baseline is from {overview.changes.baseline_date}.")
     for found in (overview.regressions if overview.changes else overview.failures)[:10]:
         print(*group_lines(found), sep="\n")
+        if since := overview.since(found):
+            print(f"      {printable(since)}")
+    for entry, text in overview.flaky[:10]:
+        print(printable(f"  flaky on {entry.backend}: {entry.name}: {text}"))
     for line in overview.edits[:_EDITS_SHOWN]:
         print(f"  {line}")
     if len(overview.edits) > _EDITS_SHOWN:

@@ -63,6 +63,10 @@ class Entry:
     line: bytes
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.id, self.backend
+
+    @property
     def record(self) -> ResultRecord:
         return ResultRecord.model_validate_json(self.line)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from conformance.model.conv import Conv
 from conformance.model.replies import Reply
@@ -25,6 +25,8 @@ class About(BaseModel):
     # What its options make it round to, such as tf32.
     precision: Literal["tf32"] | None = None
     autocast: bool = False
+    # How many timeouts one of its calls may take.
+    slowness: float = Field(default=1, ge=1, le=100)
     # Whether it can give the source of its calls, for a script.
     has_recipes: bool = False
     # Whether it builds outer products from their vectors, and compares results with them.

@@ -101,6 +101,7 @@ class Worker:
         except CannotStart:
             self.close()
             raise
+        self._timeout *= self.about.slowness
 
     @property
     def alive(self) -> bool:

@@ -1,112 +1,127 @@
-// Text from cases and frameworks reaches the page through textContent only.
-"use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
-const [form, list, more] = ["filter", "rows", "more"].map((id) => document.getElementById(id));
+// The address is the view: links and the form change it, and the page follows it.
 const PAGE = 100;
-const SIGNS = { pass: "✓", known: "△", unsupported: "∅" };
-const searchable = data.cases.map(([name, place, line, description, , id]) =>
-  [name, data.texts[place], line, data.texts[description], id].join(" ").toLowerCase());
-const lowered = data.texts.map((text) => text.toLowerCase());
+const byId = (id) => document.getElementById(id);
+const [form, list, more] = ["filter", "rows", "more"].map(byId);
+const currentView = () => new URLSearchParams(location.hash.slice(1));
+const addressOf = (row) => ({ case: data.cases.id[data.rows.case[row]], on: data.backends[data.rows.backend[row]] });
 let matching = [];
-
-function add(parent, tag, text = "", className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
-}
-
-function drawPicture(parent, check, picture) {
-  add(parent, "h3", `${check} at ${picture.where}`);
-  const box = add(parent, "div", "", "pictures");
-  const peak = Math.max(...picture.expected.flat().map(Math.abs)) || 1;
-  for (const part of ["expected", "actual", "difference"]) {
-    const table = add(box, "table");
-    add(table, "caption", part);
-    picture[part].forEach((values, y) => {
-      const row = add(table, "tr");
-      values.forEach((value, x) => {
-        const wrong = part !== "expected" && Number(picture.difference[y]?.[x]) !== 0;
-        const strength = Math.min(Math.abs(value) / peak, 1) * 0.5;
-        add(row, "td", value, wrong ? "wrong" : "").style.background =
-          `rgba(${value < 0 ? "60,130,240" : "240,140,30"},${Number.isNaN(strength) ? 0.5 : strength})`;
-      });
-    });
-  }
-}
-
-function drawDetail(parent, [caseIndex, , , , detailIndex]) {
-  const [, place, , description, , id] = data.cases[caseIndex];
-  const box = add(parent, "div", "", "detail");
-  const detail = data.details[detailIndex] ?? {};
-  add(box, "p", data.texts[description]);
-  add(box, "p", [data.texts[place], `id ${id}`, detail.source].filter(Boolean).join(" · "), "muted");
-  if (detail.known) add(box, "p", `Known issue: ${detail.known}`);
-  if (detail.intermittent) add(box, "p", "Intermittent: it did not recur alone in a fresh worker.");
-  if (detail.checks) add(box, "pre", detail.checks);
-  for (const [check, picture] of Object.entries(detail.pictures ?? {})) drawPicture(box, check, picture);
-  for (const [title, text] of [["Repeat", detail.repeat], ["Call", detail.call], ["Case", detail.yaml]]) {
-    if (!text) continue;
-    add(box, "h3", title);
-    add(box, "pre", text, title === "Repeat" ? "command" : "");
-  }
-}
+// The filters that the list was drawn for.
+let drawn = null;
+// Whether the last step in the history came from typing, so that a word is one step.
+let typing = false;
 
 function drawMore() {
   const shown = list.childElementCount;
-  for (const row of matching.slice(shown, shown + PAGE)) {
-    const [caseIndex, backend, outcomeIndex, note, , mark] = row;
-    const [name, , line] = data.cases[caseIndex];
-    const outcome = data.outcomes[outcomeIndex];
-    const details = add(list, "details");
-    const summary = add(details, "summary");
-    add(add(summary, "span", `${SIGNS[outcome] ?? "✗"} ${outcome}`, `verdict ${outcome}`), "small", data.texts[mark]);
-    add(summary, "span", data.backends[backend]);
-    const about = add(summary, "span", name);
-    add(about, "small", line);
-    add(about, "small", data.texts[note]);
-    details.addEventListener("toggle", () => drawDetail(details, row), { once: true });
-  }
+  for (const row of matching.slice(shown, shown + PAGE)) drawRow(list, row, currentView().get("feature"));
   more.hidden = list.childElementCount >= matching.length;
 }
 
-function applyFilter(filter) {
-  const [backend, verdict, feature, group, q] =
-    ["backend", "verdict", "feature", "group", "q"].map((key) => filter.get(key) ?? "");
-  const words = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const featureIndex = data.features.indexOf(feature);
-  matching = data.rows.filter(([caseIndex, backendIndex, outcomeIndex, note, , mark, rowGroup]) => {
-    const outcome = data.outcomes[outcomeIndex];
-    return (!backend || data.backends[backendIndex] === backend)
-      && (!verdict || [outcome, data.texts[mark], outcome in SIGNS ? "" : "unexpected"].includes(verdict))
-      && (!feature || data.cases[caseIndex][4].includes(featureIndex))
-      && (!group || rowGroup === Number(group))
-      && words.every((word) => searchable[caseIndex].includes(word) || lowered[note].includes(word));
-  });
-  const counts = [matching.length, data.rows.length].map((count) => count.toLocaleString("en"));
-  document.getElementById("count").textContent = `${counts.join(" of ")} results${group ? ", from one group" : ""}.`;
-  document.getElementById("clear").hidden = !filter.size;
-  list.replaceChildren();
+function explainEmptiness(filters) {
+  const box = byId("empty");
+  if (!filters.length) add(box, "p", "This report holds no results.");
+  const hopeless = filters.filter((filter) => !rowsPassing([filter]).length);
+  if (filters.length && !hopeless.length) add(box, "p", "No result fits all of these filters together.");
+  for (const filter of hopeless.length ? hopeless : filters) {
+    const count = rowsPassing(filters.filter((other) => other !== filter)).length;
+    const line = add(box, "p", hopeless.length ? `No result has ${filter.words}. ` : "");
+    addLink(line, `Without ${filter.words}: ${count.toLocaleString("en")}`, `#${filter.without}`);
+  }
+}
+
+function drawList(view) {
+  const filters = filtersOf(view);
+  matching = rowsPassing(filters);
+  const counts = [matching.length, data.rows.case?.length ?? 0].map((count) => count.toLocaleString("en"));
+  const check = Object.hasOwn(data.checkOf, view.get("feature")) && data.checkOf[view.get("feature")];
+  byId("count").textContent = `${counts.join(" of ")} results${check ? `, each by its check ${check}` : ""}.`;
+  byId("clear").hidden = !filters.length;
+  for (const id of ["within", "empty", "rows"]) byId(id).replaceChildren();
+  const names = { group: data.groups[view.get("group") - 1], issue: data.issues[view.get("issue") - 1]?.[0] };
+  for (const key of ["group", "issue"].filter((key) => names[key])) {
+    const chip = add(byId("within"), "span", `Within the ${key}: ${names[key]} `, "chip");
+    addLink(chip, `Leave the ${key}`, `#${changed(view, { [key]: "" })}`);
+  }
+  if (!matching.length) explainEmptiness(filters);
   drawMore();
 }
 
-function followAddress() {
-  const filter = new URLSearchParams(location.hash.slice(1));
-  for (const field of form.elements) field.value = filter.get(field.name) ?? "";
-  applyFilter(filter);
-  if (filter.size) document.getElementById("cases").scrollIntoView();
+// Returns the opened case's element. One that lies far down the list is moved to its top.
+function openCase(view) {
+  const isWanted = (row) => Object.entries(addressOf(row)).every(([key, value]) => view.get(key) === value);
+  const place = view.has("case") ? matching.findIndex(isWanted) : -1;
+  if (place >= list.childElementCount) {
+    matching.unshift(...matching.splice(place, 1));
+    list.replaceChildren();
+    drawMore();
+  }
+  let opened = null;
+  for (const details of list.children) {
+    const row = Number(details.dataset.row);
+    details.open = place >= 0 && isWanted(row);
+    if (details.open && details.childElementCount === 1) drawDetail(details, row);
+    if (details.open) opened = details;
+  }
+  return opened;
 }
 
-function followForm() {
-  const filter = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  history.replaceState(null, "", `#${filter}`);
-  applyFilter(filter);
+function follow(moveFocus) {
+  const view = currentView();
+  for (const field of form.elements) {
+    const value = view.get(field.name) ?? "";
+    if (field.value !== value) field.value = value;
+  }
+  const filters = JSON.stringify(FILTERS.map((key) => view.get(key)));
+  if (filters !== drawn) drawList(view);
+  drawn = filters;
+  const opened = openCase(view);
+  if (!moveFocus) return;
+  byId("cases").scrollIntoView();
+  ((opened ?? list.firstElementChild)?.firstElementChild ?? byId("count")).focus();
 }
 
-form.addEventListener("input", followForm);
-form.addEventListener("submit", (event) => event.preventDefault());
-document.getElementById("clear").addEventListener("click", (event) => {
+function go(view, { moveFocus = false, typed = false } = {}) {
+  if (`${view}` !== `${currentView()}`) history[typed && typing ? "replaceState" : "pushState"](null, "", `#${view}`);
+  typing = typed;
+  follow(moveFocus);
+}
+
+async function copy(button) {
+  const command = button.previousElementSibling;
+  getSelection().selectAllChildren(command);
+  // The clipboard is closed to a page that is served without TLS.
+  const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Press Ctrl+C";
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+function onClick(event) {
+  const [link, summary, button] = ['a[href^="#"]', "#rows summary", ".copyable button"].map((s) => event.target.closest(s));
+  if (button) copy(button);
+  if (!(link || summary) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  form.reset();
-  followForm();
-});
-more.addEventListener("click", drawMore);
-window.addEventListener("hashchange", followAddress);
-followAddress();
+  if (link) return go(new URLSearchParams(link.hash.slice(1)), { moveFocus: true });
+  const details = summary.parentElement;
+  go(changed(currentView(), details.open ? {} : addressOf(Number(details.dataset.row))));
+  summary.scrollIntoView({ block: "nearest" });
+}
+
+async function start() {
+  const bytes = Uint8Array.from(atob(byId("data").textContent), (character) => character.charCodeAt(0));
+  data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  form.addEventListener("input", ({ target }) =>
+    go(changed(currentView(), { [target.name]: target.value }), { typed: target.name === "q" }));
+  more.addEventListener("click", () => {
+    const next = list.childElementCount;
+    drawMore();
+    list.children[next].firstElementChild.focus();
+  });
+  document.addEventListener("click", onClick);
+  window.addEventListener("popstate", () => {
+    typing = false;
+    follow(Boolean(location.hash.slice(1)));
+  });
+  follow(Boolean(location.hash.slice(1)));
+}
+
+form.addEventListener("submit", (event) => event.preventDefault());
+start();
