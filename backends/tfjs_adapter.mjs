@@ -32,8 +32,8 @@ async function start({ options }) {
   if (!(await tf.setBackend(backend))) throw new Unsupported(`its ${backend} backend does not start`);
   const versions = { tfjs: tf.version_core, node: process.versions.node };
   // Its cpu backend is plain JavaScript loops.
-  const slowness = backend === "cpu" ? 10 : 1;
-  return { protocol: 1, operations: ["forward", "backward"], versions, device: "cpu", threads: 1, slowness };
+  const speed = backend === "cpu" ? { multiplications_per_second: 1e6 } : {};
+  return { protocol: 1, operations: ["forward", "backward"], versions, device: "cpu", threads: 1, ...speed };
 }
 
 const span = (conv, axis) => conv.dilation[axis] * (conv.kernel[axis] - 1) + 1;

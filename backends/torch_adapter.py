@@ -270,9 +270,9 @@ class TorchAdapter(BatchingAdapter):
         return torch.func.vmap(function)(*stacks)
 
     def mappable(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
+        # The output has a call of its own, as torch.func.vjp changes how vmap dispatches it.
         function, primals = self.partial(conv, x, w, b)
-        outputs, pullback = torch.func.vjp(function, *primals)
-        return [*outputs, *pullback([dy])]
+        return [*function(*primals), *torch.func.vjp(function, *primals)[1]([dy])]
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         if self.custom or int(torch.__version__.split(".")[0]) < 2:

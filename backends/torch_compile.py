@@ -97,13 +97,13 @@ class TorchDynamicAdapter(TorchCompileAdapter):
         return [*super().preamble(conv), *switch]
 
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
-        # PyTorch always compiles a size of 0 or 1 as a constant.
+        x, w, b, *cotangents = tensors
+        # PyTorch compiles a size of 0 or 1 as a constant, and in a backward pass every spatial one.
         axes = zip(conv.input, conv.output, conv.stride)
-        steps = [(2, 2 * stride) if min(sizes) > 1 else (0, 0) for *sizes, stride in axes]
+        steps = [(2, 2 * s) if min(sizes) > 1 and not cotangents else (0, 0) for *sizes, s in axes]
         narrow, wide = ([2 * (conv.batch > 1), 0, *growth] for growth in zip(*steps))
         if not any(narrow) or 0 in conv.output:
-            raise Unsupported("the case has no size that can be dynamic")
-        x, w, b, *cotangents = tensors
+            raise Unsupported("the case has no size that PyTorch keeps dynamic")
         others = [self.grown(dy, wide if conv.transposed else narrow) for dy in cotangents]
         function(self.grown(x, narrow if conv.transposed else wide), w, b, *others)
         with torch.compiler.set_stance("fail_on_recompile"):

@@ -22,6 +22,8 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONV_CONFORMANCE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("PYTEST_ADDOPTS", raising=False)
+        # The tests start hundreds of processes, each of which would compile the package anew.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 

@@ -36,7 +36,9 @@ def try_case(adapter, case, declared=PLAIN, solution=None):
 
 
 def verdicts(trial):
-    return {name: check.verdict for name, check in trial.checks.items()}
+    """Every case has `bounds`, so that is listed only where it does not pass."""
+    found = {name: check.verdict for name, check in trial.checks.items()}
+    return {name: v for name, v in found.items() if (name, v) != ("bounds", "pass")}
 
 
 def failing(trial):

@@ -141,6 +141,10 @@ class Reference(Adapter):
     def per_sample(self, conv, xs, w, b, dys):
         return stacked(self, conv, [(x, w, b, dy) for x, dy in zip(xs, dys, strict=True)])
 
+    def ensemble(self, conv, x, ws, bs, dys):
+        bs = [None] * len(ws) if bs is None else bs
+        return stacked(self, conv, [(x, *member) for member in zip(ws, bs, dys, strict=True)])
+
 
 def stacked(adapter, conv, members):
     rows = [[adapter.forward(conv, *m[:3]), *adapter.backward(conv, *m)] for m in members]

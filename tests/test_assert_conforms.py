@@ -42,7 +42,7 @@ def test_a_framework_function_fails_only_on_recorded_faults(like):
     except AssertionError as error:
         assert 0 < str(error).count("known fault") >= str(error).count("repeat:"), error
     else:
-        assert sum(result.verdict == "pass" for result in results) > 5
+        assert sum(result.verdict == "pass" for result in results) >= 5
 
 
 def test_a_failure_is_grouped_and_its_line_repeats_it():

@@ -182,9 +182,9 @@ def test_a_reports_numbers_are_held_against_the_oracle(read):
         read(text + " expect: {output: [0.1000, 0.1669]}}]")
 
 
-def test_sums_that_overflow_the_dtype_are_refused(read):
+def test_data_that_overflows_the_dtype_is_refused(read):
     with pytest.raises(InputError, match="overflows float16"):
-        read(one("in_channels: 9000\n    dtype: float16\n    data: ones"))
+        read(one("in_channels: 70000\n    dtype: float16\n    data: ramp"))
 
 
 def test_a_matrix_drops_and_counts_what_has_no_meaning(read):

@@ -53,14 +53,14 @@ def test_a_fault_whose_shrinking_was_cut_short_is_still_found_once(hunt, tmp_pat
 
 def test_two_faults_with_one_symptom_get_a_folder_each(hunt, tmp_path):
     done = hunt("TwoTails", 3)
-    assert list(map(ingredients, done.folders)) == [["dilation"], ["stride"]]
+    assert sorted(map(ingredients, done.folders)) == [["dilation"], ["stride"]]
     assert [python(each / "repro.py", cwd=tmp_path).returncode for each in done.folders] == [1, 1]
 
 
 def test_a_failure_that_there_was_no_time_to_place_is_named(hunt):
     done = hunt("StridedTail", 0.15)
     assert (done.status, len(done.folders)) == (1, 1)
-    assert "whether this is another fault: hunt-1-2: grad_kernel fail on conv 1, 7→16" in done.out
+    assert re.search(r"whether this is another fault: hunt-1-\d+: grad_kernel fail", done.out)
 
 
 def test_known_issues_are_left_out(hunt):

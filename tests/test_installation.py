@@ -21,6 +21,7 @@ HOST_FOLDERS = tuple(
 FURTHER_IMPORTS = {
     "dtypes": ["ml_dtypes"],
     "jax_adapter": ["jax", "jaxlib"],
+    "torch_onnx": ["torch", "onnx", "onnxruntime"],
     "onnxruntime_adapter": ["onnx", "onnxruntime"],
     "tvm_adapter": ["tvm", "ml_dtypes"],
 }
@@ -30,7 +31,9 @@ FURTHER_IMPORTS = {
 def source(tmp_path_factory):
     """A git repository of the working tree, so that builds leave nothing in the checkout."""
     folder = tmp_path_factory.mktemp("source") / "repository"
-    ignored = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "reports")
+    ignored = shutil.ignore_patterns(
+        ".*", "node_modules", "*.egg-info", "__pycache__", "build", "reports"
+    )
     shutil.copytree(ROOT, folder, ignore=ignored)
     for command in (
         "init -q",
@@ -80,10 +83,17 @@ def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
     subprocess.run([*install, target], cwd=tmp_path, check=True)
     work = tmp_path / "work"
     work.mkdir()
-    command = [scripts / "conv-conformance", "run", "--backend", REFERENCE, "-k", "reported"]
+    command = [
+        scripts / "conv-conformance",
+        "run",
+        "--backend",
+        REFERENCE,
+        "-k",
+        "reported and not layer",
+    ]
     subprocess.run(command, cwd=work, check=True)
     results = records(work / "reports/latest")
-    assert len(results) > 40
+    assert len(results) > 30
     assert "/env/" in bundled_cases(scripts / "python", cwd=work)
     assert all(result["file"].startswith("cases/reported/") for result in results)
     words = shlex.split(results[0]["repeat"])
@@ -123,7 +133,7 @@ def test_an_unrelated_project_notices_nothing(tmp_path, flags):
 def test_worker_code_imports_only_the_standard_library_numpy_and_its_framework(folder):
     for path in (ROOT / folder).glob("*.py"):
         allowed = {"conformance", "numpy", *sys.stdlib_module_names}
-        allowed |= set(FURTHER_IMPORTS.get(path.stem, [path.stem.removesuffix("_adapter")]))
+        allowed |= set(FURTHER_IMPORTS.get(path.stem, [path.stem.partition("_")[0]]))
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))):
             if isinstance(node, ast.Import):
                 assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path

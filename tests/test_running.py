@@ -81,11 +81,12 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(tmp_path, se
     assert records(tmp_path / "out", "end") == []
 
 
-def test_a_failure_caused_by_an_earlier_case_is_reported_as_intermittent(tmp_path):
+def test_a_failure_caused_by_an_earlier_case_names_that_case(tmp_path):
     configure(tmp_path, "Poisoned")
     assert run(tmp_path, by_batch(tmp_path, 2, 3, 4), "--backend", "mine").returncode == 1
-    results = [(r["verdict"], r["intermittent"]) for r in records(tmp_path / "out")]
-    assert results == [("pass", False), ("fail", True), ("pass", False)]
+    results = records(tmp_path / "out")
+    assert [r["verdict"] for r in results] == ["pass", "fail", "pass"]
+    assert (results[1]["needs_earlier"], results[1]["intermittent"]) == ([results[0]["id"]], False)
 
 
 @pytest.mark.parametrize(
@@ -333,14 +334,13 @@ def test_collecting_imports_no_framework(tmp_path):
 
 def test_a_finished_item_keeps_one_report_and_can_still_be_run_again(tmp_path):
     (tmp_path / "conftest.py").write_text(
-        "import weakref\n"
         "def pytest_collection_finish(session):\n"
-        "    global cases\n"
-        "    cases = [weakref.ref(item.case) for item in session.items]\n"
+        "    global first\n"
+        "    first = session.items[0]\n"
         "    session.items *= 2\n"
         "def pytest_terminal_summary(terminalreporter):\n"
         "    reports = sum(map(len, terminalreporter.stats.values()))\n"
-        "    print(reports, 'reports,', cases[0]())\n"
+        "    print(reports, 'reports,', vars(first).get('case'))\n"
     )
     flags = [f"--conv-backend={REFERENCE}", "--conv-report=out"]
     done = python("-m", "pytest", by_batch(tmp_path, 1, 2, 3), *flags, cwd=tmp_path)

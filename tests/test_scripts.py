@@ -13,7 +13,9 @@ from conformance.triage.script import write_script
 
 VARIED = [
     ({"bias": True, "padding": "same"}, ["output", "grad_bias", "forward_mode", "second_order"]),
-    ({"bias": True, "layout": "NHWC"}, ["per_sample"]),
+    ({"bias": True, "layout": "NHWC"}, ["per_sample", "ensemble"]),
+    ({"bias": True, "autocast": "bfloat16"}, ["grad_kernel"]),
+    ({"data": "separable", "groups": "depthwise", "out_channels": 6}, ["grad_kernel"]),
     ({"op": "conv_transpose", "stride": 2, "output_padding": [1, 0]}, ["grad_input", "shape"]),
     ({"layout": "NHWC", "kernel_layout": "OHWI", "stride": [2, 1], "padding": 1}, ["grad_kernel"]),
     ({"groups": "depthwise", "out_channels": 6, "dtype": "float64"}, ["grad_kernel"]),
@@ -48,6 +50,7 @@ NAMES += [
     "tinygrad",
     "tvm",
     "onnxruntime",
+    "torch-onnx",
 ]
 
 
@@ -86,7 +89,7 @@ def test_scripts_agree_with_their_adapter(name, tmp_path):
         assert ("conformance" in "".join(map(ast.unparse, imports))) == (name == REFERENCE)
     path = next(path for path in expected if "\nexpected = " in path.read_text())
     tampered = path.with_name("tampered.py")
-    tampered.write_text(re.sub(r"\nexpected = ", "\nexpected = 1 + ", path.read_text()))
+    tampered.write_text(re.sub(r"\nexpected = ", "\nexpected = 2 * ", path.read_text()))
     expected[tampered] = 1
     done = python("-c", DRIVER, *expected, cwd=tmp_path)
     assert done.returncode == 0, done.stderr[-2000:]

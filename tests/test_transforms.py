@@ -1,18 +1,36 @@
-"""Convolutions under vmap."""
+"""Convolutions under vmap, autocast, dynamic shapes and export, and the facts of a device."""
 
 from dataclasses import replace
 
 import pytest
-from harness import BUILT_IN, ORDINARY, TESTS, failing, make_case, needs
+from harness import (
+    BUILT_IN,
+    ORDINARY,
+    TESTS,
+    backend_params,
+    failing,
+    make_case,
+    needs,
+    try_case,
+    verdicts,
+)
+from reference import Reference
 
 from conformance.checks.registry import REGISTRY
 from conformance.running.runner import Runner, Settings
-from conformance.spec.conditions import read_condition
+from conformance.spec.case import Origin
+from conformance.spec.conditions import read_condition, read_scope
+from conformance.spec.known_issues import read_entry
+from conformance.spec.source import Problem
+
+
+def start(adapter, issues=(), **changes):
+    backend = BUILT_IN.backend(f"{TESTS / 'transform_faults.py'}:{adapter}")
+    return Runner(replace(backend, **changes), issues, Settings())
 
 
 def attempt(adapter, case, **changes):
-    backend = replace(BUILT_IN.backend(f"{TESTS / 'batching_rules.py'}:{adapter}"), **changes)
-    with Runner(backend, (), Settings()) as runner:
+    with start(adapter, **changes) as runner:
         return runner.attempt(case)
 
 
@@ -28,3 +46,93 @@ def test_an_op_without_a_batching_rule_is_skipped_even_inside_its_scope():
     case = make_case(**ORDINARY, checks=["grad_input", "per_sample"])
     checks = attempt("WithoutRule", case, scope=read_condition({})).checks
     assert (checks["grad_input"].verdict, checks["per_sample"].verdict) == ("pass", "unsupported")
+
+
+@needs("torch")
+@pytest.mark.parametrize(("wrong", "failed"), [(False, set()), (True, {"ensemble"})])
+def test_a_rule_that_mixes_up_kernels_fails_ensemble_alone(wrong, failed):
+    case = make_case(**ORDINARY, bias=True, checks=["output", "per_sample", "ensemble"])
+    assert failing(attempt("MixedUpKernels", case, options={"wrong": wrong})) == failed
+
+
+@pytest.mark.parametrize("name", backend_params("torch", "keras-tensorflow"))
+def test_autocast_passes_with_other_checks(name):
+    checks = ["output", "grad_input", "grad_kernel", "grad_bias", "forward_mode", "second_order"]
+    with Runner(BUILT_IN.backend(name), (), Settings()) as runner:
+        for dtype in "float16", "bfloat16":
+            trial = runner.attempt(make_case(**ORDINARY, bias=True, autocast=dtype, checks=checks))
+            assert verdicts(trial) == dict.fromkeys(checks, "pass")
+
+
+@needs("torch")
+def test_a_gradient_left_in_half_precision_fails():
+    record = attempt("HalfGradient", make_case(**ORDINARY, autocast="bfloat16")).checks[
+        "grad_kernel"
+    ]
+    assert (record.verdict, "a gradient is torch.bfloat16" in record.detail) == ("fail", True)
+
+
+@needs("torch")
+def test_an_op_that_ignores_autocast_fails_only_where_that_is_asked_of_it():
+    own = make_case(**ORDINARY, autocast="bfloat16")
+    bundled = replace(own, origin=Origin(tags=("opt-in",)))
+    with start("IgnoresAutocast") as runner:
+        assert [runner.attempt(case).verdict for case in (own, bundled)] == ["fail", "unsupported"]
+    scope = read_condition({"autocast": ["none", "bfloat16"]})
+    assert attempt("IgnoresAutocast", bundled, scope=scope).verdict == "fail"
+
+
+def test_autocast_is_never_passed_over():
+    assert try_case(Reference(), make_case(**ORDINARY, autocast="float16")).verdict == "unsupported"
+    with pytest.raises(Problem, match="takes float32 operands"):
+        make_case(**ORDINARY, autocast="float16", dtype="float64")
+
+
+@needs("torch")
+def test_a_kernel_that_keeps_its_first_size_fails_under_dynamic_shapes():
+    assert "output" in failing(attempt("FirstSize", make_case(**ORDINARY)))
+
+
+@needs("torch")
+def test_a_sticky_device_error_gets_a_fresh_worker_and_spares_the_next_case():
+    with start("Sticky") as runner:
+        found = [runner.attempt(make_case(**ORDINARY | {"batch": n})).verdict for n in (2, 3, 4)]
+    assert found == ["pass", "crash", "pass"]
+
+
+@needs("torch")
+def test_the_switches_of_the_gpu_backends_are_set_during_a_call():
+    for name, words in [
+        ("torch-cuda-benchmark", "cudnn True, benchmark True, tf32 False"),
+        ("torch-cuda-no-cudnn", "cudnn False, benchmark False, tf32 False"),
+    ]:
+        options = {**BUILT_IN.backend(name).options, "device": "cpu"}
+        assert (
+            words
+            in attempt("Switches", make_case(**ORDINARY), options=options).checks["output"].detail
+        )
+
+
+@needs("torch")
+def test_a_condition_can_ask_about_the_device():
+    def known(when):
+        return [
+            read_entry({"backend": "*", "when": when, "verdicts": ["error"], "reason": str(when)})
+        ]
+
+    holding = [{"device": "cpu"}, {"onednn": ">=2"}, {"device_model": "*"}, {"cudnn": {"not": "9"}}]
+    others = [{"device": "cuda"}, {"onednn": "1"}, {"device_model": "H100"}, {"driver": "<999"}]
+    with start("Switches", [issue for when in holding + others for issue in known(when)]) as runner:
+        assert runner.record.libraries["onednn"] and runner.record.device_model
+        assert list(runner.result(runner.attempt(make_case(**ORDINARY))).covered_by) == list(
+            map(str, holding)
+        )
+    with pytest.raises(Problem, match="a scope chooses cases before"):
+        read_scope({"device": "cuda"})
+
+
+@needs(*BUILT_IN.backend("torch-onnx").modules)
+def test_torch_onnx_fails_a_model_that_exports_and_is_refused():
+    with Runner(BUILT_IN.backend("torch-onnx"), (), Settings()) as runner:
+        record = runner.attempt(make_case(**ORDINARY, dtype="bfloat16")).checks["output"]
+    assert (record.verdict, record.kind) == ("fail", "refused")

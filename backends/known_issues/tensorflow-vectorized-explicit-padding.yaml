@@ -7,6 +7,6 @@ seen: [tensorflow==2.22.0]
 applies:
   - backend: tensorflow*
     when: {rank: 2, padding: {not: [valid, same]}}
-    checks: [per_sample]
+    checks: [per_sample, ensemble]
     verdicts: [error]
     message: explicit_paddings

@@ -8,5 +8,5 @@ witness:
   case: {op: conv_transpose, input: [2, 1, 1], kernel: 1}
 seen: [tfjs==4.22.0]
 applies:
-  - {backend: tfjs-wasm, when: {op: conv, rank: 3}, checks: [grad_input, non_finite]}
+  - {backend: tfjs-wasm, when: {op: conv, rank: 3}, checks: [grad_input, non_finite, repeatable]}
   - {backend: tfjs-wasm, when: {op: conv_transpose, rank: 3}, checks: [output, non_finite]}

@@ -95,9 +95,9 @@ cases:
     matrix:
       with:
         - {input: [16777216], kernel: 3, padding: same}
-        - {input: [16777220], kernel: 3, padding: same}
-        - {input: [1, 16777220], kernel: [1, 3]}
-        - {input: [16777220, 1], kernel: [3, 1]}
+        - {input: [16777300], kernel: 3, padding: same}
+        - {input: [1, 16777300], kernel: [1, 3]}
+        - {input: [16777300, 1], kernel: [3, 1]}
         - {input: [4096, 4096], kernel: [1, 3], padding: same}
         - {input: [4099, 4099], kernel: [1, 3]}
-        - {input: [1], kernel: 1, batch: 16777220}
+        - {input: [1], kernel: 1, batch: 16777300}

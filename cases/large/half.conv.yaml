@@ -12,17 +12,17 @@ cases:
     matrix:
       with:
         - {input: [2048]}
-        - {input: [2052]}
+        - {input: [2100]}
         - {input: [3, 2048]}
-        - {input: [3, 2052]}
+        - {input: [3, 2100]}
         - {input: [2048, 3]}
-        - {input: [2052, 3]}
-        - {input: [3, 3, 2052]}
-        - {input: [2052, 3, 3]}
-        - {input: [3, 3], batch: 2052}
-        - {input: [3, 3], in_channels: 2052}
-        - {input: [3, 3], out_channels: 2052}
-        - {input: [3, 1026], op: conv_transpose, stride: 2}
+        - {input: [2100, 3]}
+        - {input: [3, 3, 2100]}
+        - {input: [2100, 3, 3]}
+        - {input: [3, 3], batch: 2100}
+        - {input: [3, 3], in_channels: 2100}
+        - {input: [3, 3], out_channels: 2100}
+        - {input: [3, 1050], op: conv_transpose, stride: 2}
 
   - name: half-past-16-bits
     tags: [large]

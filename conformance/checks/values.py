@@ -121,7 +121,7 @@ class ValueCheck(Check):
             return [c for c in found if c.truth.draw.variant == one.truth.draw.variant]
 
         cause = causes.memory_cause(failed, self.operation.arguments, again)
-        if not failed.flaw and any(c.truth.draw.exponents for c in comparisons):
+        if any(c.truth.draw.exponents for c in comparisons):
             replies = self.replies(trial, conv, scaled=False)
             if replies[-1].ok:
                 plain = [answered(c, {}, r) for c, r in zip(comparisons, replies, strict=True)]

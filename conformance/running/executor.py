@@ -25,8 +25,8 @@ class About(BaseModel):
     # What its options make it round to, such as tf32.
     precision: Literal["tf32"] | None = None
     autocast: bool = False
-    # How many timeouts one of its calls may take.
-    slowness: float = Field(default=1, ge=1, le=100)
+    # A slow kernel gives this, and each call gets the time for its work on top of the timeout.
+    multiplications_per_second: float | None = Field(default=None, gt=0)
     # Whether it can give the source of its calls, for a script.
     has_recipes: bool = False
     # Whether it builds outer products from their vectors, and compares results with them.

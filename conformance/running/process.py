@@ -82,8 +82,8 @@ class Worker:
         # The end of its output in this call, and in this case.
         self._log = self._printed = b""
         self._stray_bytes = 0
-        # How many timeouts this call may take.
-        self._timeouts = 1.0
+        # How long this call may take, and whether it is one that may exhaust the memory.
+        self._allowed, self._heavy = timeout, False
         self._notices = 0
         self._exhausted = False
         self._closed = threading.Event()
@@ -101,7 +101,6 @@ class Worker:
         except CannotStart:
             self.close()
             raise
-        self._timeout *= self.about.slowness
 
     @property
     def alive(self) -> bool:
@@ -113,9 +112,11 @@ class Worker:
         if not self.alive:
             return Reply("gone", "the worker died in an earlier call on this case")
         self._log = b""
-        self._timeouts, self._notices = details.pop("timeouts", 1.0), 0
+        timeouts, speed = details.pop("timeouts", 1.0), self.about.multiplications_per_second
+        self._allowed = self._timeout * timeouts + (_multiplications(conv) / speed if speed else 0)
+        self._heavy, self._notices = timeouts >= memory.HEAVY, 0
         message = {"request": request, "conv": vars(conv), **details}
-        reply = self._exchange(message, arrays, self._timeout * self._timeouts)
+        reply = self._exchange(message, arrays, self._allowed)
         if reply.status == "crash":
             self.close()
         return reply
@@ -181,7 +182,9 @@ class Worker:
         if names.get(code) == "SIGKILL":
             text += ", which most often means that it ran out of memory"
         log = self._log.decode(errors="replace").partition("Fatal Python error")
-        lines = sanitizer_report(log[0]) or log[0].splitlines()[-_LOG_LINES:]
+        # Node and the JVM print their message above a stack that would crowd it out.
+        told = [line for line in log[0].splitlines() if not re.match(r"\s+at |\s*$", line)]
+        lines = sanitizer_report(log[0]) or told[-_LOG_LINES:]
         innermost = re.findall(r'File ".*?([^/\\"]+)", line (\d+) in (\w+)', log[2])[:1]
         lines += [f"(in {name} at {file}:{line})" for file, line, name in innermost]
         return Reply("crash", "\n".join([text, *(line[:200] for line in lines if line.strip())]))
@@ -195,8 +198,8 @@ class Worker:
                 if self._stray_bytes > _STRAY_BYTES_AT_START:
                     self._timed_out = "it keeps printing, and sends no message of the protocol"
             if self._process.poll() is None and deadline and time.monotonic() > deadline:
-                self._timed_out = f"no answer within {self._timeout * self._timeouts:.4g} s"
-            if deadline and self._timeouts >= memory.HEAVY:
+                self._timed_out = f"no answer within {self._allowed:.4g} s"
+            if deadline and self._heavy:
                 self._watch_heavy_call(deadline)
             if self._timed_out or self._exhausted or self._process.returncode is not None:
                 self._group.kill()
@@ -204,11 +207,10 @@ class Worker:
 
     def _watch_heavy_call(self, deadline: float) -> None:
         self._exhausted = memory.available_bytes() < memory.RESERVE_BYTES
-        allowed = self._timeout * self._timeouts
-        taken = time.monotonic() - deadline + allowed
+        taken = time.monotonic() - deadline + self._allowed
         if taken > (self._notices + 1) * _SECONDS_BETWEEN_NOTICES:
             self._notices += 1
-            notice(f"a large call has run for {taken:.0f} s, and may take {allowed:.0f} s")
+            notice(f"a large call has run for {taken:.0f} s, and may take {self._allowed:.0f} s")
 
     def _drain(self) -> None:
         with cast(BufferedReader, self._process.stderr) as log:
@@ -220,6 +222,12 @@ class Worker:
             self._stray_bytes += len(output)
             self._log = (self._log + output)[-_LOG_BYTES:]
             self._printed = (self._printed + output)[-_LOG_BYTES:]
+
+
+def _multiplications(conv: Conv) -> int:
+    channels = conv.in_channels * conv.out_channels // max(conv.groups, 1)
+    positions = math.prod(conv.input if conv.transposed else conv.output)
+    return conv.batch * channels * positions * math.prod(conv.kernel)
 
 
 def _greeting(reply: Reply, log: bytes) -> About:

@@ -7,6 +7,7 @@ from typing import Any
 
 from conformance.checks import gradients
 from conformance.checks.base import Request
+from conformance.checks.bounds import BOUNDS
 from conformance.checks.output import OUTPUT
 from conformance.checks.shape import SHAPE
 from conformance.checks.values import UNJUDGED
@@ -31,7 +32,7 @@ _WITNESSES = 8
 
 @dataclass(frozen=True)
 class Witness:
-    """What a script needs to make a call that went wrong, and to see that it did."""
+    """What a script needs to repeat a check's last call, and to see whether it goes wrong."""
 
     request: Request
     recipes: Mapping[str, Sequence[Sequence[separable.Signs]]]
@@ -84,7 +85,7 @@ class SeparableTrial(Trial):
         """`checks` gives each one's place among the results. Returns whether there were results."""
         reply, forward = self.ask(request), request.operation == FORWARD
         if self.trespass is request:
-            self._witness("bounds", request, request.operation.results[min(checks.values())])
+            self._witness(BOUNDS.name, request, request.operation.results[min(checks.values())])
         if not reply.ok:
             self._note_no_results(request, reply, checks)
             return False
@@ -93,7 +94,7 @@ class SeparableTrial(Trial):
             record = self._record(role, found, reply.changed)
             if record.verdict in BAD:
                 record.detail += self._where(request.draw.variant)
-                self._witness(name, request, role, found.get("first"))
+            self._witness(name, request, role, found.get("first"))
             if forward and SHAPE.name in self._wanted:
                 self.note(
                     SHAPE.name, record if record.kind == "shape" else CheckRecord(verdict="pass")
@@ -139,7 +140,7 @@ class SeparableTrial(Trial):
         line = [(*others, n) for n in range(last, exact.shape[-1])[:_WITNESSES]]
         expected = {index: exact.at(index) + 0.0 for index in line}
         witness = Witness(request, self._data.recipes, role, expected, self._bound(role))
-        self._witnesses.setdefault(check, witness)
+        self._witnesses[check] = witness
 
     def _expected(self, operation: Operation) -> list[Outer | None]:
         checks = [OUTPUT] if operation == FORWARD else gradients.CHECKS

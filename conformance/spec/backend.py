@@ -40,7 +40,7 @@ class _BackendKeys(Model):
         "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
     )
     library: str = Field("", min_length=1, description="the path of a shared library")
-    command: Annotated[str | list[str], Field(min_length=1)] = Field(
+    command: Annotated[str | list[str | int], Field(min_length=1)] = Field(
         "", description="a program and its arguments, such as [node, adapter.mjs]"
     )
     like: str = Field("", description="a function's name, such as torch.nn.functional.conv2d")
@@ -179,9 +179,11 @@ def library_fields(written: str, folder: Path) -> dict[str, Any]:
     return {"adapter": LIBRARY_ADAPTER, "options": {"library": str(path.resolve())}}
 
 
-def _words(command: str | list[str], folder: Path) -> tuple[str, ...]:
+def _words(command: str | list[str | int], folder: Path) -> tuple[str, ...]:
     try:
-        program, *arguments = shlex.split(command) if isinstance(command, str) else command
+        program, *arguments = (
+            shlex.split(command) if isinstance(command, str) else map(str, command)
+        )
     except ValueError:
         raise Problem(f"command={command}: give a list of words", "command") from None
     # A user's command runs in the configuration's folder; ours run where the user's packages are.

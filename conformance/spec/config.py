@@ -18,7 +18,7 @@ from conformance.spec.validation import Model, unknown, validate
 
 DEFAULT_BACKENDS = ("torch", "tensorflow", "tensorflow-onednn", "jax")
 _FILE_NAMES = ("conformance.yaml", "conformance.yml")
-_TEXT_KEYS: tuple[str, ...] = (
+_TEXT_KEYS = (
     "python",
     "env",
     "requires",
@@ -29,7 +29,6 @@ _TEXT_KEYS: tuple[str, ...] = (
     "backend",
     "versions",
 )
-_TEXT_KEYS += ("command", "library", "driver", "cudnn", "device_model")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 
 

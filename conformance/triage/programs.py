@@ -56,7 +56,9 @@ def framework_program(runner: Runner, proof: Proof, arrays: Mapping[str, Array])
     """`arrays` are the arguments by role, in the adapter's layouts."""
     operation, conv = proof.request.operation, proof.request.conv
     shapes = {role: array.shape for role, array in arrays.items()}
-    reply = runner.executor().call("recipe", conv, operation=operation.name, shapes=shapes)
+    reply = runner.executor().call(
+        "recipe", conv, operation=operation.name, shapes=shapes, variant=proof.request.draw.variant
+    )
     if not reply.ok:
         raise InputError(f"no script can be written for this case: {reply.text}")
     recipe = reply.facts

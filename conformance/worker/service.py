@@ -119,6 +119,7 @@ def _replied(call: Callable[[], Reply]) -> Reply:
 
 def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -> Reply:
     if request == "recipe":
+        arena_of(adapter).begin((), details.pop("variant", 0))
         return Reply("ok", facts=adapter._recipe(conv, **details))
     described = adapter.describe(conv)
     layouts = getattr(described, "layouts", None)
