@@ -1,4 +1,4 @@
-"""Merging, baselines and the pages."""
+"""Merging, baselines and the summary."""
 
 import copy
 import json
@@ -12,7 +12,7 @@ from harness import ORDINARY, REFERENCE, ROOT, TESTS, cli, planted, python, reco
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
+from nights import HOSTILE
 
 from conformance.errors import InputError
 from conformance.report.publish import publish
@@ -20,7 +20,6 @@ from conformance.spec.config import load_config
 from conformance.spec.loader import load
 
 STORED = TESTS / "stored/format-1"
-HOSTILE = "</script><img src=x onerror=\"document.title='pwned'\"> | `x` [a](b) {{ 7 * 7 }}"
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +115,7 @@ def test_newer_results_below_a_folders_own_are_named(nights, tmp_path, capsys):
 def test_a_night_that_did_not_run_makes_no_baseline_of_an_older_one(nights, tmp_path):
     shutil.copytree(nights / "before", tmp_path / "reports/latest/nightly")
     assert python(ROOT / ".ci/nightly.py", "--backend=absent", cwd=tmp_path).returncode == 2
-    assert not (tmp_path / "reports/previous").exists()
+    assert not (tmp_path / "reports/history").exists()
 
 
 def test_files_stored_with_format_1_still_open(tmp_path):
@@ -159,52 +158,3 @@ def test_any_results_give_pages_or_a_clear_error(tmp_path_factory, data, value):
         assert report(path.with_suffix(""), path, baseline=STORED)[0] in (0, 1, 2)
     except InputError as error:
         assert str(error).startswith(f"{path}:")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if not found:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
-
-
-def test_the_page_in_a_browser(nights, tmp_path, browser):
-    report(tmp_path, nights / "after", baseline=nights / "before")
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request))
-    page.goto((tmp_path / "index.html").as_uri())
-    rows = page.locator("#rows > details")
-    expect(page.locator("section").first).to_have_id("regressions")
-    expect(rows).to_have_count(24)
-    page.select_option("[name=verdict]", "fail")
-    page.fill("[name=q]", "bias=true")
-    expect(rows).to_have_count(3)
-    assert page.url.endswith("#verdict=fail&q=bias%3Dtrue")
-    page.reload()
-    expect(rows).to_have_count(3)
-    rows.first.locator("summary").click()
-    detail = page.locator(".detail")
-    for text in (
-        HOSTILE,
-        "wrong only in input channel 5 of 6",
-        "in_channels: 6",
-        "--conv-backend mine",
-    ):
-        expect(detail).to_contain_text(text)
-    expect(detail.locator("caption")).to_have_text(["expected", "actual", "difference"])
-    page.locator("#heat tr", has_text="strided").locator("a").click()
-    expect(rows).to_have_count(12)
-    assert (page.locator("img").count(), trouble) == (0, [])
-    assert "pwned" not in page.title()
-
-
-def test_unsupported_never_looks_like_passed(nights, tmp_path, browser):
-    report(tmp_path, nights / "refused")
-    page = browser.new_page()
-    page.goto((tmp_path / "index.html").as_uri())
-    assert {text[0] for text in page.locator("#heat td a").all_inner_texts()} == {"∅"}

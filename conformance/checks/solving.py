@@ -65,7 +65,8 @@ def _truth(case: Computation, checks: list[Check], draw: Draw, method: Gradients
     absolute = draw.mapped(lambda array: np.abs(array, dtype=np.float32 if random else np.float64))
     if draw.sparse:
         # Its bounds are those of dense data, so that a zero does not demand an exact zero back.
-        absolute = absolute.mapped(lambda array: array + (array == 0))
+        for array in absolute.arrays.values():
+            array += array == 0
     sums = {k: v for check in checks for k, v in check.truth(case.conv, absolute, adjoint).items()}
     return Truth(draw, values, sums)
 

@@ -20,8 +20,6 @@ from conformance.oracle.definition import (
     windows,
 )
 
-_DIRECTIONS = 2
-
 
 def grad_input(conv: Conv, w: Array, dy: Array) -> Array:
     if not dy.size:
@@ -74,20 +72,23 @@ def confirm(
     """Hold proposed (dx, dw, db) against exact differences. The data must be integers within ±3.
 
     Directions are as long as keeps every sum below 2^53. With elements drawn from m integers, a
-    wrong gradient survives one direction with a probability of at most 1/m.
+    wrong gradient survives with a probability of at most 1/m.
     """
-    x, w, _ = point
+    x, w, b = point
     terms = (x.size if conv.transposed else dy.size) * math.prod(w.shape[1:]) + dy.size
-    reach = min(math.isqrt(2**53 // (8 * max(terms, 1))) - 3, 2**15 - 1)
-    for _ in range(_DIRECTIONS):
-        direction, claimed = [], 0.0
-        for operand, gradient in zip(point, proposed, strict=True):
-            step = np.zeros(operand.shape)
-            if gradient is not None:
-                step[...] = rng.integers(-reach, reach + 1, operand.shape, np.int16)
-                claimed += float(np.vdot(gradient, step))
-            direction.append(step)
-        measured = differences.along(conv, point, direction, dy)
+    reach = min(2**53 // (9 * max(terms, 1)), 2**30)
+
+    def step(operand: Array, gradient: Array | None) -> Array:
+        if gradient is None:
+            return np.zeros(operand.shape)
+        return rng.integers(-reach, reach + 1, operand.shape, np.int32).astype(np.float64)
+
+    steps = [step(operand, gradient) for operand, gradient in zip(point, proposed, strict=True)]
+    claims = [
+        0.0 if g is None else float(np.vdot(g, v)) for g, v in zip(proposed, steps, strict=True)
+    ]
+    for claimed, moved in (claims[0], [steps[0], w, 0 * b]), (sum(claims[1:]), [x, *steps[1:]]):
+        measured = differences.from_zero(conv, moved, dy)
         if claimed != measured:
             raise Unconfirmed(
                 f"the oracle's adjoint gives {claimed} where exact differences give {measured}. "

@@ -68,16 +68,15 @@ def grad_bias(conv: Conv, dy: Array) -> Array:
     return db
 
 
-def along(conv: Conv, point: list[Array], direction: list[Array], dy: Array) -> float:
-    """The derivative along a direction in (x, w, b): exact, as the loss is only quadratic there."""
-    (x, w, b), (vx, vw, vb) = point, direction
-    ahead, behind, change = (w + vw, b + vb), (w - vw, b - vb), 0.0
+def from_zero(conv: Conv, moved: list[Array], dy: Array) -> float:
+    """The loss at (x, w, b). It is zero where x and b are, and where w and b are. So this is the
+    exact difference for a step from zero in x, or in w and b."""
+    x, w, b = moved
     # The loss is a sum over samples, and a few at a time stay in the processor's cache.
     step = max(_CACHED // math.prod(x.shape[1:]), 1)
-    for part in (slice(n, n + step) for n in range(0, len(x), step)):
-        change += float(np.vdot(forward(conv, x[part] + vx[part], *ahead), dy[part]))
-        change -= float(np.vdot(forward(conv, x[part] - vx[part], *behind), dy[part]))
-    return change / 2
+    parts = (slice(n, n + step) for n in range(0, len(x), step))
+    bias = b if b.any() else None
+    return sum(float(np.vdot(forward(conv, x[part], w, bias), dy[part])) for part in parts)
 
 
 def cost(conv: Conv) -> int:

@@ -91,8 +91,8 @@ def planned_draws(case: Computation, further: Collection[str] = ()) -> list[Draw
 
 
 def _with_zeros(case: Computation, draw: Draw, rng: np.random.Generator) -> Draw:
-    """An input after a ReLU, a pruned kernel and a masked cotangent, some with a dead slice."""
-    changed = {}
+    """An input after a ReLU, a pruned kernel and a masked cotangent, some with a dead slice.
+    The draw's arrays are changed in place."""
     for role in "input", "kernel", "cotangent":
         array = draw.arrays[role]
         kept = array > 0 if role == "input" else rng.random(array.shape, np.float32) < 0.7
@@ -101,8 +101,10 @@ def _with_zeros(case: Computation, draw: Draw, rng: np.random.Generator) -> Draw
             kept.swapaxes(0, axis)[rng.integers(array.shape[axis])] = False
         if case.conv.memory.get(role) == "broadcast":
             kept[:] = kept[:1]
-        changed[role] = np.where(kept, array, 0.0)
-    return replace(draw.having(changed), sparse=True)
+        array *= kept
+        # That has left negative zeros.
+        array += 0.0
+    return replace(draw, sparse=True)
 
 
 def _can_stall(case: Computation) -> bool:

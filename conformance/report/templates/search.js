@@ -28,6 +28,11 @@ function termsOf(query) {
 // A term starts where a word does, and a number in it is a whole number.
 function termTest(term) {
   const words = plain(term);
+  // A bare size is a kernel's or an input's, and not a stride's.
+  if (/^\d+(x\d+)+$/.test(words)) {
+    const tests = ["kernel", "input"].map((key) => termTest(`${key} ${words}`));
+    return (row) => tests.some((test) => test(row));
+  }
   const start = /^\w/.test(words) ? "(?<![a-z0-9])" : "";
   const end = /\d$/.test(words) ? "(?![0-9]|x[0-9])" : "";
   const pattern = new RegExp(start + words.replace(/[^\w\s]/g, "\\$&") + end);
@@ -41,7 +46,7 @@ function termTest(term) {
   // These say what the case is, so a description that mentions them does not count.
   const [key, value] = term.split(/[ =]/);
   if (value && KEY_WORD.test(key)) return (row) => has(cases.keys, rows.case[row]);
-  if (/^(b?float\d\d|\d+(x\d+)+)$/.test(words)) return ofShape;
+  if (/^b?float\d\d$/.test(words)) return ofShape;
   const backends = data.backends.map((name) => pattern.test(plain(name)));
   const issues = data.issues.map((parts) => pattern.test(plain(parts.join(" "))));
   return (row) =>
