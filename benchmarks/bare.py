@@ -1,49 +1,81 @@
-"""The floor for the default run on one backend: the same framework calls, and nothing else.
+"""The floor for the default run on one backend: the very same calls, and nothing else.
 
-It has no pytest, worker, oracle or comparison, and never restarts. So it must leave out the cases
-whose known issues can kill it.
+`record` runs the default cases and stores every call that they make. `replay`, which is timed,
+makes those calls on the adapter, with no pytest, worker, oracle or comparison. Where a call kills
+it, it goes on with the next case in a new fork.
 """
 
-import contextlib
 import importlib
+import multiprocessing
 import os
+import pickle
+import signal
 import sys
 from pathlib import Path
-
-from conformance.checks.base import Request
-from conformance.checks.registry import REGISTRY
-from conformance.judging.verdicts import FATAL
-from conformance.model.operations import FORWARD
-from conformance.oracle.draws import planned_draws
-from conformance.running.requests import arguments
-from conformance.spec.config import load_config
-from conformance.spec.loader import load
+from typing import Any
 
 CASES = Path(__file__).parents[1] / "cases"
+HANG_SECONDS = 60
 
 
-def main(name: str) -> None:
+def record(name: str, folder: Path) -> None:
+    from conformance.running.requests import arguments
+    from conformance.running.runner import Runner, Settings
+    from conformance.spec.config import load_config
+    from conformance.spec.loader import load
+
     config = load_config()
     backend = config.backend(name)
+    cases = [
+        case for path in sorted(CASES.rglob("*.conv.yaml")) for case in load(path, full=False).cases
+    ]
+    folder.mkdir()
+    with Runner(backend, config.known_issues, Settings()) as runner:
+        for number, case in enumerate(cases):
+            trial = runner.attempt(case)
+            requests = [*trial.earlier, *trial.requests]
+            calls = [(r.operation.name, r.conv, arguments(r)) for r in requests]
+            (folder / str(number)).write_bytes(pickle.dumps(calls))
+            if runner.may_be_damaged(case, runner.result(trial)):
+                runner.discard_executor()
+    about = backend.adapter, dict(backend.options), dict(backend.env), len(cases)
+    (folder / "about").write_bytes(pickle.dumps(about))
+
+
+def replay(name: str, folder: Path) -> None:
+    path, options, env, cases = pickle.loads((folder / "about").read_bytes())
     os.environ.pop("CONV_CONFORMANCE_CACHE", None)
-    os.environ.update(backend.env, TF_CPP_MIN_LOG_LEVEL="3")
-    module, _, class_name = backend.adapter.partition(":")
-    adapter = getattr(importlib.import_module(module), class_name)(backend.options)
-    rules = [rule for issue in config.known_issues for rule in issue.rules]
-    fatal = [rule for rule in rules if rule.names([name]) and FATAL & set(rule.verdicts)]
-    for path in sorted(CASES.rglob("*.conv.yaml")):
-        for case in load(path, full=False).cases:
-            if case.expect == "rejected" or any(issue.when.holds(case) for issue in fatal):
-                continue
-            checks = [REGISTRY[name] for name in case.checks]
-            draws = planned_draws(case, [role for check in checks for role in check.drawn])
-            operations = dict.fromkeys([FORWARD, *(check.operation for check in checks)])
-            with contextlib.suppress(Exception):
-                for operation in operations:
-                    for draw in draws * case.repeat if operation.results else draws[:1]:
-                        arrays = arguments(Request(operation, case.conv, draw))
-                        getattr(adapter, operation.name)(case.conv, *arrays)
+    os.environ.update(env, TF_CPP_MIN_LOG_LEVEL="3")
+    module, _, class_name = path.partition(":")
+    adapter_class = getattr(importlib.import_module(module), class_name)
+    context = multiprocessing.get_context("fork")
+    counters: list[Any] = [context.RawValue("i", 0) for _ in range(3)]
+    started, made, raised = counters
+
+    def go_on() -> None:
+        adapter = adapter_class(options)
+        while started.value < cases:
+            calls = pickle.loads((folder / str(started.value)).read_bytes())
+            started.value += 1
+            for method, conv, arrays in calls:
+                signal.alarm(HANG_SECONDS)
+                made.value += 1
+                try:
+                    getattr(adapter, method)(conv, *arrays)
+                except Exception:
+                    raised.value += 1
+
+    deaths = 0
+    while (before := started.value) < cases:
+        process = context.Process(target=go_on)
+        process.start()
+        process.join()
+        deaths += bool(process.exitcode)
+        if started.value == before:
+            sys.exit(f"{name} does not start")
+    counts = f"{made.value:,} calls, of which {raised.value:,} raised and {deaths} killed it"
+    print(f"  bare {name}: {counts}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    {"record": record, "replay": replay}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))

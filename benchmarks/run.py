@@ -55,6 +55,15 @@ def oracle(_: Path) -> None:
     script("oracle.py")
 
 
+def large(_: Path) -> None:
+    script("large.py")
+
+
+def page(folder: Path) -> None:
+    measure(suite(folder, "--backend", "torch"))
+    script("page.py", folder / "report/results.jsonl", folder)
+
+
 def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Counter[str], float]:
     """The seconds of `pytest cases` and of each backend's items, and the cores kept busy."""
     junit = folder / "junit.xml"
@@ -74,7 +83,10 @@ def default_run(folder: Path) -> None:
     print(f"default run, cold: {serial:.0f} s, {busy:.2f} cores busy")
     warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
     print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
-    bare = {name: measure([HERE / "bare.py", name])[0] for name in DEFAULT_BACKENDS}
+    bare = {}
+    for name in DEFAULT_BACKENDS:
+        measure([HERE / "bare.py", "record", name, folder / name], folder / "serial")
+        bare[name] = measure([HERE / "bare.py", "replay", name, folder / name])[0]
     for name in DEFAULT_BACKENDS:
         print(f"  {name}: {cold[name]:.0f} s, bare {bare[name]:.0f} s")
     floor = sum(bare.values())
@@ -121,7 +133,8 @@ def memory(folder: Path) -> None:
 
 
 SECTIONS: dict[str, Callable[[Path], None]] = {
-    section.__name__: section for section in (checkers, oracle, collection, memory, default_run)
+    section.__name__: section
+    for section in (checkers, oracle, large, collection, memory, page, default_run)
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A slab of this many elements stays in the processor's cache.
 _SLAB = 1 << 16
+_KEPT = 16
 
 
 class Mismatch(NamedTuple):
@@ -75,8 +76,8 @@ class Outer:
         """Write it into an array of any strides. One of uint16 gets the bits of bfloat16."""
         order = _memory_order(target)
         target = target.transpose(order)
-        for index, values in self.transpose(order)._slabs():
-            target[index] = _like(target, values)
+        for index, _, stored in self.transpose(order)._slabs(target):
+            target[index] = stored
 
     def mismatch(self, actual: Array, bound: float) -> Mismatch | None:
         order = _memory_order(actual)
@@ -84,10 +85,8 @@ class Outer:
         # Comparing bits is quicker than converting 16-bit numbers.
         bits = f"i{actual.itemsize}"
         found = None
-        for index, values in self.transpose(order)._slabs():
-            if bound < 1 and np.array_equal(
-                actual[index].view(bits), _like(actual, values).view(bits)
-            ):
+        for index, values, stored in self.transpose(order)._slabs(actual):
+            if bound < 1 and (actual[index].view(bits) == stored.view(bits)).all():
                 continue
             with np.errstate(invalid="ignore"):
                 got = decoded(actual[index])
@@ -99,8 +98,9 @@ class Outer:
         first, low, high = ([int(i[a]) for a in back] for i in (found.first, found.low, found.high))
         return found._replace(first=first, low=low, high=high)
 
-    def _slabs(self) -> Iterator[tuple[tuple[Any, ...], Array]]:
-        """Each has one index on the first axes, a range on the next, and all of the rest."""
+    def _slabs(self, like: Array) -> Iterator[tuple[tuple[Any, ...], Array, Array]]:
+        """Each has one index on the first axes, a range on the next, and all of the rest. It comes
+        with its exact values, and with those in the type of `like`."""
         if not self.size:
             return
         shape = self.shape
@@ -109,18 +109,24 @@ class Outer:
         inner = functools.reduce(np.multiply.outer, self.vectors[split + 1 :], np.ones(()))
         inner = np.asarray(inner, exact)
         rows = _SLAB // inner.size
-        offset = None if self.offset is None else np.broadcast_to(self.offset.astype(exact), shape)
-        # Adding 0 turns -0 into the 0 that a sum gives.
-        has_zeros = not all(vector.all() for vector in self.vectors)
-        for lead in np.ndindex(*shape[:split]):
-            factor = exact(math.prod(float(vector[i]) for vector, i in zip(self.vectors, lead)))
-            for start in range(0, shape[split], rows):
-                index = (*lead, slice(start, start + rows))
-                column = self.vectors[split][index[-1]].astype(exact) * factor
-                values = np.multiply.outer(column, inner)
-                if offset is not None or has_zeros:
-                    values += exact(0) if offset is None else offset[index]
-                yield index, values
+        offset = np.zeros([1] * len(shape)) if self.offset is None else self.offset
+        varying = [size > 1 for size in offset.shape[:split]]
+        offsets = np.broadcast_to(offset.astype(exact), shape)
+
+        # Most slabs differ only in sign, so the range changes slowest and a few are kept.
+        @functools.lru_cache(maxsize=_KEPT)
+        def slab(factor: float, lead: tuple[int, ...], start: int) -> tuple[Array, Array]:
+            column = self.vectors[split][start : start + rows].astype(exact) * exact(factor)
+            values = np.multiply.outer(column, inner)
+            # Adding even 0 turns -0 into the 0 that a sum gives.
+            values += offsets[(*lead, slice(start, start + rows))]
+            return values, _like(like, values)
+
+        for start in range(0, shape[split], rows):
+            for lead in np.ndindex(*shape[:split]):
+                factor = math.prod(float(vector[i]) for vector, i in zip(self.vectors, lead))
+                of_offset = tuple(i * varies for i, varies in zip(lead, varying))
+                yield ((*lead, slice(start, start + rows)), *slab(factor, of_offset, start))
 
 
 def _memory_order(array: Array) -> list[int]:
@@ -149,12 +155,12 @@ def _mismatch(index: tuple[Any, ...], wrong: Array, got: Array, expected: Array)
     )
 
 
-def _joined(earlier: Mismatch | None, later: Mismatch) -> Mismatch:
-    if not earlier:
-        return later
-    return earlier._replace(
-        wrong=earlier.wrong + later.wrong,
-        nans=earlier.nans + later.nans,
-        low=list(map(min, earlier.low, later.low)),
-        high=list(map(max, earlier.high, later.high)),
+def _joined(one: Mismatch | None, other: Mismatch) -> Mismatch:
+    if not one:
+        return other
+    return min(one, other, key=lambda mismatch: list(mismatch.first))._replace(
+        wrong=one.wrong + other.wrong,
+        nans=one.nans + other.nans,
+        low=list(map(min, one.low, other.low)),
+        high=list(map(max, one.high, other.high)),
     )
