@@ -1,7 +1,7 @@
 """Tell whether a convolution's gradients are right, in any framework.
 
-`__all__` and the three base adapters in `conformance.backends` are the Python API. The rest is
-internal.
+`__all__`, `conformance.testing` and the three base adapters in `conformance.backends` are the
+Python API. The rest is internal.
 """
 
 import os as _os
