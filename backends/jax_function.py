@@ -20,4 +20,4 @@ class JaxFunction(StandIn, JaxAdapter):
         return self.subject_call(conv, super().call(conv), bias=False)
 
     def describe(self, conv: Conv) -> str:
-        return self.shown(super().call(conv))
+        return self.shown(conv, super().call(conv))

@@ -32,15 +32,9 @@ class StandIn:
 
     def subject_call(self, conv: Conv, call: Call, bias: bool) -> Call:
         """The framework's call, less those arguments at their default that the subject lacks."""
+        keywords = self._keywords(conv, call)
         if self._signature is None:
-            return Call("subject", *call.args, **call.kwargs)
-        parameters = self._signature.parameters
-        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-        keywords = {
-            name: value
-            for name, value in call.kwargs.items()
-            if takes_any or name in parameters or not self.is_default(conv, name, value)
-        }
+            return Call("subject", *call.args, **keywords)
         complaints = []
         for arguments in call.args, [a for a in call.args if bias or a != B]:
             try:
@@ -48,10 +42,22 @@ class StandIn:
                 return Call("subject", *arguments, **keywords)
             except TypeError as error:
                 complaints.append(str(error))
+        whole = Call(function_name(self.subject), *call.args, **call.kwargs)
         raise NotChecked(
             f"its signature does not fit ({complaints[0]}); wrap it, or narrow the scope\n"
-            f"we called {self.shown(call)}\nit takes {self._signature}"
+            f"we called {whole!r}\nit takes {self._signature}"
         )
+
+    def _keywords(self, conv: Conv, call: Call) -> dict[str, Any]:
+        if self._signature is None:
+            return dict(call.kwargs)
+        parameters = self._signature.parameters
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+        return {
+            name: value
+            for name, value in call.kwargs.items()
+            if takes_any or name in parameters or not self.is_default(conv, name, value)
+        }
 
     def is_default(self, conv: Conv, name: str, value: Any) -> bool:
         if name == "padding":
@@ -63,5 +69,5 @@ class StandIn:
         ones = isinstance(value, (list, tuple)) and set(value) == {1}
         return ones or value in (1, "NHWC")
 
-    def shown(self, call: Call) -> str:
-        return repr(Call(function_name(self.subject), *call.args, **call.kwargs))
+    def shown(self, conv: Conv, call: Call) -> str:
+        return repr(Call(function_name(self.subject), *call.args, **self._keywords(conv, call)))

@@ -27,4 +27,4 @@ class TensorFlowFunction(StandIn, TensorFlowAdapter):
         return Call("tf.nn.conv2d", X, W, **self.arguments(conv))
 
     def describe(self, conv: Conv) -> str:
-        return self.shown(self.plain_call(conv))
+        return self.shown(conv, self.plain_call(conv))

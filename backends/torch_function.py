@@ -35,4 +35,4 @@ class TorchFunction(StandIn, TorchAdapter):
         return call.run(subject=self.subject, x=x, w=w, b=b)
 
     def describe(self, conv: Conv) -> str:
-        return self.shown(self.call(conv)) + self.remark(conv)
+        return self.shown(conv, self.call(conv)) + self.remark(conv)

@@ -98,6 +98,15 @@ def test_arguments_at_their_default_need_no_parameter():
     )
 
 
+def test_a_failure_shows_only_the_keywords_that_were_passed():
+    def subject(x, w, bias, stride):
+        raise ValueError("reached")
+
+    assert "we called subject(x, w, b, stride=(1, 1))" in failure(
+        subject, like=F.conv2d, cases=ORDINARY
+    )
+
+
 def test_another_signature_is_shown_the_call():
     text = failure(lambda image, size: image, like=F.conv2d, cases={**ORDINARY, "stride": 2})
     assert "we called subject(x, w, b, padding=(0, 0), stride=(2, 2)" in text

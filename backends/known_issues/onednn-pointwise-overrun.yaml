@@ -18,6 +18,6 @@ applies:
          stride: {any: {min: 2}}, stride_remainder: 0, dtype: [float32, bfloat16]}
       - {op: conv_transpose, out_channels: {max: 15}, rank: [1, 2], groups: 1, kernel: 1,
          padding: {max: 0}, stride: {any: {min: 2}}, stride_remainder: 0, dtype: [float32, bfloat16]}
-    checks: [grad_kernel]
+    checks: [grad_kernel, bounds]
     verdicts: [fail, error, crash, timeout]
 intermittent: true

@@ -111,7 +111,7 @@ class Outer:
         rows = _SLAB // inner.size
         offset = np.zeros([1] * len(shape)) if self.offset is None else self.offset
         varying = [size > 1 for size in offset.shape[:split]]
-        offsets = np.broadcast_to(offset.astype(exact), shape)
+        offsets: Any = np.broadcast_to(offset.astype(exact), shape)
 
         # Most slabs differ only in sign, so the range changes slowest and a few are kept.
         @functools.lru_cache(maxsize=_KEPT)

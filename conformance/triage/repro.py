@@ -47,7 +47,8 @@ def reproduce(
 ) -> int:
     require_free(out, file)
     cases, backend = bench.load(file, texts, name)
-    cases = [case for case in cases if backend.covers(case)]
+    # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
+    cases = sorted(filter(backend.covers, cases), key=lambda case: case.may_be_refused)
     with bench.start(backend) as runner:
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
@@ -156,7 +157,9 @@ def write_folder(
     if isinstance(keys["data"], str):
         shutil.copyfile(Path(origin.file).parent / keys["data"], out / "operands.npz")
         keys["data"] = "operands.npz"
-    command = ["run", "case.conv.yaml", "--backend", backend.name, "--no-known-issues"]
+    # A backend of the user's is found from where they ran this command, and not from the folder.
+    named = "case.conv.yaml" if backend.bundled else str(out / "case.conv.yaml")
+    command = ["run", named, "--backend", backend.name, "--no-known-issues"]
     reported: dict[str, object] = {}
     if backend != bench.config.backend(backend.name):
         # The releases came from the report, and only `repro` installs those.
