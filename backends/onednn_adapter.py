@@ -87,7 +87,7 @@ class OneDnnAdapter(BufferAdapter):
         require_stated_shapes(conv, w, b)
         if min(conv.output_padding) < 0:
             raise Unsupported("oneDNN has no output padding of its own")
-        if conv.groups < 1 or len(w) % conv.groups:
+        if conv.groups < 1 or w.shape[0] % conv.groups:
             raise Unsupported("oneDNN takes the groups from the first axis of its weights")
         try:
             return self._run(conv, ["forward"], {"input": x, "kernel": w, "bias": b})["output"]

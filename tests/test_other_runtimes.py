@@ -113,6 +113,12 @@ VARIED = [
 ]
 
 
+def test_onednn_takes_a_kernel_that_is_too_large_to_come_whole():
+    case = make_case(in_channels=65537, out_channels=6, input=[5], kernel=3, data="separable")
+    with started("onednn") as runner:
+        assert runner.attempt(case).verdict == "pass"
+
+
 @pytest.mark.parametrize("name", ["onednn", "tfjs"])
 def test_ordinary_cases_pass_and_their_scripts_run(name, tmp_path):
     with started(name) as runner:
