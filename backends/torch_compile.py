@@ -22,6 +22,7 @@ class TorchCompileAdapter(TorchAdapter):
     refusals = (
         *TorchAdapter.refusals,
         r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
+        r"RuntimeError: This backward function .* (requires create_graph=False)",
         r"got RuntimeError\('(negative padding is not supported)",
     )
 
