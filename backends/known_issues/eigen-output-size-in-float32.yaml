@@ -6,8 +6,8 @@ description: >
 witness:
   backend: tensorflow
   case: {input: [1, 16777300], kernel: [1, 3], wrt: [], data: separable, tags: [large]}
-seen: [tensorflow==2.22.0]
+seen: [tensorflow==2.22.0, jaxlib==0.10.2]
 applies:
-  - backend: tensorflow
+  - backend: [tensorflow, jax]
     when: {input: {any: {min: 16777217}}}
     checks: [output]
