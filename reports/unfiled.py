@@ -36,7 +36,8 @@ def from_javascript(record: Record, script: Path) -> str:
     node = subprocess.check_output(["node", "--version"], text=True).strip()
     return (
         "## To reproduce\n\nThe script exits 1 while the fault is there, and 0 once it is gone.\n\n"
-        f"```js\n{script.read_text(encoding='utf-8')}```\n\nIt printed:\n\n```\n{done.stdout}```\n\n"
+        f"```js\n{script.read_text(encoding='utf-8')}```\n\n"
+        f"It printed:\n\n```\n{done.stdout}```\n\n"
         f"## Environment\n\n`{record.versions[0]}`, Node {node}, {this_machine().os}\n"
     )
 
