@@ -45,9 +45,12 @@ def failing(trial):
     return {name for name, verdict in verdicts(trial).items() if verdict != "pass"}
 
 
-def backend_params(*names):
+def backend_params(*names, slow=()):
     """Each skips, visibly, where its package is absent."""
-    return [pytest.param(name, marks=needs(*BUILT_IN.backend(name).modules)) for name in names]
+    marks = {name: [needs(*BUILT_IN.backend(name).modules)] for name in names}
+    for name in slow:
+        marks[name].append(pytest.mark.slow)
+    return [pytest.param(name, marks=marks[name]) for name in names]
 
 
 def needs(*modules):

@@ -5,17 +5,15 @@ import numpy as np
 from conformance import Adapter
 
 
-def source_index(size, position, mode):
-    """The input cell that a position of the padded axis reads, or None for a zero."""
-    if 0 <= position < size:
-        return position
-    if mode == "zeros":
-        return None
+def source_index(size, positions, mode):
+    """The input cell that each position of the padded axis reads; a zero lies outside the axis."""
     if mode == "circular":
-        return position % size
+        return positions % size
     if mode == "replicate":
-        return min(max(position, 0), size - 1)
-    return -position if position < 0 else 2 * (size - 1) - position
+        return np.clip(positions, 0, size - 1)
+    if mode == "reflect":
+        return np.where(positions < size, abs(positions), 2 * (size - 1) - positions)
+    return positions
 
 
 def links(conv):
@@ -25,14 +23,11 @@ def links(conv):
         near = far = np.zeros(1, int)
         for axis, t in enumerate(tap):
             start = t * conv.dilation[axis] - conv.padding[axis][0]
-            reads = [
-                source_index(wide[axis], start + p * conv.stride[axis], conv.padding_mode)
-                for p in range(narrow[axis])
-            ]
-            pairs = np.array([(p, q) for p, q in enumerate(reads) if q is not None], int)
-            pairs = pairs.reshape(-1, 2)
-            near = (near[:, None] * narrow[axis] + pairs[:, 0]).ravel()
-            far = (far[:, None] * wide[axis] + pairs[:, 1]).ravel()
+            positions = start + np.arange(narrow[axis]) * conv.stride[axis]
+            reads = source_index(wide[axis], positions, conv.padding_mode)
+            inside = np.flatnonzero((reads >= 0) & (reads < wide[axis]))
+            near = (near[:, None] * narrow[axis] + inside).ravel()
+            far = (far[:, None] * wide[axis] + reads[inside]).ravel()
         yield (number, near, far) if conv.transposed else (number, far, near)
 
 

@@ -95,7 +95,7 @@ def test_ids_are_stable():
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_bundled_cases_load_again_as_results_and_repro_write_them(path, tmp_path, read):
-    cases = load(path).cases[:150]
+    cases = load(path, large=None).cases[:150]
     stored = [{"name": f"c{n}", **case.keys()} for n, case in enumerate(cases)]
     ids = [case.id for case in cases]
     assert [c.id for c in load(write_cases(tmp_path / "a.conv.yaml", *stored)).cases] == ids

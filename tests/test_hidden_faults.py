@@ -19,7 +19,7 @@ from conformance.spec.source import Problem
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value", "ignore:Using padding")
 NARROW = read_condition(
     {"op": "conv", "rank": 2, "groups": 1, "dtype": ["float32", "bfloat16"], "expect": "none"}
-    | {"padding_mode": "zeros", "output": {"min": 1}, "batch": {"min": 1}}
+    | {"padding_mode": "zeros", "output": {"min": 1}, "batch": {"min": 1}, "autocast": "none"}
 )
 FAULTS = {
     name: adapter

@@ -87,7 +87,9 @@ def test_no_record_excuses_a_wrong_value_in_a_layer_of_a_real_model():
     rules = [(r.id, rule) for r in built_in_records() for rule in r.rules if not rule.message]
     rules = [(name, rule) for name, rule in rules if "fail" in rule.verdicts]
     assert len(layers) > 100
-    assert [(n, c.name) for n, rule in rules for c in layers if rule.when.holds(c)] == []
+    # These two are wrong on nearly every 3-D convolution, so on those of the models too.
+    wrong = {"tfjs-wasm-3d-input-gradient", "tfjs-wasm-3d-kernel-gradient"}
+    assert {n for n, rule in rules for c in layers if rule.when.holds(c)} == wrong
 
 
 def test_the_findings_are_those_of_the_records():

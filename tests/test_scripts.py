@@ -52,6 +52,7 @@ NAMES += [
     "onnxruntime",
     "torch-onnx",
 ]
+SIBLINGS = ["tensorflow-xla", "tensorflow-raw-ops", "keras-tensorflow", "keras-jax"]
 
 
 @pytest.mark.parametrize("name", backend_params("keras-jax"))
@@ -67,7 +68,9 @@ def test_a_layer_that_refuses_to_be_built_is_right_where_it_may_refuse(name, tmp
     assert (done.returncode, "AttributeError" in done.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("name", [*backend_params(*NAMES), pytest.param(REFERENCE, id="own")])
+@pytest.mark.parametrize(
+    "name", [*backend_params(*NAMES, slow=SIBLINGS), pytest.param(REFERENCE, id="own")]
+)
 def test_scripts_agree_with_their_adapter(name, tmp_path):
     backend, expected = BUILT_IN.backend(name), {}
     with Runner(backend, (), Settings(timeout=300)) as runner:

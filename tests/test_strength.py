@@ -39,16 +39,20 @@ def test_the_correct_adapter_passes_the_default_cases(cases):
 def test_the_default_cases_catch(name, cases):
     adapter = MUTANTS[name]()
     # An exception would only show that the mutant is badly written, so it takes a `fail`.
+    # For the same reason, only the mutant that skips a check is shown invalid requests.
     assert any(
         try_case(adapter, case, solution=solved(case)).verdict == "fail"
         for case in cases
-        if case.expect != "rejected" and adapter.where(case.conv)
+        if (case.expect != "rejected" or name.endswith("unchecked")) and adapter.where(case.conv)
     )
 
 
 def test_the_size_of_the_collection(cases, full_set):
     assert len(MUTANTS) >= 40
-    assert len({case.id for case in cases}) == len(cases) <= 727 * 4 / 3
+    assert len(cases) <= 727 * 4 / 3
+    # Two faults may have the same witness.
+    own = [case.id for case in cases if "known-issues" not in case.origin.file]
+    assert len(set(own)) == len(own)
     assert len({case.id for case in full_set}) >= 10_000
 
 
