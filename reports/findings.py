@@ -16,7 +16,7 @@ Each case below is a record's witness, written as the keys of a case file. This 
 conv-conformance repro cases/known-issues.conv.yaml -k xla-crop-and-pad --out bug
 ```
 
-All were seen on Linux x86-64. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed. dx, dw and db are the input, kernel and bias gradients.
+All were seen on Linux x86-64. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed; a report and a script lie ready for a person to file. dx, dw and db are the input, kernel and bias gradients.
 
 One bundled report is a false alarm. [tvm#8087](https://github.com/apache/tvm/issues/8087) takes float32 differences of a summed output with a step of 1e-3, which also accuses correct code. Its case passes on PyTorch, TensorFlow and JAX.
 """
@@ -38,6 +38,8 @@ def section(record: Record) -> str:
         lines.append(f"- Fixed in {', '.join(str(r).replace('==', ' ') for r in record.fixed)}.")
     if record.url:
         lines.append(f"- Upstream: <{record.url}>")
+    else:
+        lines.append(f"- Ready to file: [issue.md](unfiled/{record.id}/issue.md)")
     return "\n".join(lines)
 
 

@@ -92,6 +92,11 @@ def test_no_record_excuses_a_wrong_value_in_a_layer_of_a_real_model():
     assert {n for n, rule in rules for c in layers if rule.when.holds(c)} == wrong
 
 
+def test_each_finding_with_no_upstream_report_has_one_ready():
+    ready = {path.parent.name for path in ROOT.glob("reports/unfiled/*/repro.*")}
+    assert ready == {record.id for record in built_in_records() if not record.url}
+
+
 def test_the_findings_are_those_of_the_records():
     written = python(ROOT / "reports/findings.py", cwd=ROOT).stdout
     assert written == (ROOT / "reports/FINDINGS.md").read_text()
