@@ -1,0 +1,56 @@
+# shape on conv 1, 1→1, 4, kernel 2, valid, float64
+# Exits 1 while the fault is there, and 0 once it is gone.
+import os, sys
+os.environ.update({'OMP_NUM_THREADS': '2', 'OMP_WAIT_POLICY': 'passive'})
+import numpy as np
+import torch, torch.nn.functional as F
+torch.set_num_threads(2)
+import tempfile, onnx, onnxruntime
+
+dtype = 'float64'
+x = np.array([3, -2, 2, 3], "float64").reshape([1, 1, 4])  # NCW
+w = np.array([-7.105427357601002e-15, 1.0658141036401503e-14], "float64").reshape([1, 1, 2])  # OIW
+
+def array(tensor):
+    return np.asarray(tensor.detach().cpu().numpy())
+def eager():
+    return lambda x, w, b: F.conv1d(x, w, b, padding='valid', stride=(1,), dilation=(1,), groups=1)
+def exported(exporter, x, w, b):
+    call = eager()
+
+    class Model(torch.nn.Module):
+
+        def forward(this, x, w, b=None):
+            return call(x, w, b)
+    given = tuple((tensor.contiguous() for tensor in (x, w, b) if tensor is not None))
+    options = {'input_names': ['x', 'w', 'b'][:len(given)], 'dynamo': exporter == 'dynamo'}
+    with tempfile.TemporaryDirectory() as folder:
+        torch.onnx.export(Model().eval(), given, f'{folder}/m.onnx', verbose=False, **options)
+        model = onnx.load(f'{folder}/m.onnx')
+    return bytes(model.SerializeToString())
+class Fault(Exception):
+    pass
+def convolve(x, w, b):
+    eager()(x, w, b)
+    given = {'x': x, 'w': w} if b is None else {'x': x, 'w': w, 'b': b}
+    model = exported('dynamo', x, w, b)
+    try:
+        session = onnxruntime.InferenceSession(model, providers=['CPUExecutionProvider'])
+        feeds = {name: np.ascontiguousarray(tensor.numpy()) for name, tensor in given.items()}
+        return torch.from_numpy(session.run(None, feeds)[0])
+    except Exception as error:
+        raise Fault(f'refused: the model exports, and ONNX Runtime refuses it: {error}') from None
+def forward_step(x, w, b):
+    return [convolve(x, w, b)]
+def compute():
+    return [array(result) for result in forward_step(*tensors)]
+def convert(array):
+    return torch.tensor(array, dtype=torch.float64, device='cpu')
+tensors = [convert(x), convert(w), None]
+
+results = compute()
+got = results[0]
+if got.shape != (1, 1, 3):
+    print("the output has the shape", got.shape, "instead of", (1, 1, 3))
+    sys.exit(1)
+print("right")
