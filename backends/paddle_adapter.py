@@ -35,6 +35,8 @@ class PaddleAdapter(AutodiffAdapter):
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
+        # Paddle's own handler at times sleeps for ever, so that a crash would count as a hang.
+        paddle.disable_signal_handler()
         paddle.set_device(self.options.get("device", "cpu"))
 
     def found_device(self) -> str:

@@ -1,8 +1,10 @@
 """Writes a bug report for each known issue that has none upstream: python reports/unfiled.py [ID…]
 
-It needs each witness's backend. TensorFlow.js's scripts are not generated, only run and quoted.
+It needs each witness's backend. The scripts for TensorFlow.js and for slowness are written by
+hand, and only run and quoted.
 """
 
+import re
 import subprocess
 import sys
 import sysconfig
@@ -29,24 +31,31 @@ def from_witness(record: Record, out: Path) -> str:
     return (out / "issue.md").read_text(encoding="utf-8").partition("\n\n")[2]
 
 
-def from_javascript(record: Record, script: Path) -> str:
-    done = subprocess.run(["node", script], capture_output=True, text=True, timeout=60)
+def from_script(record: Record, script: Path) -> str:
+    program, language = (sys.executable, "python") if script.suffix == ".py" else ("node", "js")
+    done = subprocess.run([program, script], capture_output=True, text=True, timeout=600)
     if done.returncode != 1 or not done.stdout:
         raise InputError(f"{script.name} does not show the fault: {done.stderr[-200:]}")
-    node = subprocess.check_output(["node", "--version"], text=True).strip()
+    version = subprocess.check_output([program, "--version"], text=True).strip()
+    runtime, machine = version.replace("v", "Node "), this_machine()
     return (
         "## To reproduce\n\nThe script exits 1 while the fault is there, and 0 once it is gone.\n\n"
-        f"```js\n{script.read_text(encoding='utf-8')}```\n\n"
+        f"```{language}\n{script.read_text(encoding='utf-8')}```\n\n"
         f"It printed:\n\n```\n{done.stdout}```\n\n"
-        f"## Environment\n\n`{record.versions[0]}`, Node {node}, {this_machine().os}\n"
+        f"## Environment\n\n`{record.versions[0]}`, {runtime}, {machine.os}, {machine.processor}\n"
     )
 
 
 def write(record: Record) -> None:
     out = FOLDER / record.id
-    script = out / "repro.cjs"
-    body = from_javascript(record, script) if script.exists() else from_witness(record, out)
+    script = next(out.glob("repro.*"), None)
+    if script and not (out / "case.conv.yaml").exists():
+        body = from_script(record, script)
+    else:
+        body = from_witness(record, out)
     body = body.replace(f"{sysconfig.get_path('purelib')}/", "").replace(f"{out}/", "")
+    # A long line is cut short, sometimes inside a path.
+    body = re.sub(rf"{re.escape(str(FOLDER))}\S*", "…", body)
     text = f"# {record.title}\n\n{record.description}\n\n{body}"
     (out / "issue.md").write_text(text, encoding="utf-8")
 

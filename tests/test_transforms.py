@@ -11,6 +11,7 @@ from harness import (
     failing,
     make_case,
     needs,
+    python,
     try_case,
     verdicts,
 )
@@ -22,6 +23,7 @@ from conformance.spec.case import Origin
 from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.known_issues import read_entry
 from conformance.spec.source import Problem
+from conformance.triage.script import write_script
 
 
 def start(adapter, issues=(), **changes):
@@ -136,3 +138,12 @@ def test_torch_onnx_fails_a_model_that_exports_and_is_refused():
     with Runner(BUILT_IN.backend("torch-onnx"), (), Settings()) as runner:
         record = runner.attempt(make_case(**ORDINARY, dtype="bfloat16")).checks["output"]
     assert (record.verdict, record.kind) == ("fail", "refused")
+
+
+@needs(*BUILT_IN.backend("torch-onnx").modules)
+def test_torch_onnx_scripts_do_not_take_that_for_an_allowed_refusal(tmp_path):
+    case = make_case(op="conv_transpose", input=[1, 4], kernel=[2, 3], padding=[1, 0])
+    with Runner(BUILT_IN.backend("torch-onnx"), (), Settings()) as runner:
+        script = write_script(tmp_path, runner, runner.attempt(case), "output", 1, 60)
+    done = python(script, cwd=tmp_path)
+    assert (done.returncode, "ONNX Runtime refuses it" in done.stderr) == (1, True)

@@ -2,6 +2,7 @@ title: XLA takes minutes to compile a kernel gradient at large batches on a CPU
 description: >
   Compiling the kernel gradient of this depthwise convolution takes under a second at batch 33 and
   over a minute at batch 130. A strided transposed convolution of the same sizes does the same.
+  It shows where XLA compiles for AVX2, and not with AVX-512.
 witness:
   backend: jax
   case: {batch: 130, in_channels: 8, groups: depthwise, input: [5, 4], kernel: [3, 2],

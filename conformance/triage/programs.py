@@ -213,6 +213,8 @@ def _adapter_imports(backend: Backend) -> list[str]:
         lines += ["import runpy", f"sys.path.append(os.path.dirname({source!r}))"]
         found = f"runpy.run_path({source!r})[{name!r}]"
     else:
-        lines += ["import importlib", f"sys.path.append({str(backend.folder)!r})"]
+        lines.append("import importlib")
+        if not backend.bundled:
+            lines.append(f"sys.path.append({str(backend.folder)!r})")
         found = f"getattr(importlib.import_module({source!r}), {name!r})"
     return [*lines, f"adapter = {found}({dict(backend.options)!r})"]

@@ -55,6 +55,9 @@ def write_script(
     threads = {"OMP_NUM_THREADS": str(about.threads)} if about.threads else {}
     preloads = preload_env(runner.backend)
     seconds = timeout * memory.timeouts(case) + 30
+    no_refusals = [slip.__name__ for slip in SLIPS]
+    if "class Fault(" in program.body:
+        no_refusals.append("Fault")
     text = TEMPLATES.get_template("repro.py.j2").render(
         title=f"{check} on {case_line(case.keys())}",
         env=threads | preloads | about.env,
@@ -64,7 +67,7 @@ def write_script(
         data=data,
         index=sum(is_wanted(role, proof.request.conv) for role in earlier),
         may_refuse=case.may_be_refused,
-        slips=[slip.__name__ for slip in SLIPS],
+        slips=no_refusals,
         runs=runs,
         watchdog=round(seconds) if record.verdict in FATAL or runs > 1 else None,
         supervised=record.verdict == "crash" or runs > 1 or bool(preloads),

@@ -10,7 +10,7 @@ dtype = 'float32'
 x = np.array([-2, -2, 3], "float32").reshape([1, 1, 3])  # NCW
 w = np.array([-2.220446049250313e-16, 4.440892098500626e-16], "float32").reshape([1, 1, 2])  # OIW
 
-def refused(error):  # refusing this request is right, but these mean that the script is broken
+def refused(error):  # refusing this request is right, but these errors are no refusal
     if isinstance(error, (NameError, AttributeError, ImportError, SyntaxError, MemoryError)):
         raise error
     print("refused:", error)

@@ -11,8 +11,8 @@ dtype = 'float32'
 x = np.array([-9.693522803355793e-27, 3.2311742677852644e-27, 9.693522803355793e-27, 6.462348535570529e-27], "float32").reshape([1, 4, 1, 1])  # NCHW
 w = np.array([2, 3, 3, 1, -1, 2, 3, 2, -1, 1, 3, 3, 2, -3, -3, 1, 1, 3, 2, 2, 3, -2, 1, -2, -1, -3, 2, -3, 2, -1, 1, -3, 1, -1, 2, -2], "float32").reshape([4, 1, 3, 3])  # IOHW
 
-def refused(error):  # refusing this request is right, but these mean that the script is broken
-    if isinstance(error, (NameError, AttributeError, ImportError, SyntaxError, MemoryError)):
+def refused(error):  # refusing this request is right, but these errors are no refusal
+    if isinstance(error, (NameError, AttributeError, ImportError, SyntaxError, MemoryError, Fault)):
         raise error
     print("refused:", error)
     sys.exit(0)

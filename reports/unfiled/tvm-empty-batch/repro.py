@@ -9,7 +9,6 @@ faulthandler.dump_traceback_later(90, exit=True)  # a hang counts as the fault
 import numpy as np
 from conformance import Conv
 import importlib
-sys.path.append('/work/main/backends')
 adapter = getattr(importlib.import_module('conformance.backends.tvm_adapter'), 'TvmAdapter')({})
 from conformance.worker.service import answer
 
