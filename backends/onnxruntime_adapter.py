@@ -116,10 +116,10 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         return onnxruntime.InferenceSession(model.SerializeToString(), options, [self.provider])
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        session = self.session(self.model(conv, x, w, b))
+        loaded = self.session(self.model(conv, x, w, b))
         if is_carried(conv.dtype):
             raise Unsupported(f"InferenceSession.run takes no {conv.dtype} arrays")
-        return session.run(None, {"x": x})[0]
+        return loaded.run(None, {"x": x})[0]
 
     def convert(self, conv: Conv, array: Array) -> Any:
         # Importing onnx has given NumPy the name bfloat16.

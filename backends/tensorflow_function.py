@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Mapping
 
-from conformance import Conv
+import tensorflow as tf
+
+from conformance import Adapter, Conv
 from conformance.model.layouts import Layouts
 
 from .calls import Call, W, X
@@ -28,3 +31,10 @@ class TensorFlowFunction(StandIn, TensorFlowAdapter):
 
     def describe(self, conv: Conv) -> str:
         return self.shown(conv, self.plain_call(conv))
+
+    def _base(self) -> Adapter:
+        """tf.nn.conv2d itself. The built-in adapter can do more, through other functions."""
+        base = copy.copy(self)
+        namespace = {**self.namespace, "subject": tf.nn.conv2d}
+        vars(base).update(namespace=namespace, _signature=None, _kept=(None, {}))
+        return base

@@ -45,6 +45,12 @@ def test_a_framework_function_fails_only_on_recorded_faults(like):
         assert sum(result.verdict == "pass" for result in results) >= 5
 
 
+def test_what_the_function_that_it_is_like_refuses_is_outside_any_scope():
+    depthwise = {**ORDINARY, "groups": 3, "out_channels": 3, "dtype": "float64"}
+    results = assert_conforms(tf.nn.conv2d, like=tf.nn.conv2d, cases=[ORDINARY, depthwise])
+    assert results[1].verdict in ("pass", "unsupported")
+
+
 def test_a_failure_is_grouped_and_its_line_repeats_it():
     text = failure(wrong_when_strided_and_grouped, like=F.conv2d, cases=[SOME])
     assert "fails 4 of 12 cases, in 1 group" in text

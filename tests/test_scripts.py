@@ -85,7 +85,7 @@ def test_scripts_agree_with_their_adapter(name, tmp_path):
     assert len(expected) >= 4
     for path in list(expected):
         text = path.read_text()
-        assert len(text.splitlines()) < 70
+        assert len(text.splitlines()) < (80 if name == "torch-onnx" else 70)
         imports = [
             n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)
         ]

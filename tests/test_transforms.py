@@ -133,17 +133,19 @@ def test_a_condition_can_ask_about_the_device():
         read_scope({"device": "cuda"})
 
 
-@needs(*BUILT_IN.backend("torch-onnx").modules)
-def test_torch_onnx_fails_a_model_that_exports_and_is_refused():
-    with Runner(BUILT_IN.backend("torch-onnx"), (), Settings()) as runner:
+@pytest.mark.parametrize("name", backend_params("torch-onnx"))
+def test_a_model_that_exports_and_is_refused_fails(name):
+    with Runner(BUILT_IN.backend(name), (), Settings()) as runner:
         record = runner.attempt(make_case(**ORDINARY, dtype="bfloat16")).checks["output"]
     assert (record.verdict, record.kind) == ("fail", "refused")
 
 
-@needs(*BUILT_IN.backend("torch-onnx").modules)
-def test_torch_onnx_scripts_do_not_take_that_for_an_allowed_refusal(tmp_path):
-    case = make_case(op="conv_transpose", input=[1, 4], kernel=[2, 3], padding=[1, 0])
-    with Runner(BUILT_IN.backend("torch-onnx"), (), Settings()) as runner:
+@pytest.mark.parametrize("name", backend_params("torch-onnx"))
+def test_its_script_does_not_take_that_for_an_allowed_refusal(name, tmp_path):
+    case = make_case(
+        **ORDINARY, op="conv_transpose", dilation=2, output_padding=1, expect="rejected_or_correct"
+    )
+    with Runner(BUILT_IN.backend(name), (), Settings()) as runner:
         script = write_script(tmp_path, runner, runner.attempt(case), "output", 1, 60)
     done = python(script, cwd=tmp_path)
     assert (done.returncode, "ONNX Runtime refuses it" in done.stderr) == (1, True)

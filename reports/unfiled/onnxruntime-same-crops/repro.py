@@ -28,8 +28,8 @@ def session(model):
         options.add_session_config_entry('session.disable_cpu_ep_fallback', '1')
     return onnxruntime.InferenceSession(model.SerializeToString(), options, ['CPUExecutionProvider'])
 def convolve(x, w, b):
-    session = session(model(x, w, b))
-    return session.run(None, {'x': x})[0]
+    loaded = session(model(x, w, b))
+    return loaded.run(None, {'x': x})[0]
 def forward_step(x, w, b):
     return [convolve(x, w, b)]
 def compute():
