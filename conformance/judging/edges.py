@@ -1,5 +1,6 @@
 """Says where a large result begins to be wrong, and which power of two that is."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -60,6 +61,17 @@ def _edge_near(case: Computation, role: str, axis: int, index: int) -> str:
         power = round(math.log2(max(place, 1)))
         if power >= 7 and abs(place - 2**power) <= slack:
             return f"that is the edge 2^{power}{where}"
+    is_sample = axis == 0 and base(role) in ("input", "output")
+    return _edge_inside(case, index) if is_sample else ""
+
+
+def _edge_inside(case: Computation, sample: int) -> str:
+    """An offset of 32 bits wraps somewhere inside a sample."""
+    units = {"elements": 1, "bytes": DTYPES[case.conv.dtype].itemsize}
+    for role, unit, power in itertools.product(("input", "output"), units, (31, 32)):
+        each = math.prod(case.shape(role)[1:]) * units[unit]
+        if sample * each <= 2**power < (sample + 1) * each:
+            return f"the next holds the edge 2^{power} {unit} in the {role}"
     return ""
 
 
