@@ -1,7 +1,7 @@
 """Writes a bug report for each known issue that has none upstream: python reports/unfiled.py [ID…]
 
-It needs each witness's backend. The scripts for TensorFlow.js and for slowness are written by
-hand, and only run and quoted.
+It needs each witness's backend. A folder with no case file holds a script written by hand, which
+is only run and quoted.
 """
 
 import re
@@ -55,7 +55,7 @@ def write(record: Record) -> None:
         body = from_witness(record, out)
     body = body.replace(f"{sysconfig.get_path('purelib')}/", "").replace(f"{out}/", "")
     # A long line is cut short, sometimes inside a path.
-    body = re.sub(rf"{re.escape(str(FOLDER))}\S*", "…", body)
+    body = re.sub(rf"{re.escape(str(FOLDER))}\S*", "…", body).replace(f"{FOLDER.parents[1]}/", "")
     text = f"# {record.title}\n\n{record.description}\n\n{body}"
     (out / "issue.md").write_text(text, encoding="utf-8")
 
