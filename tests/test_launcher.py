@@ -98,6 +98,7 @@ def test_a_hung_worker_and_its_server_do_not_outlive_a_killed_host(tmp_path):
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
+@pytest.mark.slow
 def test_an_adapter_that_hangs_on_import_is_announced_and_given_up(tmp_path):
     (tmp_path / "stuck.py").write_text("import time; time.sleep(600)")
     file = write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY})

@@ -86,6 +86,7 @@ def test_with_no_file_repro_takes_the_bundled_cases(tmp_path):
     assert load(tmp_path / "repro/case.conv.yaml").cases[0].origin.description == ""
 
 
+@pytest.mark.slow
 def test_repro_shrinks_through_hangs_within_its_budget(tmp_path):
     done = repro(tmp_path, planted("HangingTail"), "--timeout=0.5", "--minutes=0.04")
     assert "ran out" in done.stdout
