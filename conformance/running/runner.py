@@ -31,6 +31,9 @@ from conformance.spec.known_issues import KnownIssue
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000
 _ANNOUNCED_BYTES = 1 << 31
+# Kinds of failure that no stray write explains: they concern what is refused, what static inference
+# says, a result's dtype, or the width of an accumulator.
+_HARMLESS = ("scope", "one-refuses", "static", "dtype", "saturated")
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ class Runner:
 
     def may_be_damaged(self, case: Case, result: ResultRecord) -> bool:
         """Wrong values may come from a stray write, and a known overrun may leave no trace."""
-        if any(c.verdict == "fail" and c.kind != "scope" for c in result.checks.values()):
+        if any(c.verdict == "fail" and c.kind not in _HARMLESS for c in result.checks.values()):
             return True
         return result.verdict != "unsupported" and self.excuses.may_overrun(case)
 
