@@ -78,8 +78,7 @@ class BatchingAdapter(AutodiffAdapter):
         return [self.output(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
-        mapped = any(map(is_stack, OPERATIONS[operation].arguments))
-        return self.refusals + self.unmappable if mapped else self.refusals
+        return self.refusals + self.unmappable if is_mapped(operation) else self.refusals
 
     def per_sample_step(self, conv: Conv, xs: Any, w: Any, b: Any, dys: Any) -> Sequence[Any]:
         return self.vmap(lambda x, dy: self.mappable(conv, x, w, b, dy), [xs, dys])
@@ -94,3 +93,7 @@ class BatchingAdapter(AutodiffAdapter):
 
     def ensemble(self, conv: Conv, *arrays: Array | None) -> Any:
         return tuple(self.evaluate(conv, "ensemble", arrays))
+
+
+def is_mapped(operation: str) -> bool:
+    return any(map(is_stack, OPERATIONS[operation].arguments))

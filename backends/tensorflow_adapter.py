@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence
 
@@ -18,9 +19,9 @@ from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 
 from . import listing
-from .autodiff import BatchingAdapter
+from .autodiff import BatchingAdapter, is_mapped
 from .calls import DY, B, Call, Name, W, X, padding_name, require_zero_padding
-from .framework import Function, require_dtype
+from .framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -138,7 +139,8 @@ class TensorFlowAdapter(BatchingAdapter):
         typed = array.astype(getattr(tf, conv.dtype).as_numpy_dtype, copy=False)
         with tf.device(self.place):
             storage = tf.constant(arena.filled(role, typed, banded))
-            tensor = tf.reshape(tf.slice(storage, [banded.offset], [array.size]), array.shape)
+            flat = tf.slice(storage, _sizes(banded.offset), _sizes(array.size))
+            tensor = tf.reshape(flat, _sizes(*array.shape))
 
         def bits(part: slice) -> Array:
             return np.asarray(storage)[part].view(f"i{typed.itemsize}")
@@ -164,6 +166,12 @@ class TensorFlowAdapter(BatchingAdapter):
         if is_carried(conv.dtype):
             return np.asarray(tensor, np.float32)
         return np.asarray(tensor)
+
+    @per_case
+    def function(self, conv: Conv, name: str) -> Any:
+        """`vectorized_map` always builds a graph. Inside a tf.function, all draws share one."""
+        step = super().function(conv, name)
+        return tf.function(step) if is_mapped(name) else step
 
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
         with tf.device(self.place):
@@ -194,6 +202,12 @@ class TensorFlowAdapter(BatchingAdapter):
         traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
         shape = traced.get_concrete_function(x, w, b).output_shapes
         return None if shape.rank is None else shape.as_list()
+
+
+@functools.lru_cache(maxsize=64)
+def _sizes(*sizes: int) -> Any:
+    """Converting a list costs TensorFlow several times as much as the op that takes it."""
+    return tf.constant(sizes, tf.int64)
 
 
 def _padding(conv: Conv) -> Any:
@@ -247,6 +261,9 @@ class TensorFlowConvolutionAdapter(TensorFlowAdapter):
 
 class TensorFlowXlaAdapter(TensorFlowAdapter):
     """With `jit_compile=True`, a function that XLA cannot compile raises; it never falls back."""
+
+    # Every step is a tf.function already.
+    function = BatchingAdapter.function
 
     def compiled(self, conv: Conv, function: Function) -> Any:
         def traced(*tensors: Any) -> Sequence[Any]:

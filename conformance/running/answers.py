@@ -1,4 +1,4 @@
-"""Keeps the answers of large cases on disk for one run, so that backends share them."""
+"""Keeps the answers of costly cases on disk for one run, so that backends share them."""
 
 import contextlib
 import functools
@@ -16,7 +16,11 @@ from conformance.oracle.truth import Truth
 from conformance.spec.case import Case
 
 # Below this many multiplications, solving again is as quick as reading a file.
-_LARGE = 20_000_000
+_KEPT_FROM = 2_000_000
+# Below this many, BLAS threads gain nothing, and then spin on the cores that the worker needs.
+_THREADED_FROM = 20_000_000
+# Per-element differences cost about this many times as much.
+_FULL_FACTOR = 100
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -25,12 +29,14 @@ def solve(case: Case, full: bool = False) -> Solution:
 
 
 def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
-    if case.multiplications < (_LARGE // 100 if full else _LARGE):
-        # BLAS threads gain nothing here, and then spin on the cores that the worker needs.
-        with _thread_pools().limit(limits=1):
+    work = case.multiplications * (_FULL_FACTOR if full else 1)
+    with _thread_pools().limit(limits=1 if work < _THREADED_FROM else None):
+        if folder is None or case.separable or work < _KEPT_FROM:
             return solve(case, full)
-    if folder is None or case.separable:
-        return solve(case, full)
+        return _kept(case, full, folder)
+
+
+def _kept(case: Case, full: bool, folder: Path) -> Solution:
     path, solution = folder / f"{case.id}.npz", None
     # A full disk only costs time here.
     with contextlib.suppress(OSError):

@@ -18,7 +18,7 @@ from conformance.model.replies import FRESH
 from conformance.worker.guards import Arena, Guard, buffer_name
 from conformance.worker.views import Placement, band_length
 
-_M_PERTURB = -6
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 # glibc fills what it hands out with the complement of the low byte: all ones, a NaN in any dtype.
 _NANS, _ZEROS = 0x100, 0xFF
 # Their own code gets the real functions, which compilers must recognise by their identity.
@@ -48,6 +48,17 @@ def poisoned(arena: Arena, users_code: bool) -> Iterator[None]:
             mallopt(_M_PERTURB, _NANS if arena.pattern(FRESH, "float32") else _ZEROS)
             stack.callback(mallopt, _M_PERTURB, 0)
         yield
+
+
+def keep_freed_memory() -> None:
+    """Have `malloc` reuse blocks of up to 32 MiB, and not return them to the system at once.
+
+    Poison touches every page of a block. TensorFlow reserves 30 MB for the gradient of even a tiny
+    case, and mapping those pages anew would take most of each call.
+    """
+    if mallopt := _mallopt():
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 @functools.lru_cache(maxsize=None)
