@@ -1,6 +1,7 @@
-# Each case has sizes that no other has, so that its neighbour is the first call with its key.
+# No other case has the sizes of one of these, so its neighbour is the first call with its key.
+# Most share their neighbour, which a compiler then has to compile only once.
 anchors:
-  - &base {batch: 2, in_channels: 3, out_channels: 5, kernel: 3, bias: true}
+  - &base {batch: 2, in_channels: 3, out_channels: 5, input: [13, 7], kernel: 3, bias: true}
 
 cases:
   - <<: *base
@@ -8,19 +9,19 @@ cases:
     description: A cached plan whose key lacks a size, or scratch space sized by an earlier call.
     matrix:
       with:
-        - {input: [13, 5], after: {batch: 1}}
-        - {input: [13, 6], after: {batch: 3}}
-        - {input: [13, 7], after: {in_channels: 2}}
-        - {input: [13, 8], after: {in_channels: 7}, dtype: bfloat16}
-        - {input: [13, 9], after: {out_channels: 2}, dtype: bfloat16}
-        - {input: [13, 10], after: {out_channels: 9}}
-        - {input: [14, 5], after: {input: [10, 5]}, padding: 1}
-        - {input: [14, 6], after: {input: [19, 6]}, padding: 1}
-        - {input: [14, 7], after: {input: [14, 4]}}
-        - {input: [14, 8], after: {input: [14, 11]}, padding: 1}
-        - {input: [14, 9], after: {input: [9, 14]}}
-        - {input: [15, 5], after: {kernel: 1}}
-        - {input: [15, 6], after: {kernel: 5}, padding: same}
+        - {batch: 3, after: {batch: 2}}
+        - {batch: 1, after: {batch: 2}}
+        - {in_channels: 7, after: {in_channels: 3}}
+        - {in_channels: 2, after: {in_channels: 3}, input: [18, 10], dtype: bfloat16}
+        - {out_channels: 9, after: {out_channels: 5}, input: [18, 10], dtype: bfloat16}
+        - {out_channels: 2, after: {out_channels: 5}}
+        - {input: [19, 6], after: {input: [14, 6]}, padding: 1}
+        - {input: [11, 6], after: {input: [14, 6]}, padding: 1}
+        - {input: [13, 11], after: {input: [13, 7]}}
+        - {input: [14, 4], after: {input: [14, 6]}, padding: 1}
+        - {input: [7, 13], after: {input: [13, 7]}}
+        - {kernel: 5, after: {kernel: 3}}
+        - {input: [15, 6], padding: same, after: {kernel: 5}}
         - {input: [15, 7], kernel: [3, 2], after: {kernel: [2, 3]}}
 
   - <<: *base
@@ -29,17 +30,17 @@ cases:
     matrix:
       with:
         - {input: [17, 5], after: {stride: 2}}
-        - {input: [17, 6], stride: 2, after: {stride: 1}}
+        - {stride: 2, after: {stride: 1}}
         - {input: [17, 7], after: {dilation: 2}}
-        - {input: [17, 8], dilation: 2, after: {dilation: 1}}
-        - {input: [17, 9], after: {padding: 1}}
-        - {input: [17, 10], padding: 1, after: {padding: 0}}
+        - {dilation: 2, after: {dilation: 1}}
+        - {input: [14, 6], after: {padding: 1}}
+        - {padding: 1, after: {padding: 0}}
         - {input: [18, 6], stride: 2, padding: same, after: {padding: 1}}
         - {input: [18, 7], after: {bias: false}}
-        - {input: [18, 8], bias: false, after: {bias: true}}
-        - {input: [18, 9], after: {dtype: bfloat16}}
-        - {input: [18, 10], dtype: bfloat16, after: {dtype: float32}}
-        - {input: [19, 5], layout: channels_last, after: {layout: channels_first}}
+        - {bias: false, after: {bias: true}}
+        - {input: [18, 10], after: {dtype: bfloat16}}
+        - {dtype: bfloat16, after: {dtype: float32}}
+        - {layout: channels_last, after: {layout: channels_first}}
         - {input: [19, 7], after: {memory: {input: transposed, cotangent: sliced}}}
         - {input: [19, 8], after: {wrt: [input]}}
         - {input: [19, 9], padding: 1, after: {padding_mode: reflect}}
