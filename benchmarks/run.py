@@ -95,6 +95,10 @@ def default_run(folder: Path) -> None:
     print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster, {busy:.2f} cores busy")
 
 
+def growth(folder: Path) -> None:
+    script("growth.py", folder)
+
+
 def seeds(folder: Path, count: int) -> Path:
     sizes = {
         "seed": list(range(count // 100)),
@@ -134,7 +138,7 @@ def memory(folder: Path) -> None:
 
 SECTIONS: dict[str, Callable[[Path], None]] = {
     section.__name__: section
-    for section in (checkers, oracle, large, collection, memory, page, default_run)
+    for section in (checkers, oracle, large, collection, memory, page, default_run, growth)
 }
 
 if __name__ == "__main__":
