@@ -187,12 +187,23 @@ def test_degenerate_data_is_not_the_only_evidence():
         assert any(truth.values["grad_bias"].any() for truth in truths)
 
 
-def test_a_large_case_is_solved_once_for_all_backends(tmp_path, monkeypatch):
-    case = make_case(batch=2, in_channels=64, out_channels=64, input=[20, 20], kernel=3, bias=True)
-    first = answers.solve_once(case, False, tmp_path / "answers")
+@pytest.mark.parametrize("channels", [2, 64])
+def test_a_case_is_solved_once_for_all_backends(channels, tmp_path, monkeypatch):
+    sizes = {"in_channels": channels, "out_channels": channels, "input": [20, 20]}
+    case = make_case(batch=2, **sizes, kernel=3, bias=True)
+    shared = answers.Answers(tmp_path / "answers")
+    first = shared.solve(case, False)
     monkeypatch.setattr(answers, "solve", None)
-    second = answers.solve_once(case, False, tmp_path / "answers")
+    second = shared.solve(case, False)
     assert second.method == first.method
     for one, other in zip(first.truths, second.truths, strict=True):
         np.testing.assert_equal(vars(one.draw), vars(other.draw))
         np.testing.assert_equal([one.values, one.sums], [other.values, other.sums])
+
+
+def test_the_answers_in_memory_have_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(answers, "_BYTES_OF_ALL", 20_000)
+    shared = answers.Answers(tmp_path)
+    cases = [make_case(input=[5], kernel=2, seed=seed) for seed in range(10)]
+    kept = [shared.solve(case, False) is shared.solve(case, False) for case in cases]
+    assert (kept[0], kept[-1]) == (True, False)

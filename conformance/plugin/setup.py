@@ -12,6 +12,7 @@ import pytest
 
 from conformance.plugin import RUN_ID
 from conformance.report.baseline import Baseline, read_baseline
+from conformance.running.answers import Answers
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.selection import choose_backends
 from conformance.spec.backend import Backend
@@ -37,7 +38,7 @@ def read_setup(config: pytest.Config) -> Setup:
     settings = Settings(
         timeout=option.conv_timeout or DEFAULT_TIMEOUT,
         oracle_full=option.conv_oracle == "full",
-        oracle_cache=scratch_folder(config) if len(backends) > 1 else None,
+        answers=Answers(scratch_folder(config) if len(backends) > 1 else None),
     )
     issues = () if option.conv_no_known_issues else loaded.known_issues
     baseline = read_baseline(Path(option.conv_baseline)) if option.conv_baseline else None

@@ -1,4 +1,4 @@
-"""Keeps the answers of costly cases on disk for one run, so that backends share them."""
+"""Keeps answers for one run, so that backends share them: small ones in memory, others on disk."""
 
 import contextlib
 import functools
@@ -16,11 +16,16 @@ from conformance.oracle.truth import Truth
 from conformance.spec.case import Case
 
 # Below this many multiplications, solving again is as quick as reading a file.
-_KEPT_FROM = 2_000_000
+_ON_DISK_FROM = 2_000_000
 # Below this many, BLAS threads gain nothing, and then spin on the cores that the worker needs.
 _THREADED_FROM = 20_000_000
 # Per-element differences cost about this many times as much.
 _FULL_FACTOR = 100
+# Of the other answers, memory holds small ones up to a total. The rest are solved each time.
+_BYTES_OF_ONE = 512 << 10
+_BYTES_OF_ALL = 64 << 20
+# About what an array takes besides its elements.
+_ARRAY_BYTES = 300
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -28,15 +33,35 @@ def solve(case: Case, full: bool = False) -> Solution:
     return solve_checks(case, case.checks, full)
 
 
-def solve_once(case: Case, full: bool, folder: Path | None) -> Solution:
-    work = case.multiplications * (_FULL_FACTOR if full else 1)
-    with _thread_pools().limit(limits=1 if work < _THREADED_FROM else None):
-        if folder is None or case.separable or work < _KEPT_FROM:
-            return solve(case, full)
-        return _kept(case, full, folder)
+class Answers:
+    """Without a folder there is no other backend to share with, and nothing is kept."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._in_memory: dict[tuple[str, bool], Solution] = {}
+        self._room = _BYTES_OF_ALL
+
+    def solve(self, case: Case, full: bool) -> Solution:
+        work = case.multiplications * (_FULL_FACTOR if full else 1)
+        with _thread_pools().limit(limits=1 if work < _THREADED_FROM else None):
+            if self._folder is None or case.separable:
+                return solve(case, full)
+            if work >= _ON_DISK_FROM:
+                return _from_disk(case, full, self._folder)
+            return self._from_memory(case, full)
+
+    def _from_memory(self, case: Case, full: bool) -> Solution:
+        if (case.id, full) in self._in_memory:
+            return self._in_memory[case.id, full]
+        solution = solve(case, full)
+        size = sum(array.nbytes + _ARRAY_BYTES for array in _arrays(solution).values())
+        if size <= min(_BYTES_OF_ONE, self._room):
+            self._in_memory[case.id, full] = solution
+            self._room -= size
+        return solution
 
 
-def _kept(case: Case, full: bool, folder: Path) -> Solution:
+def _from_disk(case: Case, full: bool, folder: Path) -> Solution:
     path, solution = folder / f"{case.id}.npz", None
     # A full disk only costs time here.
     with contextlib.suppress(OSError):
@@ -49,11 +74,16 @@ def _kept(case: Case, full: bool, folder: Path) -> Solution:
     return solution or solve(case, full)
 
 
-def _write(path: Path, solution: Solution) -> None:
+def _arrays(solution: Solution) -> dict[str, Array]:
     arrays: dict[str, Array] = {}
     for n, truth in enumerate(solution.truths):
         for part, named in ("d", truth.draw.arrays), ("v", truth.values), ("s", truth.sums):
-            arrays |= {f"{n}{part}/{key}": _narrow(array) for key, array in named.items()}
+            arrays |= {f"{n}{part}/{key}": array for key, array in named.items()}
+    return arrays
+
+
+def _write(path: Path, solution: Solution) -> None:
+    arrays = {name: _narrow(array) for name, array in _arrays(solution).items()}
     draws = [
         (t.draw.kind, t.draw.cotangent, t.draw.thinned, t.draw.sparse) for t in solution.truths
     ]

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Self
 
 from conformance.checks.output import OUTPUT
@@ -13,7 +12,7 @@ from conformance.checks.values import UNJUDGED
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
 from conformance.running import memory
-from conformance.running.answers import solve_once
+from conformance.running.answers import Answers
 from conformance.running.excuses import Excuses
 from conformance.running.executor import About, Executor, Launcher
 from conformance.running.history import History
@@ -31,16 +30,16 @@ from conformance.spec.known_issues import KnownIssue
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000
 _ANNOUNCED_BYTES = 1 << 31
-# Kinds of failure that no stray write explains: they concern what is refused, what static inference
-# says, a result's dtype, or the width of an accumulator.
-_HARMLESS = ("scope", "one-refuses", "static", "dtype", "saturated")
+# Kinds of failure that no stray write explains: they concern what is refused, a result's shape or
+# dtype, or the width of an accumulator.
+_HARMLESS = ("scope", "one-refuses", "static", "shape", "dtype", "saturated")
 
 
 @dataclass(frozen=True)
 class Settings:
     timeout: float = DEFAULT_TIMEOUT
     oracle_full: bool = False
-    oracle_cache: Path | None = None
+    answers: Answers = field(default_factory=Answers)
 
 
 class Runner:
@@ -138,7 +137,7 @@ class Runner:
                 self.discard_executor()
 
     def solve(self, case: Case) -> Solution:
-        return solve_once(case, self._settings.oracle_full, self._settings.oracle_cache)
+        return self._settings.answers.solve(case, self._settings.oracle_full)
 
     def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
         return result_record(trial, self.backend.name, self.excuses, oracle)
