@@ -169,9 +169,10 @@ class TensorFlowAdapter(BatchingAdapter):
 
     @per_case
     def function(self, conv: Conv, name: str) -> Any:
-        """`vectorized_map` always builds a graph. Inside a tf.function, all draws share one."""
+        """`vectorized_map` always builds a graph. Inside a tf.function, all draws share one.
+        A user's op is left to it, as that op may need AutoGraph, which is slow on our code."""
         step = super().function(conv, name)
-        return tf.function(step) if is_mapped(name) else step
+        return tf.function(step, autograph=False) if is_mapped(name) and not self.custom else step
 
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
         with tf.device(self.place):

@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from conformance.model.adapter import Array
     from conformance.worker.views import Placement
 
+# The first backward pass imports this, which takes half a second. Here all forks share the import.
+with contextlib.suppress(ImportError):
+    import torch.fx.experimental.symbolic_shapes
+
 
 class TorchAdapter(BatchingAdapter):
     """Options: `device`; `onednn` and `cudnn` (default true); `tf32` and `benchmark` (false)."""
