@@ -1,5 +1,6 @@
 """Workers from a fork server. The framework is a real one, with planted troubles."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -9,9 +10,10 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from harness import BUILT_IN, ORDINARY, cli, make_case, needs, write_cases
+from harness import BUILT_IN, ORDINARY, REFERENCE, cli, make_case, needs, write_cases
 
 from conformance.running.environments import CannotStart
+from conformance.running.lineup import Lineup
 from conformance.running.runner import Runner, Settings
 
 pytestmark = [needs("torch"), pytest.mark.skipif(sys.platform != "linux", reason="Linux only")]
@@ -76,6 +78,24 @@ def test_a_server_that_is_killed_counts_as_one_killed_worker(tmp_path):
         killed, after = attempt(runner, 1), attempt(runner, 1)
     assert "ran out of memory" in killed.checks["output"].detail
     assert after.verdict == "pass"
+
+
+@pytest.mark.parametrize("reached", [True, False])
+def test_the_next_backend_is_imported_early_and_once(tmp_path, reached):
+    before = psutil.Process().children(recursive=True)
+    (tmp_path / "sitecustomize.py").write_text(SITE.format(extra=""))
+    first = BUILT_IN.backend(REFERENCE)
+    second = replace(BUILT_IN.backend("torch"), env={"PYTHONPATH": str(tmp_path)})
+    with contextlib.closing(Lineup([first, second], (), Settings())) as lineup:
+        assert attempt(lineup.runner(first), 1).verdict == "pass"
+        deadline = time.monotonic() + 30
+        while not (tmp_path / "starts").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        if reached:
+            assert attempt(lineup.runner(second), 1).verdict == "pass"
+            assert len(starts(tmp_path)) == 1
+    assert psutil.Process().children(recursive=True) == before
 
 
 def test_a_framework_that_cannot_be_imported_says_why(tmp_path):

@@ -25,8 +25,8 @@ from conformance.plugin.setup import (
 )
 from conformance.running import notices
 from conformance.running.environments import CannotStart
+from conformance.running.lineup import Lineup
 from conformance.running.results import unstartable
-from conformance.running.runner import Runner
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.loader import Loaded, load, plain_name
@@ -42,7 +42,7 @@ class Collection:
         self.setup_failed = self._selected = False
         # By id, where the cases that have run on the current backend are.
         self.places: dict[str, Place] = {}
-        self._runners: dict[str, Runner] = {}
+        self._lineup: Lineup | None = None
         self._broken: dict[str, BackendRecord] = {}
         notices.show_through(self._show)
 
@@ -63,25 +63,20 @@ class Collection:
         """Returns None if the backend cannot start. What is to be written goes into `records`."""
         if backend.name in self._broken:
             return None
-        self._close(but=backend.name)
+        if not self._lineup:
+            self._lineup = Lineup(self.setup.backends, self.setup.issues, self.setup.settings)
         try:
-            if backend.name not in self._runners:
-                self._runners[backend.name] = Runner(
-                    backend, self.setup.issues, self.setup.settings
-                )
-                records.append(self._runners[backend.name].record)
-            result = self._runners[backend.name].run(case)
+            new = not self._lineup.has_started(backend)
+            runner = self._lineup.runner(backend)
+            if new:
+                records.append(runner.record)
+            result = runner.run(case)
         except CannotStart as error:
             self._broken[backend.name] = unstartable(backend, error)
             records.append(self._broken[backend.name])
             raise InputError(f"the backend {backend.name} cannot start: {error}") from None
         records.append(result)
         return result
-
-    def _close(self, but: str | None = None) -> None:
-        for name, runner in self._runners.items():
-            if name != but:
-                runner.close()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -153,7 +148,8 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self._close()
+        if self._lineup:
+            self._lineup.close()
 
     def pytest_unconfigure(self) -> None:
         # Local xdist workers share the folder, and the controller removes it after the last.

@@ -58,6 +58,9 @@ class WorkerLauncher:
         self._spawner = Spawner(backend, timeout)
         self.python = self._spawner.python
 
+    def prepare(self) -> None:
+        self._spawner.prepare()
+
     def start(self) -> "Worker":
         backend = self._backend
         request = {"request": "start", "protocol": wire.PROTOCOL, "options": dict(backend.options)}

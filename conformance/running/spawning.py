@@ -82,26 +82,32 @@ class Group:
 
 
 class Spawner:
-    """Importing a framework takes seconds, so where it is safe, a fork server does that once.
-
-    It is not safe on a GPU, nor for a user's adapter, which may do anything when it is imported.
-    """
+    """Importing a framework takes seconds, so where it is safe, a fork server does that once."""
 
     def __init__(self, backend: Backend, timeout: float) -> None:
         self._timeout = timeout
         self.backend = backend
         self.python = interpreter(backend)
-        on_cpu = backend.options.get("device", "cpu") == "cpu"
-        self._forks = sys.platform == "linux" and backend.bundled and on_cpu
-        self._forks &= not backend.command
+        self._forks = may_fork(backend)
         self._env = preload_env(backend)
         self._server: tuple[Group, socket.socket, IO[bytes]] | None = None
+        self._ready = False
+
+    def prepare(self) -> None:
+        """Have the fork server begin its import, and do not wait for it."""
+        if self._forks and not self._server:
+            channel, theirs = socket.socketpair()
+            with theirs:
+                module = self.backend.adapter.partition(":")[0]
+                server = self._spawn([module], theirs, subprocess.DEVNULL)
+            self._server, self._ready = (server, channel, channel.makefile("rb")), False
 
     def start(self) -> Group:
-        if self._server and self._server[0].process.poll() is not None:
+        if self._server and self._ready and self._server[0].process.poll() is not None:
             self.close()
-        if self._forks and not self._server:
-            self._forks = self._start_server()
+        self.prepare()
+        if self._server and not self._ready:
+            self._await_server(*self._server)
         if not self._server:
             return self._spawn([], subprocess.PIPE, subprocess.PIPE)
         try:
@@ -118,21 +124,16 @@ class Spawner:
             lines.close()
             channel.close()
 
-    def _start_server(self) -> bool:
+    def _await_server(self, server: Group, channel: socket.socket, lines: IO[bytes]) -> None:
         """It leaves if the import starts threads, or fails; then a plain worker tells why."""
-        channel, theirs = socket.socketpair()
-        with theirs:
-            module = self.backend.adapter.partition(":")[0]
-            server = self._spawn([module], theirs, subprocess.DEVNULL)
-        self._server = server, channel, channel.makefile("rb")
         patience = Patience(self.backend.name, server.process.pid, self._timeout)
         while not select.select([channel], [], [], 0.5)[0]:
             if complaint := patience.complaint():
                 self.close()
                 raise CannotStart(complaint)
-        if not self._server[2].readline():
+        self._forks = self._ready = bool(lines.readline())
+        if not self._ready:
             self.close()
-        return bool(self._server)
 
     def _spawn(self, arguments: list[str], stdin: Any, output: int) -> Group:
         # -I keeps the host's packages out of another environment; -P only the script's folder.
@@ -156,6 +157,12 @@ class Spawner:
         except (OSError, ValueError) as error:
             raise CannotStart(f"cannot run {command[0]}: {error}") from None
         return Group(process)
+
+
+def may_fork(backend: Backend) -> bool:
+    """It is not safe on a GPU, nor for a user's adapter, which may do anything when imported."""
+    on_cpu = backend.options.get("device", "cpu") == "cpu"
+    return sys.platform == "linux" and backend.bundled and on_cpu and not backend.command
 
 
 def working_folder(backend: Backend) -> Path | None:

@@ -1,0 +1,55 @@
+"""The runners of one run, which takes its backends one after another."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Sequence
+
+from conformance.running.environments import CannotStart, own_environment
+from conformance.running.process import WorkerLauncher
+from conformance.running.runner import Runner, Settings
+from conformance.running.spawning import may_fork
+from conformance.spec.backend import Backend
+from conformance.spec.known_issues import KnownIssue
+
+
+class Lineup:
+    """One worker is alive at a time. Meanwhile the next backend's framework is imported."""
+
+    def __init__(
+        self, backends: Sequence[Backend], issues: Iterable[KnownIssue], settings: Settings
+    ) -> None:
+        self._next = {one.name: other for one, other in itertools.pairwise(backends)}
+        self._issues = tuple(issues)
+        self._settings = settings
+        self._runners: dict[str, Runner] = {}
+        self._prepared: dict[str, WorkerLauncher] = {}
+
+    def has_started(self, backend: Backend) -> bool:
+        return backend.name in self._runners
+
+    def runner(self, backend: Backend) -> Runner:
+        """Raises CannotStart."""
+        for name, runner in self._runners.items():
+            if name != backend.name:
+                runner.close()
+        if not self.has_started(backend):
+            launcher = self._prepared.pop(backend.name, None)
+            if backend.name in self._next:
+                self._prepare(self._next[backend.name])
+            self._runners[backend.name] = Runner(backend, self._issues, self._settings, launcher)
+        return self._runners[backend.name]
+
+    def close(self) -> None:
+        for runner in self._runners.values():
+            runner.close()
+        for launcher in self._prepared.values():
+            launcher.close()
+
+    def _prepare(self, backend: Backend) -> None:
+        # An environment of its own may have to be built first, which cannot be done on the side.
+        if may_fork(backend) and not own_environment(backend) and not self.has_started(backend):
+            # A backend that cannot start says so when its turn comes.
+            with contextlib.suppress(CannotStart):
+                launcher = WorkerLauncher(backend, self._settings.timeout)
+                launcher.prepare()
+                self._prepared[backend.name] = launcher
