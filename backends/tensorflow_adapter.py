@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence
 
@@ -134,28 +133,28 @@ class TensorFlowAdapter(BatchingAdapter):
         return tf.constant(array.astype(getattr(tf, conv.dtype).as_numpy_dtype))
 
     def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
-        """An aligned slice of a flat tensor shares its buffer, and so does a reshape."""
-        arena, banded = arena_of(self), placement.with_bands()
         typed = array.astype(getattr(tf, conv.dtype).as_numpy_dtype, copy=False)
+        if "cpu" in self.place.lower() and hasattr(typed, "__dlpack__"):
+            return _lent(arena_of(self).place(role, typed, placement))
+        return self.in_own_memory(role, typed, placement.with_bands())
+
+    def in_own_memory(self, role: str, array: Array, banded: Placement) -> Any:
+        """A reshape shares a tensor's buffer. So does a slice, if both its ends are aligned to 64
+        bytes; any other is copied, and loses its bands."""
+        arena = arena_of(self)
         with tf.device(self.place):
-            storage = tf.constant(arena.filled(role, typed, banded))
-            flat = tf.slice(storage, _sizes(banded.offset), _sizes(array.size))
-            tensor = tf.reshape(flat, _sizes(*array.shape))
+            storage = tf.constant(arena.filled(role, array, banded))
+            tensor = tf.reshape(tf.slice(storage, [banded.offset], [array.size]), array.shape)
 
         def bits(part: slice) -> Array:
-            return np.asarray(storage)[part].view(f"i{typed.itemsize}")
+            return np.asarray(storage)[part].view(f"i{array.itemsize}")
 
-        arena.watch(Guard(f"the {role}", banded, arena.pattern(role, conv.dtype), bits))
+        arena.watch(Guard(f"the {role}", banded, arena.pattern(role, array.dtype.name), bits))
         return tensor
 
     def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
-        """DLPack lends NumPy's memory to TensorFlow. It has no bfloat16, so integers are lent."""
-        dtype = getattr(tf, conv.dtype)
-        array = arena_of(self).place(role, outer, placement, dtype.as_numpy_dtype)
-        if not hasattr(array, "__dlpack__"):
-            return tf.constant(array)
-        bits = tf.experimental.dlpack.from_dlpack(array.view(f"i{array.itemsize}").__dlpack__())
-        return tf.bitcast(bits, dtype)
+        array = arena_of(self).place(role, outer, placement, getattr(tf, conv.dtype).as_numpy_dtype)
+        return _lent(array) if hasattr(array, "__dlpack__") else tf.constant(array)
 
     def uncopied(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
@@ -200,15 +199,19 @@ class TensorFlowAdapter(BatchingAdapter):
         return None if self.custom else super().output_shape(conv, x, w, b)
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        traced = tf.function(lambda *operands: self.convolve(conv, *operands), autograph=False)
-        shape = traced.get_concrete_function(x, w, b).output_shapes
+        with tf.Graph().as_default():
+            unknown = [
+                t if t is None else tf.compat.v1.placeholder(t.dtype, t.shape) for t in (x, w, b)
+            ]
+            shape = self.convolve(conv, *unknown).shape
         return None if shape.rank is None else shape.as_list()
 
 
-@functools.lru_cache(maxsize=64)
-def _sizes(*sizes: int) -> Any:
-    """Converting a list costs TensorFlow several times as much as the op that takes it."""
-    return tf.constant(sizes, tf.int64)
+def _lent(array: Array) -> Any:
+    """A tensor in the array's own memory. NumPy's DLPack has no bfloat16, so integers are lent."""
+    bits = tf.experimental.dlpack.from_dlpack(array.view(f"i{array.itemsize}").__dlpack__())
+    with tf.device(bits.device):
+        return tf.bitcast(bits, tf.as_dtype(array.dtype))
 
 
 def _padding(conv: Conv) -> Any:

@@ -164,3 +164,31 @@ def test_the_guide_to_checking_your_own_kernel(tmp_path):
     cli("run", "a.conv.yaml", *(f"--backend={name}" for name in backends), cwd=tmp_path)
     found = [(r["verdict"], r["custom_rule"]) for r in records(tmp_path / "reports/latest")]
     assert found == [("pass", False), ("pass", False), ("pass", True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "planted", "channels"),
+    [
+        pytest.param("tensorflow", "Overruns", 3, marks=needs("tensorflow")),
+        pytest.param("tensorflow", "OverrunsAsOnAGpu", 32, marks=needs("tensorflow")),
+        pytest.param("jax", "Overruns", 3, marks=needs("jax")),
+    ],
+)
+def test_the_guards_lie_round_the_memory_that_the_framework_uses(name, planted, channels):
+    keys = ORDINARY | {"in_channels": channels, "checks": ["output"]}
+    backend = BUILT_IN.backend(f"{TESTS / 'overruns.py'}:{planted}")
+    backend = replace(backend, env={"BASE": BUILT_IN.backend(name).adapter})
+    with Runner(backend, (), Settings(timeout=300)) as runner:
+        for dtype in "float32", "bfloat16":
+            right, wrong = (
+                runner.attempt(make_case(**keys | {"batch": n}, dtype=dtype)) for n in (1, 2)
+            )
+            assert right.verdict == "pass"
+            assert "1 past the end of the input" in wrong.checks["bounds"].detail
+
+
+@needs("torch")
+def test_the_default_data_shows_taps_that_are_summed_in_float16():
+    case = make_case(op="conv_transpose", input=[3000], kernel=3000, dtype="float16", wrt=[])
+    with start("torch-no-onednn") as runner:
+        assert "the sums stop at 2048" in runner.attempt(case).checks["output"].diagnosis

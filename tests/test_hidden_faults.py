@@ -2,6 +2,7 @@
 
 import functools
 import shlex
+from collections import Counter
 
 import hidden_faults
 import hidden_torch_faults
@@ -63,6 +64,15 @@ def test_the_correct_custom_op_raises_no_alarm(cases):
     adapter = hidden_torch_faults.CustomOp()
     small = [case for case in cases if case.multiplications < 100_000]
     assert [r for case in small if (r := report(try_case(adapter, case)))] == []
+
+
+def test_no_other_call_makes_the_plan_of_a_case_that_has_a_neighbour():
+    """If one did, a cache with a short key could hold the right plan by the time of the case."""
+    default = [case for path in bundled_files() for case in load(path, full=False).cases]
+    calls = Counter(call.conv for case in default for call in (*case.after, case))
+    reshaped = [case for case in default if case.after and case.after[-1].conv != case.conv]
+    assert len(reshaped) >= 30
+    assert [case.name for case in reshaped if calls[case.conv] > 1] == []
 
 
 @pytest.fixture

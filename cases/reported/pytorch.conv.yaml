@@ -209,6 +209,7 @@ cases:
   - name: half-precision-taps
     description: A transposed convolution adds up its taps in float16, and so stops at 2048.
     source: https://github.com/pytorch/pytorch/issues/153276
+    tags: [slow]
     op: conv_transpose
     input: [3000]
     kernel: 3000
