@@ -94,7 +94,10 @@ def test_reporting_a_night_again_gives_the_same_answer(night, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"x", "is damaged"), (gzip.compress(b'{"format": 2}'), "needs a later")]
+    ("content", "cause"),
+    [(b"x", "is damaged"), (gzip.compress(b'{"format": 2}'), "needs a later")],
+    # The bytes hold the time of day, and every worker must collect the same ids.
+    ids=["damaged", "later"],
 )
 def test_a_history_that_cannot_be_read_is_kept(night, tmp_path, content, cause):
     night(a="right")
