@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Sequence
 
-from conformance import Conv
+from conformance import Conv, Unsupported
 from conformance.model.operations import OPERATIONS
 from conformance.model.roles import is_stack
 
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 
 
 class AutodiffAdapter(FrameworkAdapter):
+    # How the framework says that an op, most often a user's own, has no rule for forward mode or
+    # for a second derivative. For a first derivative, the same words are an error.
+    no_rule: tuple[str, ...] = ()
+
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
+        further = operation in ("forward_mode", "second_order")
+        return self.refusals + self.no_rule if further else self.refusals
+
     def vjp(
         self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
     ) -> Sequence[Any]:
@@ -26,6 +34,10 @@ class AutodiffAdapter(FrameworkAdapter):
     def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
         """Where a framework can tell that these have no gradients of their own, say so."""
         return gradients
+
+    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> bool:
+        """Whether the framework would give zeros, without a word, for an op with no rule."""
+        return False
 
     def partial(self, conv: Conv, x: Any, w: Any, b: Any) -> tuple[Function, list[Any]]:
         """`convolve` as a function of `conv.wrt` alone, so that no other gradient is requested."""
@@ -47,6 +59,8 @@ class AutodiffAdapter(FrameworkAdapter):
         return tuple(self.evaluate(conv, "backward", [x, w, b, dy]))
 
     def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
+        if self.custom and self.lacks_rule("forward_mode", *self.partial(conv, x, w, b)):
+            raise Unsupported(f"it has no forward-mode rule, and {self.title} silently gives zeros")
         return [self.jvp(*self.partial(conv, x, w, b), [v for v in tangents if v is not None])]
 
     def forward_mode(self, conv: Conv, *arrays: Array | None) -> Any:
@@ -55,6 +69,9 @@ class AutodiffAdapter(FrameworkAdapter):
     def second_order_step(
         self, conv: Conv, x: Any, w: Any, b: Any, dy: Any, *tangents: Any
     ) -> Sequence[Any]:
+        if self.custom and self.lacks_rule("second_order", *self.partial(conv, x, w, b)):
+            raise Unsupported("the backward pass is not itself differentiable")
+
         def first(x: Any, w: Any, dy: Any) -> Sequence[Any]:
             return self.differentiable(self.gradients(conv, x, w, b, dy))
 
@@ -78,7 +95,8 @@ class BatchingAdapter(AutodiffAdapter):
         return [self.output(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
-        return self.refusals + self.unmappable if is_mapped(operation) else self.refusals
+        refusals = super().refusals_for(conv, operation)
+        return refusals + self.unmappable if is_mapped(operation) else refusals
 
     def per_sample_step(self, conv: Conv, xs: Any, w: Any, b: Any, dys: Any) -> Sequence[Any]:
         return self.vmap(lambda x, dy: self.mappable(conv, x, w, b, dy), [xs, dys])

@@ -24,13 +24,14 @@ from typing import (
 import numpy as np
 
 from conformance import Adapter, Conv, Unsupported
-from conformance.model.adapter import Fault, NotChecked
+from conformance.model.adapter import Fault, Inexpressible, NotChecked
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
 from conformance.model.outer import Outer
 from conformance.model.roles import OPERANDS, is_wanted
 from conformance.worker.errors import message
+from conformance.worker.guards import has_changed
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement, place
 
@@ -152,9 +153,6 @@ class FrameworkAdapter(Adapter):
     def next_case(self) -> None:
         """Called when what was built for the last convolution is dropped."""
 
-    def hand_back(self, conv: Conv, role: str, tensor: Any, array: Array) -> None:
-        """Where tensors are mutable copies, let the check on unchanged inputs see them."""
-
     def preamble(self, conv: Conv) -> list[str]:
         """A script's imports, and the switches that this adapter sets."""
         raise NotImplementedError
@@ -207,6 +205,8 @@ class FrameworkAdapter(Adapter):
     def evaluate(self, conv: Conv, name: str, arrays: Sequence[Array | None]) -> list[Any]:
         """Run an operation's step on canonical arrays. A result that is not wanted is None."""
         operation, layouts = OPERATIONS[name], self.layouts(conv)
+        if isinstance(self, StandIn):
+            self.require_expressible(conv)
         with self.settings(conv), self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
             results = self.execute(conv, self.function(conv, name), tensors)
@@ -214,10 +214,15 @@ class FrameworkAdapter(Adapter):
             read = self.uncopied if arena_of(self).lean else self.array
             returned = [read(conv, tensor) for tensor in results]
         for role, tensor, array in zip(operation.arguments, tensors, arrays):
-            if isinstance(array, np.ndarray):
-                self.hand_back(conv, role, tensor, layouts.arrange(role, array))
+            if array is not None and self._shares_guards:
+                self.require_unchanged(conv, role, tensor, layouts.arrange(role, array))
         found = dict(zip((r for r in operation.results if is_wanted(r, conv)), returned))
         return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
+
+    def require_unchanged(self, conv: Conv, role: str, tensor: Any, array: Array | Outer) -> None:
+        """The tensor is the kernel's own copy of the array, so a change would show only there."""
+        if has_changed(array, self.uncopied(conv, tensor)):
+            arena_of(self).changed.append(role)
 
     @per_case
     def function(self, conv: Conv, name: str) -> Function:
@@ -231,12 +236,12 @@ class FrameworkAdapter(Adapter):
     ) -> list[Any]:
         layouts, bias = self.layouts(conv), arrays[2]
         if self.adds_bias and bias is not None and bias.shape[-1] != conv.out_channels:
-            raise Unsupported("the convolution takes no bias here, so it cannot refuse one")
+            raise Inexpressible("the convolution takes no bias here, so it cannot refuse one")
         try:
             arranged = [a if a is None else layouts.arrange(r, a) for r, a in zip(roles, arrays)]
         except ValueError:
             text = f"this kernel's shape cannot be written as {layouts.kernel}"
-            raise Unsupported(text) from None
+            raise Inexpressible(text) from None
         with self.beside_the_call(conv, "making a tensor"):
             return [a if a is None else self.tensor(conv, r, a) for r, a in zip(roles, arranged)]
 
@@ -245,7 +250,7 @@ class FrameworkAdapter(Adapter):
         placement = self.placement(conv, role, array.shape)
         view = self.view_call(conv, Name("storage"), placement)
         if view is None and set(conv.memory.values()) != {"contiguous"}:
-            raise Unsupported(f"{self.title} has no strided views")
+            raise Inexpressible(f"{self.title} has no strided views")
         if isinstance(array, Outer):
             return self.from_outer(conv, role, array, placement)
         if not array.size:
@@ -303,8 +308,7 @@ class FrameworkAdapter(Adapter):
     @property
     def custom(self) -> bool:
         """Whether `convolve` is a user's own."""
-        ours = type(self).convolve.__module__.startswith(__package__ or "")
-        return isinstance(self, StandIn) or not ours
+        return isinstance(self, StandIn) or not self._is_built_in("convolve")
 
     def calls(self, conv: Conv) -> list[Call]:
         return [self.call(conv)]
@@ -332,8 +336,14 @@ class FrameworkAdapter(Adapter):
         built_in: Any = next(c for c in ours if not issubclass(c, StandIn))
         # The constructor would set switches that the user's may have changed since.
         base: FrameworkAdapter = object.__new__(built_in)
-        vars(base).update(vars(self), _kept=(None, {}))
+        state = {k: v for k, v in vars(self).items() if not callable(getattr(built_in, k, None))}
+        vars(base).update(state, _kept=(None, {}))
         return base
+
+    @property
+    def _shares_guards(self) -> bool:
+        """Most frameworks copy an array that they are given."""
+        return False
 
     def _introduction(self) -> dict[str, Any]:
         return {

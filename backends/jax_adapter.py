@@ -40,8 +40,14 @@ class JaxAdapter(BatchingAdapter):
     validates_shapes = True
     option_names = ("device", "compilation_cache")
     namespace = {"lax": jax.lax, "jnp": jnp}
-    refusals: tuple[str, ...] = (
+    no_rule = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
+        r"ValueError: ((Pure|IO) callbacks do not support JVP)",
+        r"ValueError: (The FFI call to `\S+` cannot be differentiated)",
+        r"NotImplementedError: (Differentiation rule for '\w+' not implemented)",
+        r"NotImplementedError: (Transpose rule .*? for '\w+' not implemented)",
+        r"ValueError: (Reverse-mode differentiation does not work for lax.while_loop)",
+        r"ValueError: Linearization failed .*(an operation that does not support reverse-mode)",
     )
     unmappable = (
         r"NotImplementedError: (Batching rule for '\w+' not implemented)",
@@ -128,6 +134,10 @@ class JaxAdapter(BatchingAdapter):
     def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
         """On a CPU, JAX takes an aligned array of the right dtype as it is, bands and all."""
         return super().guarded(conv, role, array.astype(getattr(jnp, conv.dtype)), placement)
+
+    @property
+    def _shares_guards(self) -> bool:
+        return bool(self.device.platform == "cpu")
 
     def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
         dtype = jnp.dtype(conv.dtype)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from typing import Any, Callable, Mapping
 
-from conformance import Conv
-from conformance.model.adapter import NotChecked
+from conformance import Conv, Unsupported
+from conformance.model.adapter import Inexpressible, NotChecked
 from conformance.worker.loading import function_name, load_object
 
 from .calls import B, Call
@@ -29,6 +29,13 @@ class StandIn:
         except ValueError:
             self._signature = None
         return others
+
+    def require_expressible(self, conv: Conv) -> None:
+        """The function that the subject stands in for must have arguments for the case."""
+        try:
+            self.describe(conv)  # type: ignore[attr-defined]
+        except Unsupported as error:
+            raise Inexpressible(str(error)) from None
 
     def subject_call(self, conv: Conv, call: Call, bias: bool) -> Call:
         """The framework's call, less those arguments at their default that the subject lacks."""

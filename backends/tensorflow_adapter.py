@@ -27,11 +27,20 @@ if TYPE_CHECKING:
     from conformance.worker.views import Placement
 
 
+def _uses_onednn() -> bool:
+    """No public function tells, and the switch's default depends on the build and processor."""
+    try:
+        from tensorflow.python.util import _pywrap_util_port
+    except ImportError:
+        return False
+    return bool(_pywrap_util_port.IsMklEnabled())
+
+
 class TensorFlowAdapter(BatchingAdapter):
     """Option: `device` (default cpu). oneDNN is switched by TF_ENABLE_ONEDNN_OPTS."""
 
     title = "TensorFlow"
-    underneath = ("tensorflow", "tensorflow-onednn")
+    underneath = ("tensorflow-onednn" if _uses_onednn() else "tensorflow",)
     adds_bias = True
     namespace = {"tf": tf}
     refusals: tuple[str, ...] = (
@@ -45,6 +54,9 @@ class TensorFlowAdapter(BatchingAdapter):
         r"(Current implementation only supports equal length strides)",
         r"(Gradients for grouped convolutions are not supported on CPU)",
         r"(CPU implementations? do(es)? not yet support dilation rates larger than 1)",
+    )
+    no_rule = (
+        r"LookupError: .*?((gradient registry has no entry|No gradient defined) for\S* \S+)",
     )
     # vectorized_map traces its function, which an op that reads values cannot bear.
     unmappable = (
@@ -152,6 +164,10 @@ class TensorFlowAdapter(BatchingAdapter):
         arena.watch(Guard(f"the {role}", banded, arena.pattern(role, array.dtype.name), bits))
         return tensor
 
+    @property
+    def _shares_guards(self) -> bool:
+        return "cpu" in self.place.lower() and hasattr(np.ndarray, "__dlpack__")
+
     def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
         array = arena_of(self).place(role, outer, placement, getattr(tf, conv.dtype).as_numpy_dtype)
         return _lent(array) if hasattr(array, "__dlpack__") else tf.constant(array)
@@ -191,6 +207,24 @@ class TensorFlowAdapter(BatchingAdapter):
         with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
             y = function(*primals)[0]
         return accumulator.jvp(y, unconnected_gradients="zero")
+
+    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> bool:
+        """TensorFlow gets forward mode, too, by differentiating the gradients by the cotangent."""
+
+        def gradients(dy: Any) -> Any:
+            return self.vjp(function, primals, [dy])
+
+        dy = tf.ones_like(function(*primals)[0])
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(dy)
+            first = gradients(dy)
+        try:
+            second = [tape.gradient(gradient, dy) for gradient in first]
+        except (ValueError, tf.errors.InvalidArgumentError):
+            # tf.py_function gives a scalar 0 where it has no gradient, and later ops trip on it.
+            graph = tf.function(gradients, autograph=False).get_concrete_function(dy).graph
+            return any(op.type == "EagerPyFunc" for op in graph.get_operations())
+        return any(found is None or found.shape != dy.shape for found in second)
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
         return tf.vectorized_map(lambda members: function(*members), stacks, warn=False)

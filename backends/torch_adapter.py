@@ -46,6 +46,9 @@ class TorchAdapter(BatchingAdapter):
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
         r"Error: (\"\w+\" not implemented for '\w+')",
+    )
+    no_rule = (
+        r"RuntimeError: (Trying to backward through \S+ but no autograd formula was registered)",
         r"NotImplementedError: (Trying to use forward AD with \w+ that does not support it)",
         r"NotImplementedError: (You must implement the jvp function for custom autograd.Function)",
         r"RuntimeError: (trying to differentiate twice a function that was marked)",
@@ -115,7 +118,7 @@ class TorchAdapter(BatchingAdapter):
         if operation == "forward_mode" and "broadcast" in conv.memory.values():
             # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
             overlap = r"unsupported operation: (more than one element of the written-to tensor)"
-            return (*self.refusals, overlap)
+            return (*super().refusals_for(conv, operation), overlap)
         return super().refusals_for(conv, operation)
 
     def versions(self) -> dict[str, str]:
@@ -240,9 +243,9 @@ class TorchAdapter(BatchingAdapter):
             tensor = tensor.float()
         return np.asarray(tensor.detach().cpu().numpy())
 
-    def hand_back(self, conv: Conv, role: str, tensor: Any, array: Array) -> None:
-        if array.flags.writeable:
-            np.copyto(array, self.array(conv, tensor))
+    @property
+    def _shares_guards(self) -> bool:
+        return True
 
     def vjp(
         self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]
@@ -256,7 +259,7 @@ class TorchAdapter(BatchingAdapter):
         return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
     def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
-        if not all(gradient.requires_grad for gradient in gradients):
+        if not all(map(_is_differentiable, gradients)):
             raise Unsupported("the backward pass is not itself differentiable")
         return gradients
 
@@ -267,6 +270,19 @@ class TorchAdapter(BatchingAdapter):
             duals = map(forward_ad.make_dual, primals, tangents)
             y, tangent = forward_ad.unpack_dual(function(*duals)[0])
         return torch.zeros_like(y) if tangent is None else tangent
+
+    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> bool:
+        """Whether the output depends on an operand in reverse mode, and not in forward mode."""
+        from torch.autograd import forward_ad
+
+        for place, primal in enumerate(primals if operation == "forward_mode" else []):
+            before, after = primals[:place], primals[place + 1 :]
+            with forward_ad.dual_level():
+                (y,) = function(*before, forward_ad.make_dual(primal, primal.clone()), *after)
+                dropped = forward_ad.unpack_dual(y).tangent is None
+            if dropped and function(*before, primal.detach().requires_grad_(), *after)[0].grad_fn:
+                return True
+        return False
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
         if not hasattr(torch, "func"):
@@ -289,6 +305,20 @@ class TorchAdapter(BatchingAdapter):
     def remark(self, conv: Conv) -> str:
         last = [role for role in ("input", "kernel") if self.channels_last(conv, role)]
         return f", {' and '.join(last)} in channels-last memory" if last else ""
+
+
+def _is_differentiable(gradient: Any) -> bool:
+    """`once_differentiable`, and an op with no autograd kernel, leave a node in the graph that
+    only complains. PyTorch skips it where it is asked for particular gradients."""
+    seen, pending = set(), [gradient.grad_fn]
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            pending += [following for following, _ in node.next_functions]
+    complaining = {"Error", "WarnNotImplemented"}
+    stopped = any(node.name().rpartition("::")[2] in complaining for node in seen)
+    return bool(gradient.requires_grad) and not stopped
 
 
 class TorchGradOpsAdapter(TorchAdapter):

@@ -50,6 +50,10 @@ class TorchOnnxAdapter(TorchAdapter):
     def exporter(self) -> str:
         return str(self._exporters[arena_of(self).variant])
 
+    @property
+    def _shares_guards(self) -> bool:
+        return False
+
     def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
         return [f"the {name} exporter" for name in self._exporters]
 

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it is called."""
 
 import argparse
+import contextlib
 import io
 import os
 import sys
@@ -10,6 +11,7 @@ from typing import NoReturn
 
 from conformance import __version__
 from conformance.errors import InputError, Unconfirmed
+from conformance.interrupts import interruptible
 from conformance.plugin import OPTIONS, is_case_file, seconds
 
 Arguments = argparse.Namespace
@@ -23,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
-        status = arguments.command(arguments)
+        # pytest has its own status for Ctrl-C, and a captured script may well catch it.
+        with contextlib.nullcontext() if arguments.command in (_run, _capture) else interruptible():
+            status = arguments.command(arguments)
     except (InputError, OSError, Unconfirmed, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         status = 2
@@ -156,7 +160,7 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: Arguments) -> int:
     import pytest
 
-    from conformance.report.baseline import read_baseline
+    from conformance.report.baseline import earlier_baseline, read_baseline
     from conformance.report.outputs import require_junit
     from conformance.running.selection import choose_backends
     from conformance.spec.config import load_config
@@ -167,6 +171,8 @@ def _run(arguments: Arguments) -> int:
         require_junit(Path(arguments.junitxml))
     if arguments.baseline:
         read_baseline(Path(arguments.baseline))
+    if arguments.write_baseline:
+        earlier_baseline(Path(arguments.write_baseline))
     for path in (Path(given.partition("::")[0]) for given in arguments.paths):
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder")

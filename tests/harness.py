@@ -32,7 +32,9 @@ def make_case(**keys):
 
 
 def try_case(adapter, case, declared=PLAIN, solution=None):
-    return Trial(case, solution or solve(case), InProcess(adapter), declared).run()
+    return Trial(
+        case, solution or solve(case, declared=declared), InProcess(adapter), declared
+    ).run()
 
 
 def verdicts(trial):

@@ -147,7 +147,8 @@ def test_a_baseline_holds_failures_and_fixes(tmp_path):
     keywords = {"like": F.conv2d, "cases": SOME, "baseline": tmp_path / "baseline.txt"}
     assert_conforms(wrong_when_strided_and_grouped, **keywords, write_baseline=True)
     assert_conforms(wrong_when_strided_and_grouped, **keywords)
-    assert failure(F.conv2d, **keywords).count("remove:") == 4
+    name = f"{__name__}:wrong_when_strided_and_grouped"
+    assert failure(F.conv2d, **keywords, name=name).count("remove:") == 4
 
 
 def test_a_function_in_a_worker_may_print_and_crash(tmp_path):

@@ -1,13 +1,16 @@
 """`capture` states what a program calls, and each stated case computes what the call did."""
 
+import threading
+
 import jax
 import jax.numpy as jnp
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import torch
 import torch.nn.functional as F
-from harness import cli
+from harness import cli, python
 from torch import nn
 
 from conformance.spec.loader import load, load_mapping
@@ -115,3 +118,97 @@ def test_a_file_of_the_users_is_not_replaced(tmp_path):
     done = cli("capture", "--out", "mine.conv.yaml", "a.py", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert (tmp_path / "mine.conv.yaml").read_text() == "cases: []"
+
+
+def test_mixed_precision_is_stated():
+    with capture() as seen:
+        with torch.autocast("cpu", torch.bfloat16):
+            nn.Conv1d(2, 3, 2)(torch.ones(1, 2, 5))
+        keras.layers.Conv1D(2, 3, dtype="mixed_float16")(np.ones((1, 5, 2), "float32"))
+    stated = [(case.conv.dtype, case.conv.autocast) for case in by_name(seen).values()]
+    assert stated == [("float32", "bfloat16"), ("float32", "float16")]
+
+
+def test_other_threads_and_torchscript():
+    def scripted(x, w):
+        return F.conv1d(x, w, stride=2)
+
+    x, w = torch.ones(1, 2, 9), torch.ones(3, 2, 2)
+    function, traced = torch.jit.script(scripted), torch.jit.trace(nn.Conv1d(2, 5, 4), x)
+    with capture() as seen:
+        function(x, w)
+        traced(x)
+        thread = threading.Thread(
+            target=nn.Conv1d(2, 4, 3, padding=1, padding_mode="circular"), args=[x]
+        )
+        thread.start()
+        thread.join()
+    convs = [case.conv for case in by_name(seen).values()]
+    assert [(c.out_channels, *c.stride, *c.input, c.padding_mode) for c in convs] == [
+        (3, 2, 9, "zeros"), (5, 1, 9, "zeros"), (4, 1, 9, "circular"),
+    ]  # fmt: skip
+    assert seen.left_out == []
+
+
+X, W = np.ones((2, 9, 8, 3), "float32"), np.ones((3, 2, 3, 4), "float32")
+
+
+@pytest.mark.parametrize(
+    ("call", "keys"),
+    [
+        (lambda x: tf.nn.conv2d(x, W, 2, "SAME"), {"stride": 2, "padding": "same"}),
+        (lambda x: tf.nn.conv2d(x, W, 1, [[0, 0], [1, 2], [0, 1], [0, 0]]), {"kernel": [3, 2]}),
+        (lambda x: tf.nn.conv1d(x[:, 0], W[0], 3, "VALID"), {"input": [8], "stride": 3}),
+        (lambda x: tf.nn.conv3d(x[:, None], W[None], [1] * 5, "VALID"), {"input": [1, 9, 8]}),
+        (lambda x: tf.nn.convolution(x, W, 1, "SAME", dilations=2), {"dilation": 2, "batch": 2}),
+        (lambda x: tf.nn.depthwise_conv2d(x, W, [1] * 4, "VALID"), {"groups": 3}),
+        (
+            lambda x: tf.nn.conv2d_transpose(x, W.swapaxes(2, 3), [2, 18, 16, 4], 2, "SAME"),
+            {"op": "conv_transpose", "padding": "same"},
+        ),
+        (
+            lambda x: tf.nn.conv1d_transpose(x[:, 0], W[0].swapaxes(1, 2), [2, 17, 4], 2, "VALID"),
+            {"op": "conv_transpose", "input": [8]},
+        ),
+        (tf.function(lambda x: tf.nn.conv2d(x, W, 1, "VALID")), {"out_channels": 4}),
+    ],
+)
+def test_tf_nn(call, keys):
+    x = tf.constant(X)
+    with capture() as seen:
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = call(x)
+        tape.gradient(y, x)
+    (case,) = by_name(seen).values()
+    assert (case.conv.batch, *case.conv.output, case.conv.out_channels) == y.shape
+    assert keys.items() <= seen.cases[0].items()
+    assert seen.left_out == []
+
+
+def test_what_cannot_be_seen_is_named_and_so_is_seeing_nothing(capsys):
+    traced = tf.function(lambda x: tf.nn.conv2d(x, W, 1, "VALID"))
+    traced(X)
+    with capture() as seen:
+        traced(X)
+        python("-c", "pass", cwd=".")
+    assert ["traced or loaded" in seen.left_out[0], "another program" in seen.left_out[1]] == [
+        True
+    ] * 2
+    assert "saw no convolution" in capsys.readouterr().err
+
+
+def test_child_processes_add_their_cases_to_the_one_file(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import multiprocessing, torch\n"
+        "def convolve(n): torch.nn.Conv1d(2, n, 3)(torch.ones(1, 2, 9))\n"
+        "if __name__ == '__main__':\n"
+        "    for n, method in enumerate(['fork', 'spawn'], start=2):\n"
+        "        child = multiprocessing.get_context(method).Process(target=convolve, args=[n])\n"
+        "        child.start()\n"
+        "        child.join()\n"
+        "    convolve(4)"
+    )
+    assert cli("capture", "train.py", cwd=tmp_path).returncode == 0
+    cases = load(tmp_path / "captured.conv.yaml").cases
+    assert sorted(case.conv.out_channels for case in cases) == [2, 3, 4]

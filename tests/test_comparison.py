@@ -13,6 +13,8 @@ from conformance.spec.loader import load
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]
 LONG = {"batch": 4, "in_channels": 2, "out_channels": 2, "input": [160, 160], "kernel": 3}
+# Some elements of its input gradient have no term, and so a bound of 0.
+UNREACHED = {**ORDINARY, "stride": 3}
 ONES = {"out_channels": 2, "input": [80, 80], "kernel": 3, "stride": 2, "padding": 1, "bias": True}
 ONES |= {"data": "ones", "cotangent": "ones"}
 
@@ -35,7 +37,13 @@ class Sequential(Reference):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
     "keys",
-    [ORDINARY, LONG, ONES, {**ONES, "data": {"input": 0.1, "kernel": 0.7}, "cotangent": 0.1}],
+    [
+        ORDINARY,
+        UNREACHED,
+        LONG,
+        ONES,
+        {**ONES, "data": {"input": 0.1, "kernel": 0.7}, "cotangent": 0.1},
+    ],
 )
 def test_correct_rounding_is_never_accused(dtype, keys):
     assert (

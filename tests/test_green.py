@@ -89,7 +89,7 @@ def test_a_case_file_is_found_whatever_the_case_of_its_suffix(tmp_path):
 
 @pytest.fixture
 def accepted(tmp_path):
-    assert run(tmp_path, "StridedTail", "--write-baseline=known.txt").returncode == 1
+    assert run(tmp_path, "StridedTail", "--write-baseline=known.txt").returncode == 0
     return tmp_path / "known.txt"
 
 
@@ -99,7 +99,7 @@ def accepted(tmp_path):
         ("StridedTail", [], None),
         ("AlwaysWrong", [], r"add: .*in_channels=3.* mine grad_kernel fail"),
         ("StridedTail", [{**ORDINARY, "name": "new", "in_channels": 7, "stride": 3}], "add: +new "),
-        ("ForwardOnly", [], r"add: .* grad_input not-run"),
+        ("ForwardOnly", [], r"add: .* grad_input,grad_kernel not-run"),
         (REFERENCE, [], r"remove: .*in_channels=6.* grad_kernel fail"),
     ],
 )
@@ -133,6 +133,7 @@ def test_an_intermittent_line_agrees_with_a_pass_and_with_a_crash(tmp_path, acce
     accepted.write_text("\ufeff" + text.replace("\n", "\r\n"))
     assert run(tmp_path, REFERENCE, "--baseline=known.txt").returncode == 0
     failing = ResultRecord(**records(tmp_path / "out")[1])
+    failing.intermittent = True
     for verdict, agrees in ("crash", True), ("unsupported", False):
         failing.checks["grad_kernel"].verdict = verdict
         assert bool(read_baseline(accepted).difference(failing)) != agrees

@@ -1,5 +1,6 @@
 """No command replaces a file that is not its own, or drops what it has found."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -7,8 +8,10 @@ import sys
 
 import pytest
 from harness import ORDINARY, REFERENCE, cli, planted, python, records, write_cases
+from reference import Reference
 
 from conformance.spec.loader import load
+from conformance.testing import assert_conforms
 
 CASE = {"name": "a", **ORDINARY, "in_channels": 12, "stride": 2}
 WRONG = f"--backend={planted('StridedTail')}"
@@ -88,3 +91,20 @@ def test_a_console_without_arrows_still_gets_the_report(tmp_path):
     env = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     done = cli("repro", "a.conv.yaml", WRONG, cwd=tmp_path, env=env, errors="replace")
     assert (done.returncode, "repro.py shows the fault" in done.stdout) == (1, True)
+
+
+def test_a_ctrl_c_that_some_code_drops_is_raised_again():
+    class Swallows(Reference):
+        def forward(self, *arguments):
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+            return super().forward(*arguments)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            assert_conforms(Swallows, cases=ORDINARY)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert_conforms(Reference, cases=ORDINARY)
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import ROOT, cli, python, records
 
-pytestmark = pytest.mark.releases
+pytestmark = [pytest.mark.releases, pytest.mark.timeout(3600)]
 REPORTED = ROOT / "cases/reported"
 TOO_LARGE = REPORTED / "kernel-larger-than-input.conv.yaml"
 OLD_KERAS = ["tensorflow-cpu==2.16.1", "keras==3.1.1"]

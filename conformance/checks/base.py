@@ -74,6 +74,10 @@ class Examiner(Protocol):
     def validates_shapes(self) -> bool:
         """Whether the backend's static inference is meant to refuse just what execution does."""
 
+    @property
+    def guarded(self) -> bool:
+        """Whether the guards reach the kernel's memory."""
+
     def offers(self, operation: Operation) -> bool: ...
 
     def judged(self, check: str) -> bool: ...

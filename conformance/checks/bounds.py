@@ -25,7 +25,7 @@ class Bounds(Check):
             record = CheckRecord(verdict="fail", kind=f"{word}-outside", detail=detail)
             record.diagnosis = f"it {word} outside a buffer"
             trial.note(self.name, record)
-        elif reply.ok and reply.trespasses is not None and not trial.judged(self.name):
+        elif reply.ok and trial.guarded and not trial.judged(self.name):
             trial.note(self.name, CheckRecord(verdict="pass"))
 
     def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:

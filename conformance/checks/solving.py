@@ -33,8 +33,11 @@ class Solution:
     truths: list[Truth]
 
 
-def solve_checks(case: Computation, names: Collection[str], full: bool = False) -> Solution:
-    """With `full`, take per-element differences whatever they cost."""
+def solve_checks(
+    case: Computation, names: Collection[str], full: bool = False, quiet_sum: int | None = None
+) -> Solution:
+    """With `full`, take per-element differences whatever they cost. With `quiet_sum`, also draw
+    integers whose sums are no longer than that."""
     if case.separable:
         # Its trial solves one draw at a time.
         return Solution("separable", [])
@@ -49,6 +52,9 @@ def solve_checks(case: Computation, names: Collection[str], full: bool = False) 
         if not truths[0].draw.dy.size or not _zeros_would_pass(case, truths):
             break
         drawn = integer_draws(replace(case, cotangent="random"), roles, attempt)
+        truths += [_truth(case, checks, draw, method) for draw in drawn]
+    if quiet_sum and "integers" in case.data:
+        drawn = integer_draws(case, roles, _REDRAWS + 1, quiet_sum)
         truths += [_truth(case, checks, draw, method) for draw in drawn]
     if not cheap and case.conv.wrt:
         _confirm(case, truths[0])

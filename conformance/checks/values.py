@@ -23,6 +23,10 @@ from conformance.oracle.magnitudes import Exponents
 from conformance.oracle.truth import Truth
 
 UNJUDGED = "unjudged"
+# The kind of a skip for a case that our own interface cannot put to the kernel.
+INEXPRESSIBLE = "inexpressible"
+# The same for a call that was not made, as it might have ended the caller's process.
+LEFT_OUT = "left-out"
 
 
 class Result(NamedTuple):
@@ -98,6 +102,9 @@ class ValueCheck(Check):
         if all(np.min(c.bound, initial=np.inf) == np.inf and c.expected.size for c in comparisons):
             text = "every element overflows or not by the order of its sum"
             trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
+        elif trial.declared.fast_algorithms and _zeros_would_pass(comparisons):
+            text = "with what is declared, the bound is so wide that zeros would pass"
+            trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
         else:
             trial.note(self.name, max(comparisons, key=lambda c: c.worst[1]).record())
 
@@ -140,7 +147,7 @@ class ValueCheck(Check):
             return self.truth(conv, draw, adjoint)[failed.name]
 
         found = diagnose(comparisons, recompute, trial.layouts)
-        if found and found.kind in VAGUE:
+        if found and found.kind in (*VAGUE, "precision"):
             again = trial.ask(self.request(conv, failed.truth.draw))
             if again.ok and differ(failed.actual, again.arrays[self.result_of(failed).place]):
                 return UNSTABLE
@@ -158,6 +165,11 @@ class ValueCheck(Check):
             return Proof(request, "changed()", repr("the call changed an array that it was given"))
         proof = values_proof(request, self.result_of(evidence).place, evidence)
         return replace(proof, guarded=record.kind in causes.MEMORY_KINDS)
+
+
+def _zeros_would_pass(comparisons: Sequence[Comparison]) -> bool:
+    hidden = all((np.abs(c.expected) <= c.bound).all() for c in comparisons)
+    return hidden and any(c.expected.any() for c in comparisons)
 
 
 def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:

@@ -61,8 +61,10 @@ class Comparison:
             return 0.0, 0.0
         with np.errstate(all="ignore"):
             largest = float(self.error.max())
-            shares = self.error / (self.bound + np.float64(5e-324)) if largest else self.error
-        return largest, float(shares.max()) if largest else 0.0
+            if not largest:
+                return 0.0, 0.0
+            # An exact element takes no share, even of a bound of 0.
+            return largest, float(np.where(self.error == 0, 0, self.error / self.bound).max())
 
     @property
     def scale(self) -> float:

@@ -61,7 +61,8 @@ def diagnose(
         for diagnosis, predict in _scaled(failed[-1]):
             if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis
-    if coarse := _fast_algorithm(failed) or _lower_precision(comparisons, failed):
+    coarse = _fast_algorithm(failed) or _lower_precision(comparisons, failed)
+    if coarse := coarse or _coarse_transform(failed):
         return coarse
     if sum(np.count_nonzero(c.expected) for c in comparisons) >= _EVIDENCE or _precise(failed):
         if order := _axis_order(comparisons, [first.layouts, used or first.layouts]):
@@ -119,6 +120,23 @@ def _fast_algorithm(failed: Sequence[Comparison]) -> Diagnosis | None:
         "only small elements are off, by rounding noise as from Winograd or FFT; "
         "if the kernel uses those, declare fast_algorithms",
     )
+
+
+def _coarse_transform(failed: Sequence[Comparison]) -> Diagnosis | None:
+    """A missing term is off by a whole number, and a rounded transform by fractions."""
+    errors = [c.error[c.wrong] for c in failed if c.truth.draw.kind == "integers"]
+    if not errors or any(np.mean(error % 1 == 0) > 0.5 for error in errors):
+        return None
+    for name in "tf32", "bfloat16":
+        declared = Arithmetic(name, fast_algorithms=True)
+        bounds = (tolerance(c.case, c.truth, c.name, c.role, declared) for c in failed)
+        if all(replace(c, bound=b).passed for c, b in zip(failed, bounds, strict=True)):
+            return Diagnosis(
+                "precision",
+                f"integers are off by fractions, as from Winograd or FFT in {name}; "
+                "if the kernel computes so, declare fast_algorithms and that precision",
+            )
+    return None
 
 
 def _lower_precision(

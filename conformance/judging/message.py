@@ -77,9 +77,7 @@ def failure_message(result: ResultRecord) -> str:
         "",
     ]
     if result.intermittent:
-        lines.append(
-            "intermittent: it did not recur in a fresh worker, alone or after earlier cases"
-        )
+        lines.append("intermittent: it does not fail every time that the case is repeated")
     for issue in result.resembles:
         lines.append(f"this matches a known fault of the framework underneath: {issue}")
     if result.custom_rule:

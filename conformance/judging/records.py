@@ -1,12 +1,26 @@
 """The lines of results.jsonl. Fields may be added; none is removed or changes its meaning."""
 
+import os
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
+from conformance.judging.switches import published
 from conformance.judging.verdicts import BAD, Verdict
 
 REFUSED = "refused with "
+
+
+def backend_name(written: str) -> str:
+    """One name for a backend that is given by a path, however that path is typed."""
+    path, colon, member = written.rpartition(":") if ".py:" in written else (written, "", "")
+    if "." not in path or ("/" not in path and os.sep not in path):
+        return written
+    path = os.path.abspath(path) if os.path.isabs(path) else os.path.normpath(path)
+    return path.removeprefix(os.getcwd() + os.sep).replace(os.sep, "/") + colon + member
+
+
+BackendName = Annotated[str, AfterValidator(backend_name)]
 
 
 class _Record(BaseModel):
@@ -42,6 +56,8 @@ class CheckRecord(_Record):
     detail: str = _sparse("")
     diagnosis: str | None = _sparse(None)
     known: bool = _sparse(False)
+    # Whether it went wrong again on each of several repeats.
+    steady: bool = _sparse(False)
     data: str = _sparse("")
     wrong: int | None = _sparse(None)
     elements: int | None = _sparse(None)
@@ -65,7 +81,7 @@ class RunRecord(_Record):
     os: str = ""
     cpu: str = ""
     cpu_flags: list[str] = []
-    backends: list[str] = []
+    backends: list[BackendName] = []
     # Whether this is a copy that `report` made. The first release did not say.
     merged: bool | None = _sparse_none()
     # Where it copied the run from, if that was below the folder of the merge.
@@ -74,7 +90,7 @@ class RunRecord(_Record):
 
 class BackendRecord(_Record):
     type: Literal["backend"] = "backend"
-    name: str
+    name: BackendName
     versions: dict[str, str] = {}
     device: str = ""
     device_model: str = _sparse("")
@@ -85,10 +101,17 @@ class BackendRecord(_Record):
     env: dict[str, str] = {}
     # The checks whose optional method the adapter lacks.
     left_out: list[str] = []
+    # Whether guards reach the kernel's memory. Without them, `bounds` never passes.
+    guarded: bool = True
     # Whether the kernel is a framework's own. The first release did not say.
     built_in: bool | None = _sparse_none()
     # Why it could not start, if it could not.
     error: str | None = None
+
+    @property
+    def switches(self) -> list[str]:
+        """Stored results may hold the values of other variables too."""
+        return [f"{name}={value}" for name, value in published(self.env).items()]
 
     @property
     def forward_only(self) -> bool:
@@ -118,7 +141,7 @@ class ResultRecord(_Record):
     file: str = ""
     line: int = 1
     name: str
-    backend: str
+    backend: BackendName
     case: dict[str, Any]
     verdict: Verdict
     checks: dict[str, CheckRecord]
@@ -153,6 +176,24 @@ class ResultRecord(_Record):
     def refused(self) -> bool:
         return self.verdict == "pass" and all(check.refused for check in self.checks.values())
 
+    def comes_and_goes(self, check: str) -> bool:
+        """Whether what became of this check may be chance, on this run or by a known issue."""
+        record = self.checks.get(check)
+        if record and record.verdict in BAD:
+            return not record.steady and (self.intermittent or self.is_known_unsteady(check))
+        # A crash takes the other checks with it.
+        bad = [name for name, other in self.checks.items() if other.verdict in BAD]
+        return not record and bool(bad) and all(map(self.comes_and_goes, bad))
+
+    def is_known_unsteady(self, check: str) -> bool:
+        """Whether an intermittent known issue accounts for what became of this check."""
+        record = self.checks.get(check)
+        return self.known_intermittent and (record.known if record else bool(self.known_issue))
+
+    def may_flip(self, check: str) -> bool:
+        """Whether a known issue lets this check pass on one run and not on the next."""
+        return self.is_known_unsteady(check) and self.comes_and_goes(check)
+
     @property
     def reason(self) -> str:
         """The first line of what decided the verdict."""
@@ -164,7 +205,7 @@ class EndRecord(_Record):
     type: Literal["end"] = "end"
     counts: dict[str, int] = {}
     # Backends whose scope left them none of the run's cases.
-    out_of_scope: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    out_of_scope: list[BackendName] = Field(default=[], exclude_if=lambda names: not names)
 
 
 Record = RunRecord | BackendRecord | ResultRecord | EndRecord

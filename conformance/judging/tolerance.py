@@ -10,12 +10,18 @@ from conformance.model.dtypes import roundoff, smallest_normal
 from conformance.model.roles import TANGENTS, base
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import RANDOM_KINDS, Draw
+from conformance.oracle.magnitudes import FACTORS
 from conformance.oracle.truth import Truth
 
 # On exact data a missing or misplaced term is off by 1 or more; Winograd and FFT by far less.
 EXACT = 0.25
 ROUNDINGS = 16
 FAST_ROUNDINGS = 128
+# A transform's noise, in roundings of a typical result. The worst of ten million elements of
+# Winograd's F(4,3), with tiles and products rounded, was off by 170.
+_TRANSFORM_ROUNDINGS = 256
+# A missing term is off by 1, and must stand out from the noise.
+_MOST_NOISE = 0.7
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,9 @@ PLAIN = Arithmetic()
 def tolerance(
     case: Computation, truth: Truth, name: str, role: str, declared: Arithmetic = PLAIN
 ) -> Array | float:
+    exact = max(EXACT, _transform_noise(case, truth.draw, role, declared))
     if name not in truth.sums:
-        return EXACT
+        return exact
     draw, dtype, sums = truth.draw, case.conv.arithmetic, truth.sums[name]
     unit = roundoff(dtype)
     coarse = max(unit, _declared_roundoff(declared.precision, dtype))
@@ -49,10 +56,35 @@ def tolerance(
         largest = sums.max(initial=0) or most_terms(case, draw, role) * (draw.kind == "real")
         bound = np.maximum(bound, FAST_ROUNDINGS * coarse * largest)
     if draw.kind == "integers" and draw.cotangent != "literal":
-        return np.where(sums <= 1 / unit, EXACT, bound)
+        return np.where(sums <= 1 / unit, exact, bound)
     if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):
         return np.where(sums <= 1 / coarse, EXACT, bound)
     return bound
+
+
+def _transform_roundoff(dtype: str, declared: Arithmetic) -> float:
+    """Few kernels keep a transform in bfloat16, so one that does must declare that precision."""
+    usual = min(roundoff(dtype), roundoff("tf32"))
+    return max(usual, _declared_roundoff(declared.precision, dtype)) * declared.fast_algorithms
+
+
+def _transform_noise(case: Computation, draw: Draw, role: str, declared: Arithmetic) -> float:
+    """Transformed integers are fractions, so rounding them shows even where the sums are exact."""
+    if not declared.fast_algorithms or base(role) == "bias" or draw.kind != "integers":
+        return 0.0
+    factors = [draw.arrays[factor] for factor in FACTORS[base(role)]]
+    squares = math.prod(float(np.vdot(a, a)) / max(a.size, 1) for a in factors)
+    typical = math.sqrt(most_terms(case, draw, role) * squares)
+    return _TRANSFORM_ROUNDINGS * _transform_roundoff(case.conv.arithmetic, declared) * typical
+
+
+def longest_quiet_sum(case: Computation, declared: Arithmetic) -> int | None:
+    """How many terms of ±1 a sum may have for one missing term to stand out from a transform's
+    noise. None if the usual integers are quiet enough, or if none can be."""
+    noise = _TRANSFORM_ROUNDINGS * _transform_roundoff(case.conv.arithmetic, declared)
+    terms = round((_MOST_NOISE / noise) ** 2) if noise else 0
+    # The usual integers have products of up to 9.
+    return terms if 1 < terms < 81 * case.longest_sum() else None
 
 
 def separable_tolerance(case: Computation, role: str, peak: float, declared: Arithmetic) -> float:
@@ -68,7 +100,8 @@ def separable_tolerance(case: Computation, role: str, peak: float, declared: Ari
     reach = max(math.prod(min(n, 4 * math.sqrt(n)) for n in summed) + case.bias, peak)
     fast = declared.fast_algorithms and base(role) != "bias"
     if reach * (ROUNDINGS if fast else 1) <= 1 / unit:
-        return EXACT
+        noise = _TRANSFORM_ROUNDINGS * _transform_roundoff(conv.arithmetic, declared) * peak
+        return max(EXACT, noise * fast)
     coarse = max(unit, _declared_roundoff(declared.precision, conv.arithmetic))
     return (FAST_ROUNDINGS if fast else ROUNDINGS) * coarse * case.term_counts[base(role)]
 

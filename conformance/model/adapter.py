@@ -116,6 +116,11 @@ class Adapter:
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
 
     @property
+    def _shares_guards(self) -> bool:
+        """Whether the kernel surely works in the guarded memory, and not in a copy of it."""
+        return True
+
+    @property
     def _users_code(self) -> bool:
         return not type(self).__module__.startswith("conformance.backends.")
 

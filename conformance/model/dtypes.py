@@ -74,7 +74,7 @@ def poison(name: str) -> int:
 
 def stored_type(name: str) -> str:
     """The NumPy dtype with the bytes of this one. bfloat16's are held as uint16."""
-    return "uint16" if is_carried(name) else name
+    return "uint16" if name in DTYPES and is_carried(name) else name
 
 
 def encoded(array: Array, name: str) -> Array:

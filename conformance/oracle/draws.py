@@ -113,10 +113,12 @@ def _can_stall(case: Computation) -> bool:
 
 
 def integer_draws(
-    case: Computation, further: Collection[str] = (), attempt: int = 0
+    case: Computation, further: Collection[str] = (), attempt: int = 0, limit: float | None = None
 ) -> Iterator[Draw]:
-    """Integers whose sums the dtype holds exactly: the largest and densest that allow it."""
-    room = 1 / roundoff(case.conv.arithmetic) / case.longest_sum()
+    """The largest and densest integers whose sums of absolute terms stay within the limit. By
+    default, that is as far as the dtype holds every integer."""
+    limit = limit or 1 / roundoff(case.conv.arithmetic)
+    room = limit / case.longest_sum()
     if room >= 1:
         sizes = [math.prod(case.shape(role)) for role in ("input", "kernel", "cotangent")]
         tiny = min(sizes) < _TINY and max(sizes) < 100_000
@@ -130,7 +132,7 @@ def integer_draws(
         ("input", ("output", "kernel")),
         ("cotangent", ("input", "kernel", "bias")),
     ):
-        density = 0.5 / roundoff(case.conv.arithmetic) / case.longest_sum(results)
+        density = 0.5 * limit / case.longest_sum(results)
         yield _draw(case, further, "integers", (attempt, role), 1, role, density)
 
 

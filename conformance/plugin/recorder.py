@@ -11,11 +11,19 @@ import pytest
 
 from conformance import __version__
 from conformance.errors import InputError
-from conformance.judging.records import RECORD, BackendRecord, EndRecord, Record, ResultRecord
+from conformance.interrupts import interruptible
+from conformance.judging.records import (
+    RECORD,
+    BackendRecord,
+    EndRecord,
+    Record,
+    ResultRecord,
+    backend_name,
+)
 from conformance.plugin import is_case
 from conformance.plugin.digest import Digest
 from conformance.plugin.setup import read_setup, scratch_folder
-from conformance.report.baseline import Baseline, earlier_baseline, write_baseline
+from conformance.report.baseline import Accepted, Baseline, write_baseline
 from conformance.report.tally import Tally
 from conformance.report.writer import ResultsWriter
 from conformance.running.machine import this_machine
@@ -34,10 +42,11 @@ class Recorder:
         self._problems: list[str] = []
         self.collected: dict[str, int] = {}
         self._baseline: Baseline | None = None
-        self._edits: list[str] = []
+        self._edits: dict[str, None] = {}
         self._written: Path | None = None
         # What --write-baseline will write.
-        self._accepted: Baseline | None = None
+        self._accepted: Accepted | None = None
+        self._failed_cases = 0
 
     def reject_input(self, problem: str | None = None) -> None:
         self._bad_input = True
@@ -70,7 +79,7 @@ class Recorder:
         self._baseline = setup.baseline
         try:
             if option.conv_write_baseline:
-                self._accepted = earlier_baseline(Path(option.conv_write_baseline))
+                self._accepted = Accepted(sharded=bool(option.conv_shard))
             self._writer = ResultsWriter(folder, option.conv_shard, names)
         except InputError as error:
             self.reject_input(str(error))
@@ -100,6 +109,7 @@ class Recorder:
         if (silent := terminal.stats.get("")) and silent[-1] is report:
             silent.pop()
 
+    @interruptible()
     def _record(self, report: pytest.TestReport, lines: str) -> None:
         records = [RECORD.validate_json(line) for line in lines.split("\n")[:-1]]
         if report.failed and all(isinstance(r, BackendRecord) and not r.error for r in records):
@@ -109,6 +119,7 @@ class Recorder:
                 self._tally.add(record)
                 self._digest.add(report, record)
                 self._hold_to_baseline(record)
+                self._failed_cases += report.failed
             elif isinstance(record, BackendRecord):
                 if self._tally.backends.get(record.name) == record:
                     continue
@@ -117,9 +128,9 @@ class Recorder:
 
     def _hold_to_baseline(self, result: ResultRecord) -> None:
         if self._baseline:
-            self._edits += self._baseline.difference(result).lines()
+            self._edits |= dict.fromkeys(self._baseline.difference(result).lines())
         if self._accepted:
-            self._accepted.update(result)
+            self._accepted.add(result, self._tally.backends[result.backend].left_out)
 
     def _write_baseline(self) -> None:
         try:
@@ -153,6 +164,9 @@ class Recorder:
         if self._writer:
             self._writer.close()
         shutil.rmtree(scratch_folder(self._config), ignore_errors=True)
+        if self._written and not self._baseline and session.testsfailed == self._failed_cases > 0:
+            # The failures are accepted now, and a set-up script can go on.
+            session.exitstatus = pytest.ExitCode.OK
         if self._bad_input or self._problems or self._tally.broken:
             session.exitstatus = 2
         elif self._tally.unchecked and session.exitstatus == pytest.ExitCode.OK:
@@ -163,7 +177,7 @@ class Recorder:
             return set()
         counts = Counter(self.collected)
         outside = [key.partition(":")[2] for key in counts if key.startswith("out of scope:")]
-        return {name for name in outside if not counts[f"in scope:{name}"]}
+        return {backend_name(name) for name in outside if not counts[f"in scope:{name}"]}
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         lines = [*self._digest.lines(), *self._backend_lines(), *self._notes()]
@@ -184,18 +198,19 @@ class Recorder:
                 yield f"{name} cannot start: {backend.error}"
                 continue
             yield f"{name}{backend.label}: {self._tally.line(name)}"
-            switches = [f"{key}={value}" for key, value in backend.env.items()]
             facts: list[Any] = [backend.packages, backend.device, *backend.device_facts]
-            facts += [backend.threads and f"{backend.threads} threads", *switches]
+            facts += [backend.threads and f"{backend.threads} threads", *backend.switches]
             yield "    " + ", ".join(filter(None, facts))
             if backend.left_out:
                 yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
+            if not backend.guarded:
+                yield "    bounds is not checked, as no guard reaches this kernel's memory"
 
     def _notes(self) -> Generator[str]:
         yield from self._tally.unchecked.values()
         if self._edits:
             yield f"to agree with this run, {self._config.option.conv_baseline} needs:"
-            yield from (f"  {line}" for line in self._edits[:_EDITS_SHOWN])
+            yield from (f"  {line}" for line in list(self._edits)[:_EDITS_SHOWN])
         if len(self._edits) > _EDITS_SHOWN:
             yield f"  and {len(self._edits) - _EDITS_SHOWN:,} more; --write-baseline makes them all"
         if self._written:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from conformance.plugin import RUN_ID
-from conformance.report.baseline import Baseline, read_baseline
+from conformance.report.baseline import Baseline, earlier_baseline, read_baseline
 from conformance.running.answers import Answers
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.selection import choose_backends
@@ -35,13 +35,15 @@ def read_setup(config: pytest.Config) -> Setup:
     option = config.option
     loaded = load_config(option.conv_config and Path(option.conv_config), config.rootpath)
     backends, left_out = choose_backends(loaded, option.conv_backend or [])
+    baseline = read_baseline(Path(option.conv_baseline)) if option.conv_baseline else None
+    written = option.conv_write_baseline and earlier_baseline(Path(option.conv_write_baseline))
     settings = Settings(
         timeout=option.conv_timeout or DEFAULT_TIMEOUT,
         oracle_full=option.conv_oracle == "full",
         answers=Answers(scratch_folder(config) if len(backends) > 1 else None),
+        doubted={case for one in (baseline, written) if one for case in one.doubted},
     )
     issues = () if option.conv_no_known_issues else loaded.known_issues
-    baseline = read_baseline(Path(option.conv_baseline)) if option.conv_baseline else None
     return Setup(backends, left_out, issues, settings, loaded.path, baseline)
 
 

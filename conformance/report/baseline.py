@@ -2,20 +2,28 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from filelock import SoftFileLock, Timeout
+
+from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
+from conformance.checks.values import INEXPRESSIBLE, LEFT_OUT
 from conformance.errors import InputError
-from conformance.judging.records import ResultRecord
+from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
 from conformance.report.outputs import replace_file, require_replaceable
 
 HEADER = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
+_NOT_CHECKED = "\n# Not checked. These lines are here so that a check that gets lost shows."
 # The verdict of a check that the case lists and the backend never got to.
 NOT_RUN = "not-run"
 _VERDICTS = (*sorted(BAD), "unsupported", NOT_RUN)
 _INTERMITTENT = "intermittent"
+# As a name and an id, this stands for every case that has no line of its own for the check.
+_EVERY = "*"
+_LOCK_SECONDS = 60
 
 
 @dataclass(frozen=True, order=True)
@@ -29,8 +37,9 @@ class Line:
     intermittent: bool = False
 
     def __str__(self) -> str:
-        words = [self.name, self.id, self.backend, self.check, self.verdict]
-        return shlex.join([*words, _INTERMITTENT] if self.intermittent else words)
+        case = [_EVERY] * 2 if self.id == _EVERY else map(shlex.quote, [self.name, self.id])
+        words = [*case, shlex.quote(self.backend), self.check, self.verdict]
+        return " ".join([*words, _INTERMITTENT] if self.intermittent else words)
 
 
 @dataclass(frozen=True)
@@ -45,17 +54,39 @@ class Difference:
 
     def lines(self) -> list[str]:
         edits = [("remove:", self.remove), ("add:   ", self.add)]
-        return [f"{verb} {line}" for verb, lines in edits for line in lines]
+        return [f"{verb} {line}" for verb, lines in edits for line in _joined(lines)]
 
 
 def lines_of(result: ResultRecord) -> list[Line]:
+    """One for each check that did not pass."""
     verdicts: dict[str, str] = dict.fromkeys(result.case["checks"], NOT_RUN)
     verdicts |= {name: check.verdict for name, check in result.checks.items()}
-    unsteady = result.intermittent or result.known_intermittent
     return [
-        Line(result.name, result.id, result.backend, check, verdict, unsteady)
+        Line(result.name, result.id, result.backend, check, verdict, _is_marked(result, check))
         for check, verdict in verdicts.items()
         if verdict != "pass"
+    ]
+
+
+def _is_marked(result: ResultRecord, check: str) -> bool:
+    return result.comes_and_goes(check) or result.is_known_unsteady(check)
+
+
+def _needs_no_line(result: ResultRecord, check: str) -> bool:
+    """No change of the kernel can bring back a case that our interface cannot put to it. And a
+    call that `assert_conforms` leaves out has its verdict from `run`, which may share the file."""
+    return check in result.checks and result.checks[check].kind in (INEXPRESSIBLE, LEFT_OUT)
+
+
+def _joined(lines: Iterable[Line]) -> list[Line]:
+    """Lines that differ only in their check, as one."""
+    checks: dict[Line, list[str]] = defaultdict(list)
+    for line in lines:
+        checks[replace(line, check="")].append(line.check)
+    order = {name: place for place, name in enumerate(REGISTRY)}
+    return [
+        replace(line, check=",".join(sorted(names, key=lambda name: (order.get(name, -1), name))))
+        for line, names in checks.items()
     ]
 
 
@@ -74,41 +105,103 @@ class Baseline:
         return baseline
 
     @property
+    def lines(self) -> list[Line]:
+        return [line for lines in self._lines.values() for line in lines.values()]
+
+    @property
     def backends(self) -> set[str]:
-        return {backend for _, backend in self._lines}
+        return {line.backend for line in self.lines}
+
+    @property
+    def doubted(self) -> set[tuple[str, str]]:
+        """The id and the backend of each case that has an intermittent line."""
+        return {(line.id, line.backend) for line in self.lines if line.intermittent}
+
+    def renamed(self, old: Collection[str], new: str) -> "Baseline":
+        return self.of(replace(n, backend=new) if n.backend in old else n for n in self.lines)
 
     def difference(self, result: ResultRecord) -> Difference:
-        listed = self._lines.get((result.id, result.backend), {})
+        general = self._lines.get((_EVERY, result.backend), {})
+        listed = {check: line for check, line in general.items() if check in result.case["checks"]}
+        listed |= self._lines.get((result.id, result.backend), {})
         found = {line.check: line for line in lines_of(result)}
-        # A fault that comes and goes is a wrong value or a crash by turns, and a crash takes the
-        # other checks with it.
         marked = any(line.intermittent for line in listed.values())
-        struck = result.verdict in BAD
-        if result.known_issue and result.known_intermittent:
-            return Difference([], [])
         add, remove = [], []
         for check in {**listed, **found}:
             old, new = listed.get(check), found.get(check)
-            if old and new and old.verdict == new.verdict:
-                continue
-            if old and old.intermittent and (not new or new.verdict != "unsupported"):
-                continue
-            if marked and struck and new and new.verdict == NOT_RUN:
-                continue
-            add += [new] if new else []
-            remove += [old] if old else []
+            if not _agrees(old, new, result, marked):
+                add += [new] if new else []
+                remove += [old] if old and not (new and old.id == _EVERY) else []
         return Difference(add, remove)
 
-    def update(self, result: ResultRecord) -> None:
-        """Take a result in place of its lines. One that is marked intermittent stays."""
-        key = result.id, result.backend
-        kept = {c: line for c, line in self._lines.pop(key, {}).items() if line.intermittent}
-        if lines := {line.check: line for line in lines_of(result)} | kept:
-            self._lines[key] = lines
+    def take(self, run: "Accepted") -> None:
+        """Take a run's lines in place of those for the same cases."""
+        for key, lines in run.lines.items():
+            self._lines[key] = {line.check: line for line in lines}
+        for (backend, check), verdicts in run.verdicts.items():
+            general = self._lines[_EVERY, backend]
+            if run.is_general(backend, check):
+                (verdict,) = verdicts
+                general[check] = Line(_EVERY, _EVERY, backend, check, verdict)
+            elif "pass" in verdicts:
+                general.pop(check, None)
 
     def text(self) -> str:
-        lines = sorted(line for lines in self._lines.values() for line in lines.values())
-        return "".join(f"{line}\n" for line in [HEADER, *lines])
+        def is_implied(line: Line) -> bool:
+            general = self._lines.get((_EVERY, line.backend), {}).get(line.check)
+            return bool(general and general != line and general.verdict == line.verdict)
+
+        lines = sorted(_joined(line for line in self.lines if not is_implied(line)))
+        unchecked = sorted((n for n in lines if n.verdict not in BAD), key=lambda n: n.id != _EVERY)
+        rows = [HEADER, *(line for line in lines if line.verdict in BAD)]
+        return "".join(f"{row}\n" for row in [*rows, *[_NOT_CHECKED] * bool(unchecked), *unchecked])
+
+
+def _agrees(old: Line | None, new: Line | None, result: ResultRecord, marked: bool) -> bool:
+    """A case is `marked` if any of its lines is intermittent."""
+    if not new:
+        return not old or old.intermittent
+    if result.may_flip(new.check) or _needs_no_line(result, new.check):
+        return True
+    if not old or old.id == _EVERY:
+        lost_by_chance = marked and new.verdict == NOT_RUN and result.comes_and_goes(new.check)
+        listed = old is not None and old.verdict == new.verdict
+        return listed or lost_by_chance
+    if old.intermittent and new.verdict != "unsupported":
+        # Such a fault is a wrong value or a crash by turns. But it does not show every time.
+        return new.intermittent or old.verdict == new.verdict == NOT_RUN
+    return old.verdict == new.verdict
+
+
+class Accepted:
+    """What a run puts into a baseline."""
+
+    def __init__(self, sharded: bool = False) -> None:
+        self._sharded = sharded
+        # By case id and backend.
+        self.lines: dict[tuple[str, str], list[Line]] = {}
+        # By backend and check: the verdicts of the cases that could be put to the kernel.
+        self.verdicts: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._lacking: set[tuple[str, str]] = set()
+
+    def add(self, result: ResultRecord, left_out: Collection[str]) -> None:
+        """`left_out` are the checks for which the backend has no method."""
+        lines = [line for line in lines_of(result) if not _needs_no_line(result, line.check)]
+        self.lines[result.id, result.backend] = lines
+        self._lacking |= {(result.backend, check) for check in left_out}
+        for line in lines:
+            self.verdicts[result.backend, line.check].add(line.verdict)
+        for name, check in result.checks.items():
+            if check.verdict == "pass":
+                self.verdicts[result.backend, name].add("pass")
+
+    def is_general(self, backend: str, check: str) -> bool:
+        """Whether one line can speak for every case: the backend lacks the method, or the rule."""
+        verdicts = self.verdicts[backend, check]
+        if (backend, check) in self._lacking:
+            return verdicts == {NOT_RUN}
+        # Another shard may hold a case that passes.
+        return verdicts == {"unsupported"} and check not in DEFAULT_CHECKS and not self._sharded
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -134,11 +227,12 @@ def _read_line(row: str, where: str) -> list[Line]:
         return []
     if len(words) < 5 or words[4] not in _VERDICTS or words[5:] not in ([], [_INTERMITTENT]):
         raise InputError(
-            f"{where}: expected a case's name, its id, a backend, a check, one of "
+            f"{where}: expected a case's name, its id, a backend, its checks, one of "
             f"{', '.join(_VERDICTS)}, and perhaps {_INTERMITTENT}"
         )
-    name, id_, backend, check, verdict = words[:5]
-    return [Line(name, id_, backend, check, verdict, len(words) > 5)]
+    name, id_, backend, checks, verdict = words[:5]
+    backend, marked = backend_name(backend), len(words) > 5
+    return [Line(name, id_, backend, check, verdict, marked) for check in checks.split(",")]
 
 
 def earlier_baseline(path: Path) -> Baseline:
@@ -149,10 +243,25 @@ def earlier_baseline(path: Path) -> Baseline:
 
 def _is_baseline(path: Path) -> bool:
     try:
-        return HEADER in path.read_text(encoding="utf-8") or bool(read_baseline(path)._lines)
+        return HEADER in path.read_text(encoding="utf-8") or bool(read_baseline(path).lines)
     except (InputError, UnicodeDecodeError):
         return False
 
 
-def write_baseline(path: Path, baseline: Baseline) -> None:
-    replace_file(path, [baseline.text().encode()])
+def write_baseline(path: Path, run: Accepted, old_names: Collection[str] = ()) -> None:
+    """The file is read again under a lock, as another shard may have written it meanwhile.
+    `old_names` are other names that it may have for the run's one backend."""
+    lock = SoftFileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS)
+    try:
+        with lock:
+            baseline = earlier_baseline(path)
+            for backend in {backend for _, backend in run.lines} if old_names else ():
+                baseline = baseline.renamed(old_names, backend)
+            baseline.take(run)
+            replace_file(path, [baseline.text().encode()])
+    except Timeout:
+        raise InputError(
+            f"{path} is locked; if no run is writing it, remove {lock.lock_file}"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from conformance.checks.bounds import BOUNDS
 from conformance.judging.verdicts import BAD
 from conformance.report.merge import Merged, worse
 from conformance.report.reader import Entry
@@ -58,8 +59,12 @@ def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]
         old, new = before.checks.get(key), dict(entry.checks)
         if old is None:
             changes.new.append(entry)
-        elif new != old and not (entry.outcome == "known" and entry.record.known_intermittent):
-            steady = [name for name in old if name not in flaky.get(key, ())]
+        elif new != old:
+            record, about = entry.record, current.tally.backends.get(entry.backend)
+            steady = [n for n in old if n not in flaky.get(key, ()) and not record.may_flip(n)]
+            if about and not about.guarded and BOUNDS.name not in new:
+                # Earlier results may say that it passed, though no guard could have failed it.
+                steady = [name for name in steady if name != BOUNDS.name]
             if lost := [name for name in steady if old[name] == "pass" != new.get(name)]:
                 changes.regressions.append((entry, lost))
             elif any(new.get(name) == "pass" != old[name] for name in steady):

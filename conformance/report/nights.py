@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from conformance.errors import InputError
-from conformance.judging.records import RunRecord
+from conformance.judging.records import BackendName, RunRecord
 from conformance.report.outputs import replace_file
 
 # Older nights keep only their versions and counts.
@@ -31,7 +31,7 @@ class BackendNight(BaseModel):
 class Night(BaseModel):
     id: str
     time: str
-    backends: dict[str, BackendNight]
+    backends: dict[BackendName, BackendNight]
 
 
 class Nights(BaseModel):
@@ -47,7 +47,7 @@ class _File(BaseModel):
     nights: list[Night]
     names: dict[str, str]
     states: list[dict[str, str]]
-    results: dict[int, dict[str, list[int]]]
+    results: dict[int, dict[BackendName, list[int]]]
 
 
 def file_for(folder: Path, run: RunRecord) -> Path:

@@ -12,7 +12,14 @@ from pydantic import ValidationError
 
 from conformance import __version__
 from conformance.errors import InputError
-from conformance.judging.records import BackendRecord, EndRecord, Record, ResultRecord, RunRecord
+from conformance.judging.records import (
+    BackendRecord,
+    EndRecord,
+    Record,
+    ResultRecord,
+    RunRecord,
+    backend_name,
+)
 from conformance.report.outputs import require_replaceable
 from conformance.running.machine import this_machine
 
@@ -67,7 +74,9 @@ class ResultsWriter:
         ]
         try:
             require_results(self.path)
-            if not self.path.exists() or set(backends) <= _backends_in(self.path):
+            if not self.path.exists() or set(map(backend_name, backends)) <= _backends_in(
+                self.path
+            ):
                 self._flush()
         except InputError:
             self.close()

@@ -10,6 +10,7 @@ from filelock import FileLock
 from threadpoolctl import ThreadpoolController
 
 from conformance.checks.solving import Solution, solve_checks
+from conformance.judging.tolerance import PLAIN, Arithmetic, longest_quiet_sum
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw
 from conformance.oracle.truth import Truth
@@ -29,8 +30,8 @@ _ARRAY_BYTES = 300
 _thread_pools = functools.cache(ThreadpoolController)
 
 
-def solve(case: Case, full: bool = False) -> Solution:
-    return solve_checks(case, case.checks, full)
+def solve(case: Case, full: bool = False, declared: Arithmetic = PLAIN) -> Solution:
+    return solve_checks(case, case.checks, full, longest_quiet_sum(case, declared))
 
 
 class Answers:
@@ -41,11 +42,11 @@ class Answers:
         self._in_memory: dict[tuple[str, bool], Solution] = {}
         self._room = _BYTES_OF_ALL
 
-    def solve(self, case: Case, full: bool) -> Solution:
+    def solve(self, case: Case, full: bool, declared: Arithmetic = PLAIN) -> Solution:
         work = case.multiplications * (_FULL_FACTOR if full else 1)
         with _thread_pools().limit(limits=1 if work < _THREADED_FROM else None):
-            if self._folder is None or case.separable:
-                return solve(case, full)
+            if self._folder is None or case.separable or longest_quiet_sum(case, declared):
+                return solve(case, full, declared)
             if work >= _ON_DISK_FROM:
                 return _from_disk(case, full, self._folder)
             return self._from_memory(case, full)

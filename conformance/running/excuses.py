@@ -53,11 +53,12 @@ class Excuses:
     def may_kill(self, case: Case) -> bool:
         return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
 
-    def fatal_underneath(self, case: Case) -> KnownIssue | None:
-        """A record by which the framework under a user's adapter may crash or hang on the case."""
+    def fatal_underneath(self, call: Case, checks: Collection[str]) -> KnownIssue | None:
+        """A record by which the framework under a user's adapter may crash or hang while it
+        computes what these checks compare."""
         for issue, rule in self._underneath:
-            calls = (rule.when.holds(call, self._facts) for call in (case, *case.after))
-            if FATAL & set(rule.verdicts) and any(calls):
+            named = rule.checks is None or not set(checks).isdisjoint(rule.checks)
+            if named and FATAL & set(rule.verdicts) and rule.when.holds(call, self._facts):
                 return issue
         return None
 

@@ -31,6 +31,8 @@ class About(BaseModel):
     has_recipes: bool = False
     # Whether it builds outer products from their vectors, and compares results with them.
     separable: bool = False
+    # Whether a write outside an operand is sure to show.
+    guarded: bool = False
     # The built-in backends whose kernels may lie under a user's adapter.
     underneath: list[str] = []
     validates_shapes: bool = False

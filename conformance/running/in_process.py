@@ -29,7 +29,10 @@ class InProcess:
     def call(
         self, request: str, conv: Conv, arrays: Sequence[Array | None] = (), **details: Any
     ) -> Reply:
-        return service.answer(self._adapter, request, conv, arrays, **details)
+        try:
+            return service.answer(self._adapter, request, conv, arrays, **details)
+        except SystemExit as stop:
+            return Reply("crash", f"it tried to end the process, with the status {stop.code or 0}")
 
     def printed(self, wait: bool = False) -> str:
         """What it prints has already gone where this process's output goes."""

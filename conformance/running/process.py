@@ -14,6 +14,7 @@ from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ValidationError
 
+from conformance.judging.switches import without_secrets
 from conformance.model.conv import Conv
 from conformance.model.operations import FORWARD, OPERATIONS
 from conformance.model.replies import Reply
@@ -69,19 +70,22 @@ class WorkerLauncher:
             path += filter(None, backend.env.get("PYTHONPATH", "").split(os.pathsep))
             packages = list(map(package_name, backend.requires))
             request |= {"adapter": backend.adapter, "path": path, "packages": packages}
-        return Worker(backend.name, self._spawner.start(), request, self._timeout)
+        return Worker(backend, self._spawner.start(), request, self._timeout)
 
     def close(self) -> None:
         self._spawner.close()
 
 
 class Worker:
-    def __init__(self, name: str, group: Group, start: dict[str, Any], timeout: float) -> None:
+    def __init__(
+        self, backend: Backend, group: Group, start: dict[str, Any], timeout: float
+    ) -> None:
+        self._env = backend.env
         self._timeout = timeout
         self._deadline: float | None = None
         # Why the watchdog has killed it, if it has.
         self._timed_out: str | None = None
-        self._starting: Patience | None = Patience(name, group.process.pid, timeout)
+        self._starting: Patience | None = Patience(backend.name, group.process.pid, timeout)
         # The end of its output in this call, and in this case.
         self._log = self._printed = b""
         self._stray_bytes = 0
@@ -100,7 +104,7 @@ class Worker:
         reply = self._exchange(start, (), math.inf)
         self._starting = None
         try:
-            self.about = _greeting(reply, self._log)
+            self.about = _greeting(reply, self._text(self._log))
         except CannotStart:
             self.close()
             raise
@@ -129,7 +133,10 @@ class Worker:
         if wait and self.alive:
             time.sleep(_SETTLING_SECONDS)
         output, self._printed = self._printed, b""
-        return output.decode(errors="replace")
+        return self._text(output)
+
+    def _text(self, output: bytes) -> str:
+        return without_secrets(output.decode(errors="replace"), self._env)
 
     def close(self) -> None:
         if not self.alive:
@@ -155,7 +162,9 @@ class Worker:
         try:
             wire.send(stdin, request, arrays)
             fields, returned = wire.receive(stdout, self._keep)
-            return Reply(**dict(_Header.model_validate(fields)), arrays=returned)
+            header = _Header.model_validate(fields)
+            header.text = without_secrets(header.text, self._env)
+            return Reply(**dict(header), arrays=returned)
         except (EOFError, OSError):
             return self._obituary()
         except (wire.Malformed, ValidationError) as error:
@@ -184,7 +193,7 @@ class Worker:
         )
         if names.get(code) == "SIGKILL":
             text += ", which most often means that it ran out of memory"
-        log = self._log.decode(errors="replace").partition("Fatal Python error")
+        log = self._text(self._log).partition("Fatal Python error")
         # Node and the JVM print their message above a stack that would crowd it out.
         told = [line for line in log[0].splitlines() if not re.match(r"\s+at |\s*$", line)]
         lines = sanitizer_report(log[0]) or told[-_LOG_LINES:]
@@ -233,10 +242,10 @@ def _multiplications(conv: Conv) -> int:
     return conv.batch * channels * positions * math.prod(conv.kernel)
 
 
-def _greeting(reply: Reply, log: bytes) -> About:
+def _greeting(reply: Reply, log: str) -> About:
     """What a worker has said of itself in its reply to `start`."""
     if not reply.ok:
-        printed = log.decode(errors="replace").splitlines() if reply.status == "timeout" else []
+        printed = log.splitlines() if reply.status == "timeout" else []
         raise CannotStart("\n".join([reply.text, *(line[:200] for line in printed[-_LOG_LINES:])]))
     if (theirs := reply.facts.get("protocol")) != wire.PROTOCOL:
         raise CannotStart(f"it speaks protocol {theirs!r}, and this release speaks {wire.PROTOCOL}")

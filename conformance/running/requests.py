@@ -86,4 +86,4 @@ def refusal_record(case: Computation, reply: Reply, outright: bool = False) -> C
         return CheckRecord(verdict="pass" if passed else "unsupported", detail=detail)
     verdict = _VERDICTS[reply.status]
     kind = reply.text.partition(":")[0][:40] if verdict in ("error", "fail") else ""
-    return CheckRecord(verdict=verdict, kind=kind, detail=reply.text)
+    return CheckRecord(verdict=verdict, kind=str(reply.facts.get("kind", kind)), detail=reply.text)

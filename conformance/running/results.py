@@ -1,25 +1,19 @@
 """Turns a started backend and its trials into the records of results.jsonl."""
 
 import os
-import re
 from collections.abc import Iterable
 
 from conformance.checks.registry import left_out
 from conformance.judging.records import BackendRecord, ResultRecord
+from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
 from conformance.running.excuses import Checks, Excuses
 from conformance.running.executor import About
 from conformance.running.trial import Trial
 from conformance.spec.backend import Backend
 
-# Inherited variables that choose kernels, and so belong in a result.
-_SWITCHES = re.compile(
-    r"(OMP|MKL)_NUM_THREADS|(ONEDNN|DNNL)_\w+|ATEN_CPU_CAPABILITY|(TF_)?XLA_FLAGS"
-)
-
 
 def backend_record(backend: Backend, about: About) -> BackendRecord:
-    inherited = {name: os.environ[name] for name in os.environ if _SWITCHES.fullmatch(name)}
     return BackendRecord(
         name=backend.name,
         versions=about.versions,
@@ -28,14 +22,15 @@ def backend_record(backend: Backend, about: About) -> BackendRecord:
         driver=about.driver,
         libraries=about.libraries,
         threads=about.threads,
-        env=inherited | dict(backend.env),
+        env=inherited_switches(os.environ) | published(backend.env),
         left_out=left_out(about.operations),
+        guarded=about.guarded,
         built_in=backend.bundled,
     )
 
 
 def unstartable(backend: Backend, error: Exception) -> BackendRecord:
-    return BackendRecord(name=backend.name, env=dict(backend.env), error=str(error))
+    return BackendRecord(name=backend.name, env=published(backend.env), error=str(error))
 
 
 def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = "") -> ResultRecord:

@@ -1,16 +1,17 @@
 """Runs cases on one backend, each on an executor that no earlier case is known to have damaged."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
-from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY
 from conformance.checks.solving import Solution
-from conformance.checks.values import UNJUDGED
+from conformance.checks.values import INEXPRESSIBLE, UNJUDGED
+from conformance.interrupts import interruptible
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
+from conformance.judging.verdicts import BAD
 from conformance.running import memory
 from conformance.running.answers import Answers
 from conformance.running.excuses import Excuses
@@ -20,7 +21,7 @@ from conformance.running.machine import this_machine
 from conformance.running.notices import notice
 from conformance.running.process import WorkerLauncher
 from conformance.running.results import backend_record, result_record
-from conformance.running.retries import Retries
+from conformance.running.retries import STEADY_RUNS, Retries
 from conformance.running.separable_trial import SeparableTrial
 from conformance.running.trial import Trial
 from conformance.spec.backend import Backend
@@ -40,6 +41,8 @@ class Settings:
     timeout: float = DEFAULT_TIMEOUT
     oracle_full: bool = False
     answers: Answers = field(default_factory=Answers)
+    # By id and backend, the cases that a baseline marks as intermittent. They are repeated.
+    doubted: Collection[tuple[str, str]] = ()
 
 
 class Runner:
@@ -59,7 +62,7 @@ class Runner:
         except BaseException:
             self._launcher.close()
             raise
-        self.python = self._launcher.python
+        self.python, self.isolated = self._launcher.python, self._launcher.isolated
         self.record = backend_record(backend, self._executor.about)
         self.excuses = Excuses(issues, backend, self._executor.about, this_machine().flags)
         self.history = History()
@@ -91,17 +94,22 @@ class Runner:
         """End the executor, so that the next case gets a fresh one."""
         self._executor.close()
 
+    @interruptible()
     def run(self, case: Case) -> ResultRecord:
         """Run a case, and get a second opinion if it fails unexpectedly."""
         solution = self.solve(case)
         self.executor().printed()
-        result = self.result(self.attempt(case, solution), solution.method)
+        doubted = (case.id, self.record.name) in self._settings.doubted
+        for _ in range(STEADY_RUNS if doubted else 1):
+            if (trial := self.attempt(case, solution)).verdict in BAD:
+                break
+        result = self.result(trial, solution.method)
         if result.unexpected:
             result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
-        if self._launcher.isolated:
-            self._retries.follow_up(case, solution, result)
+        self._retries.follow_up(case, solution, result, doubted)
         return result
 
+    @interruptible()
     def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         kind = SeparableTrial if case.separable else Trial
@@ -117,10 +125,23 @@ class Runner:
         start = time.monotonic()
         trial.run(runs)
         self.history.add(trial.case, time.monotonic() - start)
-        if _lacks_autocast(trial, self.backend):
-            trial.skip(f"it does not follow autocast: {trial.checks[OUTPUT.name].detail}")
+        if _autocast_is_optional(trial.case, self.backend):
+            self._forgive_autocast(trial)
         if self.backend.whole_scope:
             _hold_to_scope(trial, self.backend)
+
+    def _forgive_autocast(self, trial: Trial) -> None:
+        """Errors and wrong dtypes are forgiven if they go away without autocast."""
+        case, checks = trial.case, trial.checks.items()
+        blamed = {name: c for name, c in checks if c.verdict == "error" or c.kind == "dtype"}
+        if not blamed:
+            return
+        plain = self.attempt(replace(case, conv=replace(case.conv, autocast=None)))
+        if not any(c.verdict in BAD for name, c in plain.checks.items() if name in blamed):
+            reason = f"it does not follow autocast: {next(iter(blamed.values())).detail}"
+            for name in blamed:
+                trial.withdraw(name, reason)
+            trial.skip(reason)
 
     def _run_large(self, trial: Trial, runs: int) -> None:
         case = trial.case
@@ -137,7 +158,8 @@ class Runner:
                 self.discard_executor()
 
     def solve(self, case: Case) -> Solution:
-        return self._settings.answers.solve(case, self._settings.oracle_full)
+        declared = declared_arithmetic(self.backend, case, self._executor.about)
+        return self._settings.answers.solve(case, self._settings.oracle_full, declared)
 
     def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
         return result_record(trial, self.backend.name, self.excuses, oracle)
@@ -149,13 +171,10 @@ class Runner:
         return result.verdict != "unsupported" and self.excuses.may_overrun(case)
 
 
-def _lacks_autocast(trial: Trial, backend: Backend) -> bool:
+def _autocast_is_optional(case: Case, backend: Backend) -> bool:
     """A user's op need not take part in autocast, so our cases ask it only if its scope does."""
     promised = backend.bundled or bool(backend.scope and "autocast" in backend.scope.keys)
-    output = trial.checks.get(OUTPUT.name)
-    if promised or not output or "opt-in" not in trial.case.origin.tags:
-        return False
-    return output.verdict == "error" or output.kind == "dtype"
+    return bool(case.conv.autocast) and "opt-in" in case.origin.tags and not promised
 
 
 def _hold_to_scope(trial: Trial, backend: Backend) -> None:
@@ -163,7 +182,7 @@ def _hold_to_scope(trial: Trial, backend: Backend) -> None:
         check = REGISTRY[name]
         # A bare function has no way to say that it lacks further derivatives.
         binds = check.default if backend.like else check.binds_scope
-        if record.verdict != "unsupported" or not binds or record.kind == UNJUDGED:
+        if record.verdict != "unsupported" or not binds or record.kind in (UNJUDGED, INEXPRESSIBLE):
             continue
         if not trial.is_outside_any_scope(check.operation):
             record.verdict, record.kind = "fail", "scope"

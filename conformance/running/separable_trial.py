@@ -106,7 +106,10 @@ class SeparableTrial(Trial):
     def _note_no_results(self, request: Request, reply: Reply, checks: Mapping[str, int]) -> None:
         if memory.is_heavy(self.case) and memory.OUT_OF_MEMORY.search(reply.text):
             own = memory.gigabytes(memory.own_bytes(self.case))
-            raise _OutOfMemory(f"the backend ran out of memory, beyond the case's own {own}")
+            text = f"the backend ran out of memory, beyond the case's own {own}"
+            for name in checks:
+                self.note(name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
+            raise _OutOfMemory(text)
         forward = request.operation == FORWARD
         everything = forward and (reply.status == "unsupported" or self.allows(reply))
         for name in self._wanted if everything else checks:

@@ -11,7 +11,7 @@ from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY, in_running_order, left_out
 from conformance.checks.shape import SHAPE
 from conformance.checks.solving import Solution
-from conformance.checks.values import UNJUDGED
+from conformance.checks.values import INEXPRESSIBLE, UNJUDGED
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.judging.tolerance import Arithmetic
@@ -57,6 +57,7 @@ class Trial:
         # For each check that failed on its values, the comparison that shows it.
         self.evidence: dict[str, Comparison] = {}
         self.validates_shapes = executor.about.validates_shapes
+        self.guarded = executor.about.guarded
         self._executor = executor
         absent = left_out(executor.about.operations)
         self._wanted = [name for name in case.checks if name not in absent]
@@ -79,7 +80,7 @@ class Trial:
         self._run_neighbours()
         self._describe()
         if self.case.conv.autocast and not self._executor.about.autocast:
-            self.skip("this backend has no autocast")
+            self.skip("this backend has no autocast", INEXPRESSIBLE)
             return self
         for _ in range(runs):
             if self.verdict in BAD:
@@ -93,10 +94,15 @@ class Trial:
                 check.run(self)
         self._replies.clear()
 
-    def skip(self, reason: str) -> None:
-        """Leave the whole case unjudged, whatever has been noted."""
-        record = CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=reason)
-        self._records = {name: record.model_copy() for name in self._wanted or [OUTPUT.name]}
+    def skip(self, reason: str, kind: str = UNJUDGED) -> None:
+        """Leave unjudged each check that has no verdict yet."""
+        for name in self._wanted or [OUTPUT.name]:
+            if not self.judged(name):
+                self.note(name, CheckRecord(verdict="unsupported", kind=kind, detail=reason))
+
+    def withdraw(self, check: str, reason: str) -> None:
+        """Take back a verdict on what was not asked of the backend."""
+        self._records[check] = CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=reason)
 
     def is_outside_any_scope(self, operation: Operation) -> bool:
         """Whether a skip came from our interface, or from the built-in adapter under a user's."""

@@ -32,6 +32,7 @@ else:
 
 
 class _BackendKeys(Model):
+    secret = ("env",)
     extends: str | None = Field(None, description="a backend's name")
     adapter: str = Field(
         "", pattern=r".:[^\W\d]\w*$", description="file.py:Class or package.module:Class"

@@ -8,6 +8,10 @@ from conformance.spec import limits
 from conformance.spec.source import Problem
 
 
+class TooLarge(Problem):
+    """The case is over a limit."""
+
+
 def check_limits(
     conv: Conv, kernel_shape: tuple[int, ...], bias_size: int | None, separable: bool
 ) -> None:
@@ -47,9 +51,9 @@ def check_limits(
     for what, amount, limit in amounts:
         if amount > limit:
             way = "Spread them over several axes" if "axis" in what else advice
-            raise Problem(f"the case has {amount:,} {what}, over the limit of {limit:,}. {way}")
+            raise TooLarge(f"the case has {amount:,} {what}, over the limit of {limit:,}. {way}")
     if (taps := math.prod(conv.kernel)) > limits.TAPS:
-        raise Problem(f"the case has {taps:,} kernel taps, over the limit of {limits.TAPS:,}")
+        raise TooLarge(f"the case has {taps:,} kernel taps, over the limit of {limits.TAPS:,}")
 
 
 def _extents(conv: Conv) -> tuple[list[int], list[int]]:

@@ -3,10 +3,11 @@
 import difflib
 import reprlib
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from conformance.interrupts import interruptible
 from conformance.spec.source import Problem, line_of
 
 
@@ -14,6 +15,8 @@ class Model(BaseModel):
     """Each field's description completes the sentence "expected ..."."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    # The keys whose values no message may show.
+    secret: ClassVar[tuple[str, ...]] = ()
 
 
 M = TypeVar("M", bound=Model)
@@ -27,7 +30,8 @@ def validate(model: type[M], given: Any, what: str) -> M:
         if key not in fields:
             raise Problem(unknown("key", key, fields), key, line_of(given, key))
     try:
-        return model.model_validate(given)
+        with interruptible():
+            return model.model_validate(given)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
     key = str(first["loc"][0]) if first["loc"] else ""
@@ -35,7 +39,8 @@ def validate(model: type[M], given: Any, what: str) -> M:
         raise Problem(first["msg"], line=line_of(given))
     if key not in given:
         raise Problem(f"{what} needs the key {key}", line=line_of(given))
-    text = f"{key}={reprlib.repr(given[key])}: expected {fields[key].description}"
+    shown = key if key in model.secret else f"{key}={reprlib.repr(given[key])}"
+    text = f"{shown}: expected {fields[key].description}"
     raise Problem(text, key, line_of(given, key))
 
 

@@ -1,5 +1,6 @@
 """`assert_conforms`: the suite as one call."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import InputError
-from conformance.judging.records import CheckRecord, ResultRecord
+from conformance.judging.records import ResultRecord
 from conformance.model.adapter import Adapter
 from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
 from conformance.report.tally import Tally
-from conformance.running.in_process import InProcess
 from conformance.running.notices import notice
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
@@ -24,7 +24,10 @@ from conformance.spec.known_issues import built_in_records
 from conformance.spec.loader import as_yaml
 from conformance.spec.quick import quick as quick_choice
 from conformance.spec.source import Problem
-from conformance.testing.reporting import LEFT_OUT, baseline_report, failure_report, is_left_out
+from conformance.testing.crash_guard import CrashGuard
+from conformance.testing.exits import exits_as_failures
+from conformance.testing.names import baseline_name, other_names
+from conformance.testing.reporting import baseline_report, failure_report, left_out_lines
 from conformance.testing.subjects import CaseSource, adapter_for, cases_from, name_of_like
 from conformance.worker.loading import function_name
 
@@ -39,6 +42,7 @@ def assert_conforms(
     cases: CaseSource | Iterable[CaseSource] | None = None,
     baseline: str | os.PathLike[str] | None = None,
     write_baseline: bool = False,
+    name: str | None = None,
     quick: bool = False,
     device: str | None = None,
     precision: str | int | None = None,
@@ -52,6 +56,7 @@ def assert_conforms(
     cases            paths, or mappings of case keys; by default the bundled cases
     baseline         a file of the failures that are expected, as `--write-baseline` writes it
     write_baseline   update that file, and do not hold the results against it
+    name             what the baseline calls the subject; by default its module and name
     quick            only the 150 cases that cover the most
     device           where a function's tensors lie, such as "cuda"
     precision        what it rounds its operands to, if that is less than their dtype
@@ -62,32 +67,48 @@ def assert_conforms(
     __tracebackhide__ = True
     try:
         like_name = "" if like is None else name_of_like(like)
-        adapter = adapter_for(subject, like_name, device)
-        name = function_name(subject if like_name else type(adapter))
+        with exits_as_failures():
+            adapter = adapter_for(subject, like_name, device)
+        kernel = subject if like_name else adapter
+        short = function_name(subject if like_name else type(adapter))
         expected = _expected(baseline, write_baseline)
-        listed = expected.backends if expected else set()
-        # A baseline that `run` wrote calls the subject by its name in the configuration.
-        known_as = listed.pop() if len(listed) == 1 and not write_baseline else name
+        aliases = other_names(kernel, expected.backends) if expected and not name else set()
+        known_as = name or baseline_name(kernel)
+        if write_baseline and not known_as:
+            raise ValueError("a baseline needs a name for this subject; give it with name=")
+        # The lines that `run` wrote keep the name under which `run` looks for them.
+        known_as = min(aliases - {short}, default=known_as or short)
+        expected = expected and expected.renamed(aliases, known_as)
         backend = _backend(known_as, like_name, scope, precision, fast_algorithms)
-        chosen = [case for case in cases_from(cases) if backend.covers(case)]
+        given = cases_from(cases)
     except (InputError, Problem) as error:
         raise ValueError(str(error)) from None
+    if not given:
+        raise ValueError(f"cases={cases!r} holds no case")
+    chosen = [case for case in given if backend.covers(case)]
     if not chosen:
-        raise ValueError(f"scope={scope!r} matches no case of {like_name or name}")
+        raise ValueError(f"scope={scope!r} matches no case of {like_name or short}")
 
-    results, tally = _run(adapter, backend, quick_choice(chosen) if quick else chosen)
-    first = name if like_name else f"{name}({adapter.options or ''})"
+    settings = Settings(doubted=expected.doubted if expected else ())
+    results, tally = _run(adapter, backend, quick_choice(chosen) if quick else chosen, settings)
+    first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
     declared = {"like": like_name, "device": like_name and device, "precision": precision}
     _set_repeat_lines(results, first, declared | {"fast_algorithms": fast_algorithms})
-    ran = [result for result in results if not is_left_out(result)]
-    if expected and baseline and write_baseline:
-        for result in ran:
-            expected.update(result)
-        baselines.write_baseline(Path(baseline), expected)
-    failures = [r for r in ran if r.unexpected and (not expected or expected.difference(r))]
-    lines = failure_report(name, results, failures) if failures else []
-    if expected:
-        lines += baseline_report(str(baseline), list(map(expected.difference, ran)))
+    if cases is not None and len(chosen) < len(given):
+        notice(f"{short}: {len(given) - len(chosen):,} of the given cases are outside its scope")
+    for line in left_out_lines(results):
+        notice(f"{short}: {line}")
+    lines = []
+    if baseline and write_baseline:
+        accepted = baselines.Accepted()
+        for result in results:
+            accepted.add(result, tally.backends[result.backend].left_out)
+        baselines.write_baseline(Path(baseline), accepted, aliases)
+    else:
+        failures = [r for r in results if r.unexpected and (not expected or expected.difference(r))]
+        lines = failure_report(short, results, failures) if failures else []
+        if expected:
+            lines += baseline_report(str(baseline), expected, results)
     if lines := lines or list(tally.unchecked.values()):
         raise AssertionError("\n".join(lines))
     return results
@@ -130,33 +151,22 @@ def _backend(
     )
 
 
-def _run(adapter: Adapter, backend: Backend, cases: list[Case]) -> tuple[list[ResultRecord], Tally]:
+def _run(
+    adapter: Adapter, backend: Backend, cases: list[Case], settings: Settings
+) -> tuple[list[ResultRecord], Tally]:
+    __tracebackhide__ = True
     results, tally, progress = [], Tally(), Progress()
-    runner = Runner(backend, built_in_records(), Settings(), InProcess(adapter))
-    tally.backends[backend.name] = runner.record
-    with warnings.catch_warnings():
+    with exits_as_failures(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
         # Turned into errors, a framework's warnings would count against the subject.
         warnings.simplefilter("default")
+        guard = CrashGuard(adapter)
+        runner = Runner(backend, built_in_records(), settings, guard)
+        guard.watch(runner.excuses.fatal_underneath, stack)
+        tally.backends[runner.record.name] = runner.record
         for case in cases:
-            results.append(_left_out(runner, case) or runner.run(case))
+            guard.case = case
+            results.append(runner.run(case))
             tally.add(results[-1])
             if line := progress.step(results[-1].unexpected, len(cases)):
                 notice(f"{backend.name}: {line}")
     return results, tally
-
-
-def _left_out(runner: Runner, case: Case) -> ResultRecord | None:
-    """A crash or a hang would take the caller's process with it."""
-    issue = runner.excuses.fatal_underneath(case)
-    if issue is None:
-        return None
-    detail = f"left out, as the framework's known fault {issue.id} may crash this process"
-    record = CheckRecord(verdict="unsupported", kind=LEFT_OUT, detail=detail)
-    return ResultRecord(
-        id=case.id,
-        name=case.name,
-        backend=runner.backend.name,
-        case=case.keys(),
-        verdict="unsupported",
-        checks=dict.fromkeys(case.checks, record),
-    )

@@ -1,46 +1,45 @@
 """`capture`: collects each distinct convolution that a program calls, as a case."""
 
 import contextlib
-import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import json
 import os
+import shutil
 import sys
+import tempfile
+import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from conformance.judging.message import printable
 from conformance.report.outputs import replace_file, require_replaceable
+from conformance.running.notices import notice
 from conformance.spec import spelling, writer
 from conformance.spec.case import Case
 from conformance.spec.loader import plain_name
 from conformance.spec.resolve import resolve
+from conformance.spec.size_limits import TooLarge
 from conformance.spec.source import Problem
+from conformance.testing.children import watch_children
+from conformance.testing.hooks import FRAMEWORKS, Keys, Unstatable, Watcher, hooks_of
 
 MARK = "# Written by conv-conformance capture"
-_FRAMEWORKS = ("torch", "jax", "keras")
+NOTHING = "capture saw no convolution of PyTorch, JAX, TensorFlow or Keras that is a case"
 
 
-class Unstatable(Exception):
-    """No case can say what this call computes."""
-
-
+@dataclass
 class Captured:
     """What has been seen. Iterating gives the cases, so it can go to `assert_conforms`."""
 
-    def __init__(self, out: Path | None = None) -> None:
-        # Each distinct convolution as a mapping of case keys, named after its first layer.
-        self.cases: list[dict[str, Any]] = []
-        # A sentence for each call that no case can state.
-        self.left_out: list[str] = []
-        self._out = out
-        self._calls: set[str] = set()
-        self._ids: set[str] = set()
-        # While a Keras layer runs, the framework under it makes the same call again.
-        self._muted = 0
+    # Each distinct convolution as a mapping of case keys, named after its first layer.
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    # A sentence for each call that no case can state, and for what could not be seen.
+    left_out: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return iter(self.cases)
@@ -48,8 +47,20 @@ class Captured:
     def __len__(self) -> int:
         return len(self.cases)
 
-    def _add(self, name: str, keys: Callable[[], dict[str, Any]]) -> None:
-        if self._muted:
+
+class _Collector(Watcher):
+    """Only the `owner` process keeps findings. Its children leave theirs in the folder."""
+
+    def __init__(self, folder: str, owner: int | None = None, out: Path | None = None) -> None:
+        super().__init__()
+        self.seen = Captured()
+        self._folder, self._owner, self._out = Path(folder), owner, out
+        self._calls: set[str] = set()
+        self._ids: set[str] = set()
+        self._lock = threading.Lock()
+
+    def called(self, name: str, keys: Keys) -> None:
+        if self.is_muted:
             return
         name = plain_name(" ".join(printable(name).split()))[:180]
         try:
@@ -58,26 +69,54 @@ class Captured:
                 return
             case, note = _within_limits(given)
         except (Problem, Unstatable) as reason:
-            if (line := f"{name}: {reason}") not in self.left_out:
-                self.left_out.append(line)
-                self._write()
+            self._found({"left_out": f"{name}: {reason}"})
             return
         self._calls.add(repr(given))
-        if case.id not in self._ids:
-            self._ids.add(case.id)
-            self.cases.append(writer.entry(case.keys(), name=self._unused(name), description=note))
-            self._write()
+        self._found({"id": case.id, "case": writer.entry(case.keys(), name=name, description=note)})
+
+    def cannot_see(self, what: str) -> None:
+        self._found({"left_out": f"not seen: {what}"})
+
+    def _found(self, finding: dict[str, Any]) -> None:
+        if os.getpid() != self._owner:
+            # The capture may have ended, and its folder with it.
+            with contextlib.suppress(OSError), (self._folder / str(os.getpid())).open("a") as file:
+                print(json.dumps(finding), file=file)
+            return
+        with self._lock:
+            if "case" in finding and finding["id"] not in self._ids:
+                self._ids.add(finding["id"])
+                name = self._unused(finding["case"]["name"])
+                self.seen.cases.append(finding["case"] | {"name": name})
+                self._write()
+            elif "left_out" in finding and finding["left_out"] not in self.seen.left_out:
+                self.seen.left_out.append(finding["left_out"])
+                self._write()
+
+    def finish(self) -> None:
+        """Take in what the children found, and tell the user what is missing."""
+        if os.getpid() != self._owner:
+            return
+        for path in sorted(self._folder.iterdir()):
+            for line in path.read_text().split("\n")[:-1]:
+                self._found(json.loads(line))
+        shutil.rmtree(self._folder, ignore_errors=True)
+        for line in self.seen.left_out:
+            notice(f"capture left out {line}")
+        if not self.seen.cases:
+            notice(NOTHING + (f", so it did not write {self._out}" if self._out else ""))
 
     def _unused(self, name: str) -> str:
-        taken = {case["name"] for case in self.cases}
+        taken = {case["name"] for case in self.seen.cases}
         numbered = (f"{name}-{number}" for number in range(2, len(taken) + 3))
         return next(one for one in (name, *numbered) if one not in taken)
 
     def _write(self) -> None:
         """After each new case, as the program may yet crash."""
-        if self._out and self.cases:
-            notes = [MARK, *(f"# not stated: {' '.join(line.split())}" for line in self.left_out)]
-            replace_file(self._out, ["\n".join([*notes, writer.case_file(self.cases)]).encode()])
+        if self._out and self.seen.cases:
+            notes = [f"# left out: {' '.join(line.split())}" for line in self.seen.left_out]
+            text = "\n".join([MARK, *notes, writer.case_file(self.seen.cases)])
+            replace_file(self._out, [text.encode()])
 
 
 def _within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
@@ -90,33 +129,49 @@ def _within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
         try:
             case = resolve(keys | {"batch": batch})
             return case, "" if batch == keys["batch"] else f"The batch was {keys['batch']}."
-        except Problem as problem:
-            if batch <= 1 or "over the limit" not in str(problem):
+        except TooLarge:
+            if batch <= 1:
                 raise
             batch //= 2
 
 
 @contextlib.contextmanager
 def capture(out: str | os.PathLike[str] | None = None) -> Iterator[Captured]:
-    """Collect the convolutions that PyTorch, JAX and Keras run in the block. `out` names a case
-    file to write them to."""
+    """Collect the convolutions that PyTorch, JAX, TensorFlow and Keras run in the block, in any
+    thread or child process. `out` names a case file to write them to."""
     path = Path(out).absolute() if out else None
     if path:
         require_replaceable(path, "a capture", lambda start: start.startswith(MARK.encode()))
-    seen = Captured(path)
+    folder = tempfile.mkdtemp(prefix="conv-conformance-")
+    collector = _Collector(folder, os.getpid(), path)
     with contextlib.ExitStack() as stack:
+        stack.callback(collector.finish)
+        _watch(collector, folder, stack)
+        yield collector.seen
 
-        def hook(framework: str) -> None:
-            importlib.import_module(f"conformance.testing.{framework}_hooks").install(seen, stack)
 
-        # A program may choose a device or a Keras backend before its import, so we import none.
-        finder = _AfterImport([name for name in _FRAMEWORKS if name not in sys.modules], hook)
-        sys.meta_path.insert(0, finder)
-        stack.callback(sys.meta_path.remove, finder)
-        for framework in _FRAMEWORKS:
-            if framework in sys.modules:
-                hook(framework)
-        yield seen
+# In a spawned child, the hooks stay to its end.
+_LASTING = contextlib.ExitStack()
+
+
+def _capture_in_child(folder: str) -> None:
+    _watch(_Collector(folder), folder, _LASTING)
+
+
+def _watch(collector: _Collector, folder: str, stack: contextlib.ExitStack) -> None:
+    def hook(framework: str) -> None:
+        for name in "watch_kernels", "watch_program":
+            if watch := getattr(hooks_of(framework), name, None):
+                watch(collector, stack)
+
+    watch_children(collector, stack, _capture_in_child, folder)
+    # A program may choose a device or a Keras backend before its import, so we import none.
+    present = [name for name in FRAMEWORKS if name in sys.modules]
+    finder = _AfterImport([name for name in FRAMEWORKS if name not in present], hook)
+    sys.meta_path.insert(0, finder)
+    stack.callback(sys.meta_path.remove, finder)
+    for framework in present:
+        hook(framework)
 
 
 class _AfterImport(importlib.abc.MetaPathFinder):

@@ -1,21 +1,30 @@
 """The message of the AssertionError: one screenful, by cause, the smallest case first."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from conformance.checks.values import LEFT_OUT
 from conformance.judging.message import case_line, printable
 from conformance.judging.records import ResultRecord
-from conformance.report.baseline import Difference
+from conformance.report.baseline import Baseline
 from conformance.report.groups import Group, Grouping, size
 from conformance.report.overview import counted
 
 _LINES = 48
 _WIDTH = 160
 _EDITS_SHOWN = 10
-LEFT_OUT = "left-out"
 
 
-def is_left_out(result: ResultRecord) -> bool:
-    return any(check.kind == LEFT_OUT for check in result.checks.values())
+def left_out_lines(results: Sequence[ResultRecord]) -> list[str]:
+    """Why calls were not made, with the number of cases for each reason."""
+    reasons = Counter(
+        reason
+        for r in results
+        for reason in {c.detail for c in r.checks.values() if c.kind == LEFT_OUT}
+    )
+    return [
+        f"in {counted(count, 'case')}, a check was {reason}" for reason, count in reasons.items()
+    ]
 
 
 def failure_report(
@@ -40,10 +49,7 @@ def failure_report(
     lines += [line for entry in entries for line in entry]
     if len(groups) > len(entries):
         lines.append(f"and {counted(len(groups) - len(entries), 'more group')}")
-    if left_out := sum(map(is_left_out, results)):
-        lines.append(
-            f"{counted(left_out, 'case')} left out, on which the framework itself may crash"
-        )
+    lines += left_out_lines(results)
     return [printable(line) for line in lines]
 
 
@@ -71,8 +77,11 @@ def _long(number: int, group: Group) -> list[str]:
     return [heading, *body, f"   repeat: {example.repeat}"]
 
 
-def baseline_report(path: str, differences: Sequence[Difference]) -> list[str]:
-    edits = [f"  {line}" for difference in differences for line in difference.lines()]
+def baseline_report(path: str, baseline: Baseline, results: Sequence[ResultRecord]) -> list[str]:
+    edits = list(dict.fromkeys(f"  {n}" for r in results for n in baseline.difference(r).lines()))
     if len(edits) > _EDITS_SHOWN:
         edits[_EDITS_SHOWN:] = [f"  and {len(edits) - _EDITS_SHOWN:,} more"]
+    if edits and baseline.backends and results[0].backend not in baseline.backends:
+        others = ", ".join(sorted(baseline.backends))
+        edits.append(f"its lines are for {others}; if that is this kernel, say so with name=")
     return [f"to agree with this run, {path} needs:", *edits] if edits else []

@@ -16,16 +16,10 @@ def capture_script(script: Path, arguments: list[str], out: Path) -> int:
     if not script.is_file():
         raise InputError(f"{script}: there is no such script")
     with capture(out) as seen:
-        try:
-            status = _run(script, arguments)
-        finally:
-            lines = [f"not stated: {line}" for line in seen.left_out]
-            if seen.cases:
-                lines.append(f"wrote {counted(len(seen.cases), 'distinct convolution')} to {out}")
-            print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr)
-    if not (status or seen.cases):
-        raise InputError(f"{script} called no convolution of PyTorch, JAX or Keras that is a case")
-    return status
+        status = _run(script, arguments)
+    if seen.cases:
+        print(f"wrote {counted(len(seen.cases), 'distinct convolution')} to {out}", file=sys.stderr)
+    return status or (0 if seen.cases else 2)
 
 
 def _run(script: Path, arguments: list[str]) -> int:

@@ -55,7 +55,7 @@ def cases_from(given: CaseSource | Iterable[CaseSource] | None) -> list[Case]:
             cases += load_mapping(source, number)
         else:
             for file in _files(Path(source)):
-                cases += load(file, full=False, large=None).cases
+                cases += load(file, large=None).cases
     return cases
 
 

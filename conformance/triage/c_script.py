@@ -15,6 +15,7 @@ from conformance.checks.base import Request
 from conformance.checks.registry import REGISTRY
 from conformance.judging.compare import Comparison
 from conformance.judging.message import case_line
+from conformance.judging.switches import published
 from conformance.model.dtypes import DTYPES, encoded
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.problem import problem_fields
@@ -57,7 +58,8 @@ def write_c_script(
         role = evidence.role if evidence else request.operation.results[0]
         exact = _compared(evidence, trial.layouts) if evidence else []
     calls = [_call(runner, one, witness) for one in (*trial.earlier, request)]
-    switches = [f"{name}={shlex.quote(value)}" for name, value in _switches(runner).items()]
+    shown = _switches(runner) | published(runner.backend.env)
+    switches = [f"{name}={shlex.quote(value)}" for name, value in shown.items()]
     build = shlex.join(_build("repro.c", library, "repro"))
     text = TEMPLATES.get_template("repro.c.j2").render(
         title=f"{check} on {case_line(case.keys())}",

@@ -1,6 +1,7 @@
 """From a failing case to a folder that can be filed as a bug report."""
 
 import functools
+import os
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 from conformance import __version__
 from conformance.checks import gradients
 from conformance.errors import InputError
+from conformance.interrupts import interruptible
 from conformance.judging.message import case_line, check_lines
 from conformance.judging.records import BackendRecord
 from conformance.judging.verdicts import BAD, FATAL
@@ -27,6 +29,7 @@ from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import BUNDLED
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import MARK, require_free
+from conformance.triage.paths import without_absolute_paths
 from conformance.triage.rendering import TEMPLATES
 from conformance.triage.script import run_script, write_script
 from conformance.triage.shrink import (
@@ -105,9 +108,10 @@ def shrink_and_write(
     """Ctrl-C ends the shrinking, and the smallest case so far is written before it goes on."""
     shrinker = Shrinker(runner, trial, symptom, intermittent=False)
     try:
-        shrinker = _prepare(runner, trial, symptom)
-        shrinker.avoid_known = hunting
-        shrinker.shrink(seconds)
+        with interruptible():
+            shrinker = _prepare(runner, trial, symptom)
+            shrinker.avoid_known = hunting
+            shrinker.shrink(seconds)
     except KeyboardInterrupt:
         progress("interrupted; writing the smallest failing case so far")
         write_folder(bench, runner, shrinker, out, compare=False)
@@ -185,9 +189,14 @@ def write_folder(
     what = {"fail": "is wrong", "error": "raises", "crash": "crashes", "timeout": "hangs"}[
         record.verdict
     ]
+    named_files = backend.adapter, backend.library, backend.options.get("function")
+    folders = [Path(file).parent for file in named_files if file and os.path.isabs(file)]
+    folders += filter(None, [backend.folder, out.parent])
+    # Markdown's escapes would hide a path from the search for it.
+    name = without_absolute_paths(backend.name, folders)
     issue = functools.partial(
         TEMPLATES.get_template("issue.md.j2").render,
-        title=f"{check} {what} on {backend.name} ({runner.record.packages}): {case_line(keys)}",
+        title=f"{check} {what} on {name} ({runner.record.packages}): {case_line(keys)}",
         call=result.call,
         empty=case.empty,
         lines=lines,
@@ -199,17 +208,21 @@ def write_folder(
         output=output,
         about=runner.record,
         machine=this_machine(),
-        switches=[f"{k}={v}" for k, v in {**runner.record.env, **backend.options}.items()],
+        switches=[*runner.record.switches, *(f"{k}={v}" for k, v in backend.options.items())],
         version=__version__,
         source=origin.source,
         known=result.known_issue,
         case=writer.case_file([entry]),
         command=shlex.join(["conv-conformance", *command]),
     )
-    (out / "issue.md").write_text(issue(others=[]), encoding="utf-8")
+
+    def write_issue(others: list[tuple[BackendRecord, str]]) -> None:
+        text = without_absolute_paths(issue(others=others), folders)
+        (out / "issue.md").write_text(text, encoding="utf-8")
+
+    write_issue([])
     if compare:
-        others = list(_elsewhere(bench, backend, case))
-        (out / "issue.md").write_text(issue(others=others), encoding="utf-8")
+        write_issue(list(_elsewhere(bench, backend, case)))
     print("\n".join(["", *lines, ""]))
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")

@@ -11,6 +11,7 @@ from conformance.checks.base import Proof, Request
 from conformance.checks.bounds import BOUNDS
 from conformance.checks.registry import REGISTRY
 from conformance.judging.message import case_line
+from conformance.judging.switches import is_switch, without_secrets
 from conformance.judging.verdicts import FATAL
 from conformance.model.adapter import SLIPS
 from conformance.model.dtypes import carrier
@@ -60,7 +61,8 @@ def write_script(
         no_refusals.append("Fault")
     text = TEMPLATES.get_template("repro.py.j2").render(
         title=f"{check} on {case_line(case.keys())}",
-        env=threads | preloads | about.env,
+        env=threads | preloads | {k: v for k, v in about.env.items() if is_switch(k)},
+        hidden=[name for name in about.env if not is_switch(name)],
         program=program,
         proof=proof,
         dtype=carrier(case.conv.dtype),
@@ -145,7 +147,8 @@ def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, 
         return 2, str(error)
     report = sanitizer_report(done.stderr)
     lines = report or done.stdout.strip().splitlines() or done.stderr.strip().splitlines()[-3:]
-    return done.returncode, "\n".join(line[:200] for line in lines[-20:])
+    lines = [without_secrets(line, runner.backend.env)[:200] for line in lines[-20:]]
+    return done.returncode, "\n".join(lines)
 
 
 def _run_python(path: Path, runner: Runner, seconds: float) -> subprocess.CompletedProcess[str]:

@@ -1,4 +1,4 @@
-"""Poisons what an adapter allocates without initialising it, during one call."""
+"""Guards what an adapter allocates during one call, and poisons what it does not initialise."""
 
 from __future__ import annotations
 
@@ -23,20 +23,22 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 _NANS, _ZEROS = 0x100, 0xFF
 # Their own code gets the real functions, which compilers must recognise by their identity.
 _LIBRARIES = {"conformance", "jax", "keras", "numba", "numpy", "tensorflow", "torch", "triton"}
-_TORCH_FUNCTIONS = ("empty", "empty_like", "empty_strided")
-_TORCH_METHODS = ("new_empty", "new_empty_strided")
+_KINDS = ("empty", "zeros", "ones", "full")
+_NUMPY_FUNCTIONS = (*_KINDS, *(f"{kind}_like" for kind in _KINDS))
+_TORCH_FUNCTIONS = (*_NUMPY_FUNCTIONS, "empty_strided")
+_TORCH_METHODS = (*(f"new_{kind}" for kind in _KINDS), "new_empty_strided")
 # The arena of the call that is running.
 _active: list[Arena] = []
 
 
 @contextlib.contextmanager
 def poisoned(arena: Arena, users_code: bool) -> Iterator[None]:
-    """`malloc` is poisoned for all code. A user's calls of `empty` are also guarded."""
+    """`malloc` is poisoned for all code. A user's calls of `empty` and its kin are also guarded."""
     with contextlib.ExitStack() as stack:
         _active.append(arena)
         stack.callback(_active.pop)
         if users_code:
-            _intercept(stack, np, ("empty", "empty_like"), _guarded_array)
+            _intercept(stack, np, _NUMPY_FUNCTIONS, _guarded_array)
         if users_code and "torch" in sys.modules:
             torch = sys.modules["torch"]
             _intercept(stack, torch, _TORCH_FUNCTIONS, _guarded_tensor)
@@ -71,10 +73,13 @@ def _mallopt() -> Any:
 class _Switch:
     """An attribute that is the real function for the libraries, and a guarding one for others."""
 
-    def __init__(self, real: Any, guarded: Callable[[Arena, Any], Any]) -> None:
+    def __init__(self, real: Any, guarded: Callable[[Arena, Any, bool], Any]) -> None:
+        filled = "empty" not in real.__name__
+
         def guarding(*arguments: Any, **keywords: Any) -> Any:
             fresh = real(*arguments, **keywords)
-            return guarded(_active[-1], fresh) if _active and "out" not in keywords else fresh
+            wanted = _active and "out" not in keywords
+            return guarded(_active[-1], fresh, filled) if wanted else fresh
 
         self._real = real
         self._guarding = guarding
@@ -102,15 +107,18 @@ def _switching(base: type, functions: tuple[tuple[str, Any], ...], guarded: Any)
     return type("module", (base,), {name: _Switch(real, guarded) for name, real in functions})
 
 
-def _guarded_array(arena: Arena, fresh: Any) -> Any:
+def _guarded_array(arena: Arena, fresh: Any, filled: bool) -> Any:
     if type(fresh) is not np.ndarray or fresh.dtype.name not in DTYPES or not fresh.size:
         return fresh
     strides = tuple(stride // fresh.itemsize for stride in fresh.strides)
     placement = Placement(fresh.shape, strides, 0, fresh.size).with_bands()
-    return arena.watch_array(FRESH, arena.storage(FRESH, fresh.dtype, placement), placement)
+    array = arena.watch_array(FRESH, arena.storage(FRESH, fresh.dtype, placement), placement)
+    if filled:
+        array[...] = fresh
+    return array
 
 
-def _guarded_tensor(arena: Arena, fresh: Any) -> Any:
+def _guarded_tensor(arena: Arena, fresh: Any, filled: bool) -> Any:
     torch = sys.modules["torch"]
     real = type(fresh) is torch.Tensor and fresh.layout == torch.strided and not fresh.is_meta
     transformed = getattr(torch._C, "_are_functorch_transforms_active", bool)()
@@ -120,6 +128,8 @@ def _guarded_tensor(arena: Arena, fresh: Any) -> Any:
     span = sum((size - 1) * stride for size, stride in zip(fresh.shape, fresh.stride())) + 1
     placement = Placement(tuple(fresh.shape), fresh.stride(), 0, span)
     tensor = guarded_tensor(arena, FRESH, placement, dtype, fresh.device)
+    if filled:
+        tensor.copy_(fresh.detach())
     return tensor.requires_grad_(fresh.requires_grad)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Protoco
 
 import numpy as np
 
-from conformance.model.dtypes import carrier, poison, stored_type
+from conformance.model.dtypes import carrier, decoded, poison, stored_type
 from conformance.model.outer import Outer
 from conformance.model.replies import FRESH
 from conformance.worker.views import Placement
@@ -63,10 +63,13 @@ class Arena:
         self.variant = 0
         # Whether its arrays may be too large to copy.
         self.lean = False
+        # The roles of the arguments whose values this call has changed.
+        self.changed: list[str] = []
 
     def begin(self, unpoisoned: Collection[str], variant: int = 0, lean: bool = False) -> None:
         """Start a call. Scratch space that the adapter has kept stays under guard."""
         self._unpoisoned, self.variant, self.lean = unpoisoned, variant, lean
+        self.changed = []
         self._guards = [(guard, owner) for guard, owner in self._guards if owner() is not None]
 
     def pattern(self, buffer: str, dtype: str) -> int:
@@ -119,6 +122,17 @@ class Arena:
         found = [(guard, owner, guard.trespass()) for guard, owner in self._guards]
         self._guards = [(g, owner) for g, owner, text in found if not text and owner is not _nobody]
         return [text for _, _, text in found if text]
+
+
+def has_changed(before: Array | Outer, after: Array) -> bool:
+    """`after` may hold bfloat16 in any of its forms."""
+    if after.shape != before.shape:
+        return True
+    stored = after.view(stored_type(after.dtype.name))
+    if isinstance(before, Outer):
+        return bool(before.mismatch(stored, 0))
+    values = decoded(stored)
+    return not (np.array_equal(before, values) or np.array_equal(before, values, equal_nan=True))
 
 
 def _aligned(size: int, dtype: Any) -> Array:

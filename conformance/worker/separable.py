@@ -12,7 +12,7 @@ from conformance.model.outer import Outer
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
-# An argument of up to this many elements is built whole, and is checked for changes afterwards.
+# An argument of up to this many elements is built whole.
 SMALL = 1 << 20
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
 import platform
 from dataclasses import replace
@@ -15,13 +14,14 @@ import numpy as np
 from conformance.model.adapter import SLIPS, Adapter, Fault, Inexpressible, NotChecked, Unsupported
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES, carrier
-from conformance.model.operations import FORWARD, OPERATIONS, Operation
+from conformance.model.operations import OPERATIONS, Operation
 from conformance.model.outer import Outer
 from conformance.model.replies import Reply
 from conformance.worker import separable
 from conformance.worker.errors import explain
 from conformance.worker.fresh import poisoned
-from conformance.worker.guards import Arena
+from conformance.worker.guards import Arena, has_changed
+from conformance.worker.methods import operations_of
 from conformance.worker.views import place_canonical
 from conformance.worker.wire import NUMERIC_KINDS
 
@@ -34,15 +34,7 @@ _QUITTING = ("BdbQuit", "Exit")
 
 def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
     """What the host needs to know of a started adapter."""
-    operations = [name for name in OPERATIONS if _implements(adapter, name)]
-    if FORWARD.name not in operations:
-        raise TypeError(f"{type(adapter).__name__} has no forward method")
-    for name in (name for name in operations if not adapter._is_built_in(name)):
-        try:
-            inspect.signature(getattr(adapter, name)).bind("conv", *OPERATIONS[name].arguments)
-        except TypeError:
-            wanted = list(inspect.signature(getattr(Adapter, name)).parameters)
-            raise TypeError(f"{name} must take the arguments {wanted}") from None
+    operations = operations_of(adapter)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     versions = {"python": platform.python_version(), "numpy": np.__version__, **adapter.versions()}
     for package in packages:
@@ -53,14 +45,9 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "versions": {str(name): str(version) for name, version in versions.items()},
         "threads": adapter.threads() or cores,
         "separable": True,
+        "guarded": adapter._shares_guards,
         **adapter._introduction(),
     }
-
-
-def _implements(adapter: Adapter, name: str) -> bool:
-    if getattr(adapter, name) is None:
-        return False
-    return getattr(type(adapter), name) is not getattr(Adapter, name)
 
 
 def answer(
@@ -106,7 +93,11 @@ def _replied(call: Callable[[], Reply]) -> Reply:
     try:
         return call()
     except Unsupported as error:
-        facts = {"outside_scope": True} if isinstance(error, Inexpressible) else {}
+        facts = (
+            {"outside_scope": True, "kind": "inexpressible"}
+            if isinstance(error, Inexpressible)
+            else {}
+        )
         return Reply("unsupported", str(error)[:2000] or "no reason given", facts=facts)
     except Fault as error:
         return Reply("fault", str(error)[:2000])
@@ -136,7 +127,7 @@ def _perform(
     def placed(role: str, array: Array) -> Array:
         # A built-in method copies its arguments into guarded memory of the framework's.
         if adapter._is_built_in(operation.name):
-            return array.copy()
+            return array
         memory = conv.memory.get(role, "contiguous")
         return arena.place(role, array, place_canonical(array.shape, memory))
 
@@ -146,11 +137,7 @@ def _perform(
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
         return Reply("ok", shape=shape)
-    changed = [
-        role
-        for role, before, after in zip(operation.arguments, arrays, given)
-        if before is not None and after is not None and not _same(before, after)
-    ]
+    changed = _changed(adapter, operation, arrays, given)
     results = [a if a is None else _carried(a) for a in _results(operation, returned)]
     return Reply("ok", arrays=results, changed=changed)
 
@@ -174,17 +161,19 @@ def _perform_separable(
     given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arguments)]
     with poisoned(arena, users_code=adapter._users_code):
         results = _results(operation, getattr(adapter, operation.name)(conv, *given))
-    changed = [
-        role
-        for role, before, after in zip(operation.arguments, arguments, given)
-        if before and before.size <= separable.SMALL and before.mismatch(after, 0)  # type: ignore[arg-type]
-    ]
+    changed = _changed(adapter, operation, arguments, given)
     findings = separable.findings(expected, results, factors["bounds"])
     return Reply("ok", changed=changed, facts={"findings": findings})
 
 
-def _same(one: Array, other: Array) -> bool:
-    return np.array_equal(one, other) or np.array_equal(one, other, equal_nan=True)
+def _changed(
+    adapter: Adapter, operation: Operation, before: Sequence[Any], after: Sequence[Any]
+) -> list[str]:
+    """A built-in method works on copies, and tells the arena what became of them."""
+    copies = arena_of(adapter).changed
+    pairs = [] if adapter._is_built_in(operation.name) else zip(operation.arguments, before, after)
+    own = [role for role, old, new in pairs if old is not None and has_changed(old, new)]
+    return list(dict.fromkeys([*own, *copies]))
 
 
 def _results(operation: Operation, returned: Any) -> list[Array | None]:

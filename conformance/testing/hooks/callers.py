@@ -18,6 +18,15 @@ def package(frame: FrameType) -> str:
 
 def calling_function(*libraries: str) -> str:
     """The name of the innermost function that is neither ours nor one of these libraries'."""
-    outside = (f for f in frames() if package(f) not in ("conformance", "contextlib", *libraries))
+    outside = (
+        f
+        for f in frames()
+        if package(f) not in ("conformance", "contextlib", "threading", *libraries)
+    )
     name = next((frame.f_code.co_name for frame in outside), "")
     return name if name.isidentifier() else "conv"
+
+
+def frames_of(library: str) -> dict[str, FrameType]:
+    """The library's functions that are running, by name, from the innermost outwards."""
+    return {frame.f_code.co_name: frame for frame in frames() if package(frame) == library}

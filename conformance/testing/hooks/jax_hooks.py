@@ -2,33 +2,52 @@
 
 import contextlib
 from typing import Any
+from unittest import mock
 
 import jax
 
-from conformance.model.geometry import named_padding, span
-from conformance.testing.callers import calling_function, frames, package
-from conformance.testing.capturing import Captured, Unstatable
+from conformance.model.geometry import span
+from conformance.testing.hooks import Keys, Unstatable, Watcher, with_same_named
+from conformance.testing.hooks.callers import calling_function, frames, frames_of, package
+
+_GRADIENT_RULES = {
+    "_conv_general_dilated_transpose_lhs": "grad_input",
+    "_conv_general_dilated_transpose_rhs": "grad_kernel",
+}
 
 
-def install(seen: Captured, stack: contextlib.ExitStack) -> None:
+def watch_kernels(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     primitive = jax.lax.conv_general_dilated_p
     bind = primitive.bind
 
     def watched(x: Any, w: Any, **parameters: Any) -> Any:
-        result = bind(x, w, **parameters)
-        inside = [frame.f_code.co_name for frame in frames() if package(frame) == "jax"]
+        running = frames_of("jax")
+        for rule in running.keys() & _GRADIENT_RULES.keys():
+            watcher.computing(_differentiated(running[rule].f_locals), [_GRADIENT_RULES[rule]])
         # The rules for gradients and vmap bind it too, and so does the replay of a trace.
+        inside = list(running)
         by_a_rule = any(name.startswith("_conv_general_dilated_") for name in inside)
-        if inside[:1] == ["conv_general_dilated"] and not by_a_rule:
-            name, bias = _layer()
-            transposed = "conv_transpose" in inside[:3]
-            seen._add(name, lambda: _keys(x, w, parameters, transposed) | {"bias": bias})
+        if inside[:1] != ["conv_general_dilated"] or by_a_rule:
+            return bind(x, w, **parameters)
+        transposed = "conv_transpose" in inside[:3]
+        watcher.computing(lambda: _keys(x, w, parameters, transposed), ["output"])
+        result = bind(x, w, **parameters)
+        name, bias = _layer()
+        watcher.called(name, lambda: _keys(x, w, parameters, transposed) | {"bias": bias})
         return result
 
-    primitive.bind = watched
-    stack.callback(setattr, primitive, "bind", bind)
+    stack.enter_context(mock.patch.object(primitive, "bind", watched))
+
+
+def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     # A function that is already compiled would not be traced again.
     jax.clear_caches()
+
+
+def _differentiated(arguments: dict[str, Any]) -> Keys:
+    """The convolution that a gradient's rule was called for."""
+    x, w = (getattr(arguments[name], "aval", arguments[name]) for name in ("lhs", "rhs"))
+    return lambda: _keys(x, w, arguments, transposed=False)
 
 
 def _layer() -> tuple[str, bool]:
@@ -58,9 +77,6 @@ def _keys(x: Any, w: Any, given: dict[str, Any], transposed: bool) -> dict[str, 
             raise Unstatable("a case cannot have both lhs_dilation and window_strides")
         stride = list(given["lhs_dilation"])
         padding = [[k - 1 - a, k - 1 - b] for k, (a, b) in zip(spans, padding, strict=True)]
-    same = [
-        list(named_padding("same", transposed, *a)) for a in zip(size, spans, stride, strict=True)
-    ]
     keys = {
         "op": "conv_transpose" if transposed else "conv",
         "batch": batch,
@@ -71,11 +87,11 @@ def _keys(x: Any, w: Any, given: dict[str, Any], transposed: bool) -> dict[str, 
         "kernel": kernel,
         "stride": stride,
         "dilation": dilation,
-        "padding": "same" if padding == same and any(map(any, same)) else padding,
+        "padding": padding,
         "dtype": x.dtype.name,
         "layout": "channels_last" if data[1] == x.ndim - 1 else "native",
     }
     if list(filters[2:]) == sorted(filters[2:]) and 1 <= len(size) <= 3:
         letters = dict(zip(filters, "OI" + "DHW"[-len(size) :], strict=True))
         keys["kernel_layout"] = "".join(letters[axis] for axis in sorted(letters))
-    return keys
+    return with_same_named(keys)

@@ -5,66 +5,68 @@ import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import keras
 
 from conformance.model.geometry import span
-from conformance.testing.callers import calling_function, frames
-from conformance.testing.capturing import Captured, Unstatable
+from conformance.testing.hooks import Unstatable, Watcher
+from conformance.testing.hooks.callers import calling_function, frames
 
 _FUNCTIONS = ("conv", "depthwise_conv", "separable_conv", "conv_transpose")
 
 
-def install(seen: Captured, stack: contextlib.ExitStack) -> None:
+def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     from keras.src import backend
 
     # Releases keep these functions in one of two places.
     functions = backend.nn if hasattr(backend, "nn") else backend.ops.nn
     for name in _FUNCTIONS:
-        real = getattr(functions, name)
-        setattr(functions, name, _watched(seen, name, real))
-        stack.callback(setattr, functions, name, real)
+        watched = _watched(watcher, name, getattr(functions, name))
+        stack.enter_context(mock.patch.object(functions, name, watched))
 
 
-def _watched(seen: Captured, function: str, real: Callable[..., Any]) -> Callable[..., Any]:
+def _watched(watcher: Watcher, function: str, real: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(real)
     def watched(*arguments: Any, **keywords: Any) -> Any:
-        seen._muted += 1
-        try:
+        with watcher.muted():
             result = real(*arguments, **keywords)
-        finally:
-            seen._muted -= 1
         bound = inspect.signature(real).bind(*arguments, **keywords)
         bound.apply_defaults()
         # Keras finds the shape of a custom layer's output by running it on made-up sizes.
         if not any(frame.f_code.co_name == "compute_output_spec" for frame in frames()):
-            _record(seen, function, dict(bound.arguments), result)
+            _record(watcher, function, dict(bound.arguments), result)
         return result
 
     return watched
 
 
-def _record(seen: Captured, function: str, given: dict[str, Any], result: Any) -> None:
+def _record(watcher: Watcher, function: str, given: dict[str, Any], result: Any) -> None:
     owners = (frame.f_locals.get("self") for frame in frames())
     layer = next((owner for owner in owners if isinstance(owner, keras.layers.Layer)), None)
     name = layer.name if layer else calling_function("keras")
-    bias = bool(getattr(layer, "use_bias", False))
+    bias = {"bias": bool(getattr(layer, "use_bias", False))}
+    mixed = {}
+    dtype = keras.backend.standardize_dtype(result.dtype)
+    if layer and layer.variable_dtype == "float32" and layer.compute_dtype == dtype != "float32":
+        mixed = {"dtype": "float32", "autocast": dtype}
     if function != "separable_conv":
         causal = getattr(layer, "padding", None) == "causal"
-        seen._add(name, lambda: _keys(function, given, result, causal) | {"bias": bias})
+        watcher.called(name, lambda: _keys(function, given, result, causal) | bias | mixed)
         return
 
     def depthwise() -> dict[str, Any]:
-        return _keys("depthwise_conv", given | {"kernel": given["depthwise_kernel"]}, result)
+        kernel = {"kernel": given["depthwise_kernel"]}
+        return _keys("depthwise_conv", given | kernel, result) | mixed
 
     def pointwise() -> dict[str, Any]:
         *_, inputs, outputs = map(int, given["pointwise_kernel"].shape)
         kept = {key: depthwise()[key] for key in ("batch", "dtype", "layout")}
         sizes = {"in_channels": inputs, "out_channels": outputs, "input": _sizes(result, given)[2]}
-        return kept | sizes | {"kernel": 1, "padding": "valid", "bias": bias}
+        return kept | sizes | {"kernel": 1, "padding": "valid"} | bias | mixed
 
-    seen._add(f"{name}.depthwise", depthwise)
-    seen._add(f"{name}.pointwise", pointwise)
+    watcher.called(f"{name}.depthwise", depthwise)
+    watcher.called(f"{name}.pointwise", pointwise)
 
 
 def _channels_last(given: dict[str, Any]) -> bool:

@@ -1,0 +1,77 @@
+"""Stops a subject from making a framework call that is known to crash or hang this process."""
+
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from conformance.checks.values import LEFT_OUT
+from conformance.model.adapter import Adapter
+from conformance.model.conv import Conv
+from conformance.model.replies import Reply
+from conformance.oracle.definition import Array
+from conformance.running.in_process import InProcess
+from conformance.spec import spelling
+from conformance.spec.case import Case
+from conformance.spec.known_issues import KnownIssue
+from conformance.spec.resolve import resolve
+from conformance.spec.source import Problem
+from conformance.testing.hooks import Keys, Unstatable, Watcher, hooks_of
+
+# The known issue by which the framework may crash or hang while it computes these checks, if any.
+FatalIssue = Callable[[Case, Collection[str]], KnownIssue | None]
+
+
+class _Stopped(Exception):
+    pass
+
+
+class CrashGuard(InProcess, Watcher):
+    """An executor in this process that answers `unsupported` in place of such a call."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        InProcess.__init__(self, adapter)
+        Watcher.__init__(self)
+        self._fatal: FatalIssue = lambda case, checks: None
+        self._cases: dict[str, Case | None] = {}
+        self._stopped: KnownIssue | None = None
+        # The case that is running. It stands in for the calls that the hooks cannot state or see.
+        self.case: Case | None = None
+        self._blind = False
+
+    def watch(self, fatal: FatalIssue, stack: contextlib.ExitStack) -> None:
+        self._fatal = fatal
+        for backend in self.about.underneath[:1]:
+            hooks_of(backend.partition("-")[0]).watch_kernels(self, stack)
+
+    def call(
+        self, request: str, conv: Conv, arrays: Sequence[Array | None] = (), **details: Any
+    ) -> Reply:
+        issue = self._stopped = None
+        if self._blind and self.case and arrays:
+            issue = self._fatal(self.case, self.case.checks)
+        if not issue:
+            reply = super().call(request, conv, arrays, **details)
+            # TorchScript and others turn the exception into one of their own.
+            if reply.ok or not (issue := self._stopped):
+                return reply
+        text = f"left out, as it makes a call on which the framework may crash or hang: {issue.id}"
+        return Reply("unsupported", text, facts={"outside_scope": True, "kind": LEFT_OUT})
+
+    def cannot_see(self, what: str) -> None:
+        self._blind = True
+
+    def computing(self, keys: Keys, checks: Collection[str]) -> None:
+        case = self._stated(keys) or self.case
+        if case and (issue := self._fatal(case, checks)):
+            self._stopped = issue
+            raise _Stopped(issue.id)
+
+    def _stated(self, keys: Keys) -> Case | None:
+        try:
+            given = keys()
+            if (text := repr(given)) not in self._cases:
+                self._cases[text] = resolve(spelling.keys(given))
+        except (Problem, Unstatable, ArithmeticError, LookupError, ValueError):
+            # An invalid request must reach the framework, whose refusal is what is checked.
+            return None
+        return self._cases[text]

@@ -1,0 +1,3 @@
+backends:
+  mine: {adapter: "../../planted.py:ByBatch"}
+  forward: {adapter: "../../planted.py:ForwardOnly"}

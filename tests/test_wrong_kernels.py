@@ -1,0 +1,238 @@
+"""Wrong kernels do not pass, and no case is left out in silence."""
+
+import ctypes
+import os
+import sys
+
+import jax
+import numpy as np
+import pytest
+import tensorflow as tf
+import torch
+import torch.nn.functional as F
+from conformance.backends.jax_adapter import JaxAdapter
+from conformance.backends.torch_adapter import TorchAdapter
+from harness import ORDINARY, failing, make_case, python, try_case, write_cases
+from hidden_torch_faults import CustomOp, raw
+from planted import ForwardOnly
+from reference import Reference
+
+from conformance.running import memory
+from conformance.spec import known_issues
+from conformance.testing import assert_conforms, asserting
+
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
+POINTWISE = {"in_channels": 8, "out_channels": 16, "input": [8, 8], "kernel": 1, "stride": 2}
+# oneDNN overruns its workspace in this case's kernel gradient, with any vector width.
+OVERRUN = POINTWISE | {"in_channels": 4, "layout": "NHWC"}
+
+
+def doubled(convolve):
+    def subject(x, w, b, stride):
+        if w.requires_grad:
+            w.register_hook(lambda dw: 2 * dw)
+        return convolve(x, w, b, stride)
+
+    return subject
+
+
+def by_hand(x, w, b, stride):
+    return torch.einsum("nchw,oc->nohw", x[:, :, :: stride[0], :: stride[1]], w[:, :, 0, 0])
+
+
+@pytest.mark.parametrize(("convolve", "case"), [(F.conv2d, POINTWISE), (by_hand, OVERRUN)])
+def test_a_case_runs_unless_the_subject_makes_the_fatal_call(convolve, case):
+    with pytest.raises(AssertionError, match="scaled by 2"):
+        assert_conforms(doubled(convolve), like=F.conv2d, cases=case)
+
+
+def in_channels_last(x, w, b, stride):
+    return F.conv2d(x.contiguous(memory_format=torch.channels_last), w, b, stride)
+
+
+@pytest.mark.parametrize(
+    ("subject", "layout"),
+    [
+        (F.conv2d, "NHWC"),
+        (in_channels_last, "NCHW"),
+        (lambda x, w, b, stride: CustomOp().convolve(make_case(**OVERRUN).conv, x, w, b), "NHWC"),
+    ],
+    ids=["itself", "choosing the layout", "in float64"],
+)
+def test_only_the_fatal_call_is_left_out_and_that_is_said(subject, layout, capsys):
+    (result,) = assert_conforms(subject, like=F.conv2d, cases=OVERRUN | {"layout": layout})
+    found = {name: check.verdict for name, check in result.checks.items()}
+    fatal = subject in (F.conv2d, in_channels_last)
+    assert found["output"] == found["grad_input"] == "pass"
+    assert found["grad_kernel"] == ("unsupported" if fatal else "pass")
+    assert ("onednn-pointwise-overrun" in capsys.readouterr().err) == fatal
+
+
+@pytest.mark.parametrize(
+    ("like", "backend", "seen"),
+    [(tf.nn.conv2d, "tensorflow*", "tensorflow"), (jax.lax.conv_general_dilated, "jax", "jaxlib")],
+)
+def test_the_fatal_call_is_seen_in_other_frameworks(like, backend, seen, tmp_path, monkeypatch):
+    (tmp_path / "planted.yaml").write_text(
+        f"{{title: t, description: d, seen: [{seen}==0], witness: {{backend: jax, case: "
+        f"{{input: 1, kernel: 1}}}}, applies: [{{backend: '{backend}', when: {{batch: 2, kernel: "
+        "[[3, 2]], out_channels: 4}, checks: [grad_kernel], verdicts: [crash]}]}"
+    )
+    record = known_issues.read_record(tmp_path / "planted.yaml")
+    monkeypatch.setattr(asserting, "built_in_records", lambda: [record])
+    results = assert_conforms(like, like=like, cases=ORDINARY | {"matrix": {"batch": [2, 3]}})
+    assert [r.checks["output"].verdict for r in results] == ["pass", "pass"]
+    assert [r.checks["grad_kernel"].verdict for r in results] == ["unsupported", "pass"]
+
+
+def test_the_slow_cases_of_ones_own_file_run(tmp_path):
+    cases = {"name": "a", **ORDINARY}, {"name": "b", **ORDINARY, "stride": 2, "tags": ["slow"]}
+    assert (
+        len(assert_conforms(Reference(), cases=write_cases(tmp_path / "a.conv.yaml", *cases))) == 2
+    )
+
+
+def test_a_method_that_is_set_on_the_instance_is_used():
+    class Late(ForwardOnly):
+        def __init__(self):
+            self.backward = lambda conv, x, w, b, dy: (0 * x, 0 * w, None)
+
+    class LateOp(TorchAdapter):
+        def __init__(self):
+            super().__init__()
+            self.convolve = lambda conv, x, w, b: -F.conv2d(x, w, b)
+
+    assert failing(try_case(Late(), make_case(**ORDINARY))) == {"grad_input", "grad_kernel"}
+    assert "output" in failing(try_case(LateOp(), make_case(**ORDINARY)))
+
+
+@pytest.mark.parametrize(
+    ("base", "name", "meant"),
+    [
+        *((ForwardOnly, n, "backward") for n in ("backwards", "Backward", "backprop", "bwd")),
+        (ForwardOnly, "secondorder", "second_order"),
+        (ForwardOnly, "expected_gradient", "expected_gradients"),
+        (JaxAdapter, "convolution", "convolve"),
+    ],
+)
+def test_a_near_miss_of_a_methods_name_is_an_error(base, name, meant):
+    adapter = type("Mine", (base,), {name: lambda self, conv, x, w, b, dy=None: None})
+    with pytest.raises(TypeError, match=f"has the method {name}; did you mean {meant}"):
+        assert_conforms(adapter, cases=ORDINARY)
+
+
+def test_a_helper_with_a_similar_name_is_no_error():
+    class Mine(ForwardOnly):
+        def forward_one(self, conv, x, w, b): ...
+
+        def backward_input(self, conv, w, dy): ...
+
+    assert assert_conforms(Mine, cases=ORDINARY)[0].verdict == "pass"
+
+
+def test_running_out_of_memory_erases_no_failure(monkeypatch):
+    class Mine(Reference):
+        def y(self, *arguments):
+            return -super().y(*arguments)
+
+        def backward(self, *_):
+            raise MemoryError
+
+    monkeypatch.setattr(memory, "HEAVY", 1)
+    with pytest.raises(AssertionError, match="output fail in 1 case"):
+        assert_conforms(Mine, cases=ORDINARY | {"data": "separable"})
+
+
+@pytest.mark.parametrize("autocast", [None, "bfloat16"])
+def test_opt_in_forgives_only_what_autocast_causes(autocast):
+    def broken(x, w, b):
+        raise RuntimeError("planted")
+
+    def float32_only(x, w, b):
+        y = F.conv2d(x, w, b)
+        assert y.dtype == x.dtype
+        return y
+
+    cases = [ORDINARY | {"autocast": autocast, "tags": "opt-in"}, ORDINARY | {"batch": 1}]
+    with pytest.raises(AssertionError, match="fails 2 of 2"):
+        assert_conforms(broken, like=F.conv2d, cases=cases)
+    first = assert_conforms(float32_only, like=F.conv2d, cases=cases)[0]
+    assert first.verdict == ("unsupported" if autocast else "pass")
+
+
+@pytest.mark.parametrize("overruns", [False, True])
+@pytest.mark.parametrize("make", ["zeros", "zeros_like", "ones", "full", "full_like"])
+def test_filled_buffers_are_guarded_and_keep_their_values(make, overruns):
+    def filled(library, values):
+        shape = [values] if "like" in make else [values.shape]
+        buffer = getattr(library, make)(*shape, *[5] * ("full" in make), dtype=values.dtype)
+        buffer += values - {"z": 0, "o": 1, "f": 5}[make[0]]
+        return buffer
+
+    class InNumpy(Reference):
+        def forward(self, *arguments):
+            y = filled(np, super().forward(*arguments))
+            if overruns:
+                ctypes.c_float.from_address(y.ctypes.data + y.nbytes).value = 0
+            return y
+
+    class InTorch(CustomOp):
+        def y(self, right, x, w):
+            y = filled(torch, right(x, w))
+            if overruns:
+                raw(y, y.numel()).value = 0
+            return y
+
+    case = make_case(**ORDINARY, data="integers", magnitude={})
+    for adapter in InNumpy(), InTorch():
+        assert failing(try_case(adapter, case)) == ({"bounds"} if overruns else set())
+
+
+def test_bounds_does_not_pass_where_no_guard_reaches():
+    class Copies(JaxAdapter):
+        _shares_guards = False
+
+    assert "bounds" not in try_case(Copies(), make_case(**ORDINARY)).checks
+    assert try_case(JaxAdapter(), make_case(**ORDINARY)).checks["bounds"].verdict == "pass"
+
+
+@pytest.mark.parametrize("size", [[7, 6], [1100, 1000]], ids=["small", "large"])
+def test_a_changed_input_fails_at_any_size(size):
+    def scribbles(x, w, b):
+        y = F.conv2d(x.clone(), w, b)
+        x.data[-1, -1, -1, -1] *= 2
+        return y
+
+    case = {"input": size, "kernel": 2, "data": "separable", "wrt": []}
+    with pytest.raises(AssertionError, match="changed the input"):
+        assert_conforms(scribbles, like=F.conv2d, cases=case)
+
+
+def test_a_changed_input_fails_in_tensorflow():
+    def scribbles(x, w):
+        y = tf.nn.conv2d(x, w, 1, "VALID")
+        ctypes.c_float.from_address(np.from_dlpack(x).ctypes.data).value = 7
+        return y
+
+    with pytest.raises(AssertionError, match="changed the input"):
+        assert_conforms(scribbles, like=tf.nn.conv2d, cases=ORDINARY | {"wrt": []})
+
+
+@pytest.mark.parametrize("leave", [lambda: sys.exit(0), lambda: os._exit(0)])
+def test_a_kernel_that_exits_fails(leave):
+    with pytest.raises(AssertionError, match="tried to end the process"):
+        assert_conforms(lambda x, w, b: leave(), like=F.conv2d, cases=ORDINARY)
+
+
+def test_an_exit_from_c_does_not_end_a_script_well(tmp_path):
+    script = (
+        "import ctypes, sys; from conformance import Adapter\n"
+        "from conformance.testing import assert_conforms\n"
+        "class Mine(Adapter):\n"
+        "    def forward(self, conv, x, w, b):\n"
+        "        return ctypes.CDLL(None).exit(0) if sys.argv[1:] else x * w\n"
+        "assert_conforms(Mine, cases={'input': 3, 'kernel': 1})"
+    )
+    assert python("-c", script, cwd=tmp_path).returncode == 0
+    done = python("-c", script, "exit", cwd=tmp_path)
+    assert (done.returncode, "called exit()" in done.stderr) == (1, True)
