@@ -188,7 +188,7 @@ class ResultRecord(_Record):
     def is_known_unsteady(self, check: str) -> bool:
         """Whether an intermittent known issue accounts for what became of this check."""
         record = self.checks.get(check)
-        return self.known_intermittent and (record.known if record else bool(self.known_issue))
+        return self.known_intermittent and bool(self.known_issue or (record and record.known))
 
     def may_flip(self, check: str) -> bool:
         """Whether a known issue lets this check pass on one run and not on the next."""
