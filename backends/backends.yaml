@@ -16,13 +16,13 @@ backends:
     adapter: conformance.backends.torch_adapter:TorchGradOpsAdapter
   torch-compile:
     extends: torch
-    adapter: conformance.backends.torch_compile:TorchCompileAdapter
+    adapter: conformance.backends.torch.compiled:TorchCompileAdapter
   torch-compile-dynamic:
     extends: torch
-    adapter: conformance.backends.torch_compile:TorchDynamicAdapter
+    adapter: conformance.backends.torch.compiled:TorchDynamicAdapter
   torch-onnx:
     extends: torch
-    adapter: conformance.backends.torch_onnx:TorchOnnxAdapter
+    adapter: conformance.backends.torch.exported:TorchOnnxAdapter
     modules: [torch, onnx, onnxscript, onnxruntime]
     packages: [torch, onnx, onnxscript, onnxruntime]
   torch-cuda:
@@ -38,7 +38,7 @@ backends:
     fast_algorithms: false
   torch-compile-cuda:
     extends: torch-cuda
-    adapter: conformance.backends.torch_compile:TorchCompileAdapter
+    adapter: conformance.backends.torch.compiled:TorchCompileAdapter
 
   tensorflow:
     adapter: conformance.backends.tensorflow_adapter:TensorFlowAdapter

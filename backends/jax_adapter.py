@@ -18,10 +18,18 @@ from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.worker.service import arena_of
 
-from .autodiff import BatchingAdapter
-from .calls import B, Call, Name, W, X, padding_of_dilated_input, require_zero_padding
-from .devices import cudnn_version, nvidia_driver
-from .framework import Function, require_dtype
+from .base.autodiff import BatchingAdapter
+from .base.calls import (
+    B,
+    Call,
+    Name,
+    W,
+    X,
+    padding_of_dilated_input,
+    require_zero_padding,
+)
+from .base.devices import cudnn_version, nvidia_driver
+from .base.framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array

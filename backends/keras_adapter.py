@@ -12,14 +12,14 @@ from conformance.model.adapter import Fault, Inexpressible
 from conformance.model.geometry import formula_output, spans
 from conformance.model.layouts import Layouts
 
-from . import listing
-from .calls import Call, padding_name, require_zero_padding
-from .framework import per_case
+from .base import recipes
+from .base.calls import Call, padding_name, require_zero_padding
+from .base.framework import per_case
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
-    from .autodiff import BatchingAdapter as Base
+    from .base.autodiff import BatchingAdapter as Base
 elif keras.backend.backend() == "torch":
     from .torch_adapter import TorchAdapter as Base
 elif keras.backend.backend() == "jax":
@@ -87,7 +87,7 @@ class KerasAdapter(Base):
         y = self.under_policy(conv, x, w, b)
         if keras.backend.standardize_dtype(y.dtype) != conv.autocast:
             raise Fault(
-                f"dtype: under its mixed policy the output is {y.dtype}, not {conv.autocast}"
+                "dtype", f"under its mixed policy the output is {y.dtype}, not {conv.autocast}"
             )
         return keras.ops.cast(y, "float32")
 
@@ -129,15 +129,15 @@ class KerasAdapter(Base):
         weights = "[w, b]" if bias else "[w]"
         return {
             "layer": f"layer = {call}\nlayer.build({self.input_shape(conv)})",
-            "convolve": listing.function(
+            "convolve": recipes.function(
                 "convolve(x, w, b)", f"return layer.stateless_call({weights}, [], x)[0]"
             ),
-            "under_policy": listing.function(
+            "under_policy": recipes.function(
                 "under_policy(x, w, b)",
                 "with keras.StatelessScope(list(zip(layer.trainable_variables, [w, b]))):",
                 "    return layer(x)",
             ),
-            "static_shape": listing.function(
+            "static_shape": recipes.function(
                 "static_shape(x, w, b)", "return layer.compute_output_shape(tuple(x.shape))"
             ),
         }

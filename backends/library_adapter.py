@@ -14,8 +14,8 @@ from conformance.model.problem import problem_fields
 from conformance.model.roles import GRADIENTS, is_wanted
 from conformance.worker.service import arena_of
 
-from .buffers import BufferAdapter, for_any_rank, require_stated_shapes
-from .calls import Call, Description
+from .base.calls import Call, Description
+from .c.buffers import BufferAdapter, for_any_rank, require_stated_shapes
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array, Gradients

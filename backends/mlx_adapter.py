@@ -11,8 +11,8 @@ from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, spatial_letters
 
-from .autodiff import AutodiffAdapter
-from .calls import (
+from .base.autodiff import AutodiffAdapter
+from .base.calls import (
     B,
     Call,
     Name,
@@ -22,7 +22,7 @@ from .calls import (
     require_zero_padding,
     symmetric_padding,
 )
-from .framework import Function, require_dtype
+from .base.framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array

@@ -13,9 +13,9 @@ from conformance.model.roles import GRADIENTS, base, is_wanted
 from conformance.worker.service import arena_of
 from conformance.worker.views import place
 
-from . import dnnl
-from .buffers import BufferAdapter, require_stated_shapes
-from .calls import Call, Description
+from .base.calls import Call, Description
+from .c import dnnl
+from .c.buffers import BufferAdapter, require_stated_shapes
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array, Gradients

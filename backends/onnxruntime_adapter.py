@@ -13,9 +13,9 @@ from conformance.model.dtypes import is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
 
-from . import listing
-from .calls import Call, Name, require_zero_padding
-from .framework import FrameworkAdapter
+from .base import recipes
+from .base.calls import Call, Name, require_zero_padding
+from .base.framework import FrameworkAdapter
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -87,7 +87,7 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         return self.call(conv).run(onnx=onnx, names=names)
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        return {"node": listing.function("node(names)", f"return {self.call(conv)}")}
+        return {"node": recipes.function("node(names)", f"return {self.call(conv)}")}
 
     def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
         return self.graph(self.node(conv, ["x", "w"] if b is None else ["x", "w", "b"]), x, w, b)

@@ -12,10 +12,10 @@ from conformance.model.dtypes import DTYPES, is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
 
-from . import listing
-from .autodiff import AutodiffAdapter
-from .calls import B, Call, Name, W, X, require_symmetric
-from .framework import Function, require_dtype
+from .base import recipes
+from .base.autodiff import AutodiffAdapter
+from .base.calls import B, Call, Name, W, X, require_symmetric
+from .base.framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -95,7 +95,7 @@ class PaddleAdapter(AutodiffAdapter):
         if conv.padding_mode == "zeros":
             return super().written_out(conv, bias)
         line = f"return self.through_layer({self.call(conv)}, x, w, b)"
-        return {"convolve": listing.function("convolve(x, w, b)", line)}
+        return {"convolve": recipes.function("convolve(x, w, b)", line)}
 
     def convert(self, conv: Conv, array: Array) -> Any:
         return paddle.to_tensor(array).astype(conv.dtype)

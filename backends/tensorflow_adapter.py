@@ -17,10 +17,19 @@ from conformance.model.outer import Outer
 from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 
-from . import listing
-from .autodiff import BatchingAdapter, is_mapped
-from .calls import DY, B, Call, Name, W, X, padding_name, require_zero_padding
-from .framework import Function, per_case, require_dtype
+from .base import recipes
+from .base.autodiff import BatchingAdapter, is_mapped
+from .base.calls import (
+    DY,
+    B,
+    Call,
+    Name,
+    W,
+    X,
+    padding_name,
+    require_zero_padding,
+)
+from .base.framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -174,7 +183,7 @@ class TensorFlowAdapter(BatchingAdapter):
 
     def uncopied(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
-        return np.asarray(tensor._numpy())
+        return np.asarray(tensor)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
@@ -378,5 +387,5 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
         return [call.run(tf=tf, x=x, w=w, dy=dy) for call in self.gradient_calls(conv)]
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        direct = listing.function("gradients(x, w, b, dy)", f"return {self.gradient_calls(conv)}")
+        direct = recipes.function("gradients(x, w, b, dy)", f"return {self.gradient_calls(conv)}")
         return {**super().written_out(conv, bias), "gradients": direct}

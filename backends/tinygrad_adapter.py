@@ -13,9 +13,9 @@ from tinygrad import Tensor, dtypes
 from conformance import Conv, Unsupported
 from conformance.model.layouts import Layouts
 
-from .autodiff import AutodiffAdapter
-from .calls import B, Call, Name, W, X, require_zero_padding
-from .framework import Function, require_dtype
+from .base.autodiff import AutodiffAdapter
+from .base.calls import B, Call, Name, W, X, require_zero_padding
+from .base.framework import Function, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array

@@ -16,14 +16,24 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.model.roles import base
-from conformance.worker.fresh import guarded_tensor
+from conformance.worker.allocations import guarded_tensor
 from conformance.worker.service import arena_of
 
-from . import listing
-from .autodiff import BatchingAdapter
-from .calls import DY, B, Call, Name, W, X, padding_name, require_symmetric, symmetric_padding
-from .devices import cudnn_version, nvidia_driver
-from .framework import Function, per_case, require_dtype
+from .base import recipes
+from .base.autodiff import BatchingAdapter
+from .base.calls import (
+    DY,
+    B,
+    Call,
+    Name,
+    W,
+    X,
+    padding_name,
+    require_symmetric,
+    symmetric_padding,
+)
+from .base.devices import cudnn_version, nvidia_driver
+from .base.framework import Function, per_case, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -157,7 +167,7 @@ class TorchAdapter(BatchingAdapter):
         with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
             y = self.convolve(conv, x, w, b)
         if y.dtype != getattr(torch, conv.arithmetic):
-            raise Fault(f"dtype: under autocast the output is {y.dtype}, not {conv.arithmetic}")
+            raise Fault("dtype", f"under autocast the output is {y.dtype}, not {conv.arithmetic}")
         return y.float()
 
     @per_case
@@ -186,9 +196,9 @@ class TorchAdapter(BatchingAdapter):
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
         call = self.call(conv)
         if conv.padding_mode == "zeros":
-            eager = listing.function("eager()", f"return lambda x, w, b: {call}")
+            eager = recipes.function("eager()", f"return lambda x, w, b: {call}")
             return {**super().written_out(conv, bias), "eager": eager}
-        return {"eager": listing.function("eager()", f"return self.with_weights({call})")}
+        return {"eager": recipes.function("eager()", f"return self.with_weights({call})")}
 
     def channels_last(self, conv: Conv, role: str) -> bool:
         if base(role) == "kernel" and conv.kernel_layout != "native":
@@ -364,14 +374,5 @@ class TorchGradOpsAdapter(TorchAdapter):
         return found
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        direct = listing.function("direct_gradients(x, w, dy)", f"return {self.direct_calls(conv)}")
+        direct = recipes.function("direct_gradients(x, w, dy)", f"return {self.direct_calls(conv)}")
         return {**super().written_out(conv, bias), "direct_gradients": direct}
-
-
-def __getattr__(name: str) -> Any:
-    """The first release had TorchCompileAdapter here."""
-    if name != "TorchCompileAdapter":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .torch_compile import TorchCompileAdapter
-
-    return TorchCompileAdapter

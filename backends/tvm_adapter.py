@@ -13,8 +13,8 @@ from conformance import Conv, Unsupported
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 
-from .calls import B, Call, Name, W, X, require_zero_padding
-from .framework import FrameworkAdapter, per_case, require_dtype
+from .base.calls import B, Call, Name, W, X, require_zero_padding
+from .base.framework import FrameworkAdapter, per_case, require_dtype
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array

@@ -19,8 +19,8 @@ HANG_SECONDS = 60
 
 
 def record(name: str, folder: Path) -> None:
-    from conformance.running.requests import arguments
     from conformance.running.runner import Runner, Settings
+    from conformance.running.trials.requests import arguments
     from conformance.spec.config import load_config
     from conformance.spec.loader import load
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
-from conformance.judging.message import case_line
-from conformance.running.answers import solve
+from conformance.report.messages import case_line
+from conformance.running.trials.answers import solve
 from conformance.spec.case import Case
 from conformance.spec.loader import load
 from conformance.spec.resolve import resolve

@@ -80,6 +80,9 @@ def _parser() -> argparse.ArgumentParser:
     repro.add_argument(
         "file", nargs="?", type=Path, metavar="FILE", help="default: the bundled cases"
     )
+    repro.add_argument(
+        "--known-issue", metavar="ID", help="in place of a file: one of those in FINDINGS.md"
+    )
     repro.add_argument("--backend", metavar="B", help=reported)
     repro.add_argument(
         "--out", type=Path, default=Path("repro"), metavar="DIR", help="default: repro"
@@ -162,7 +165,7 @@ def _run(arguments: Arguments) -> int:
 
     from conformance.report.baseline import earlier_baseline, read_baseline
     from conformance.report.outputs import require_junit
-    from conformance.running.selection import choose_backends
+    from conformance.running.backend_choice import choose_backends
     from conformance.spec.config import load_config
 
     config = load_config(arguments.config and Path(arguments.config), Path.cwd())
@@ -202,7 +205,7 @@ def _run(arguments: Arguments) -> int:
 
 
 def _backends(arguments: Arguments) -> int:
-    from conformance.running.listing import availability
+    from conformance.running.availability import availability
     from conformance.spec.config import load_config
 
     config = load_config(arguments.config and Path(arguments.config), Path.cwd())
@@ -214,9 +217,13 @@ def _backends(arguments: Arguments) -> int:
 
 def _repro(arguments: Arguments) -> int:
     from conformance.triage.bench import Bench
-    from conformance.triage.repro import reproduce
+    from conformance.triage.repro import report_known_issue, reproduce
 
     bench = Bench.create(arguments.config, arguments.timeout)
+    if arguments.known_issue and (arguments.file or arguments.k):
+        raise InputError("--known-issue brings its own case, so it takes no file and no -k")
+    if arguments.known_issue:
+        return report_known_issue(bench, arguments.known_issue, arguments.backend, arguments.out)
     return reproduce(
         bench, arguments.file, arguments.k, arguments.backend, arguments.out, 60 * arguments.minutes
     )

@@ -4,10 +4,10 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from conformance.report.features import FEATURES
 from conformance.report.markdown import markdown_text
 from conformance.report.merge import merge
 from conformance.report.overview import Overview
+from conformance.spec.features import heat_rows
 
 INTRODUCTION = """\
 # What each backend supports
@@ -25,7 +25,7 @@ def main(results: Path) -> None:
     print(INTRODUCTION)
     print("| feature |", " | ".join(overview.backends), "|")
     print("|---|" + "--:|" * len(overview.backends))
-    for feature in FEATURES:
+    for feature in heat_rows():
         cells = []
         for name in overview.backends:
             counts = overview.heat.get(feature, {}).get(name, Counter())

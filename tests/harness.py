@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from conformance.judging.tolerance import PLAIN
-from conformance.running.answers import solve
-from conformance.running.in_process import InProcess
-from conformance.running.trial import Trial
+from conformance.running.processes.in_process import InProcess
+from conformance.running.trials.answers import solve
+from conformance.running.trials.data import data_for
+from conformance.running.trials.trial import Trial
 from conformance.spec import spelling
 from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
@@ -32,9 +33,9 @@ def make_case(**keys):
 
 
 def try_case(adapter, case, declared=PLAIN, solution=None):
-    return Trial(
-        case, solution or solve(case, declared=declared), InProcess(adapter), declared
-    ).run()
+    executor = InProcess(adapter)
+    solver = (lambda *_: solution) if solution else solve
+    return Trial(case, data_for(case, declared, executor.about, solver), executor).run()
 
 
 def verdicts(trial):

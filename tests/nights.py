@@ -10,7 +10,7 @@ from reference import Reference
 from conformance import Unsupported
 from conformance.judging.records import BackendRecord, EndRecord, RunRecord
 from conformance.report.tally import outcome
-from conformance.running.in_process import InProcess
+from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
 from conformance.spec.backend import Backend
 

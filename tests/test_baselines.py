@@ -1,4 +1,4 @@
-"""What a baseline excuses, whose lines they are, and how it is written."""
+"""What a baseline matcher, whose lines they are, and how it is written."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ from conformance import Unsupported
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.report.baseline import HEADER, Accepted, Baseline, read_baseline, write_baseline
 from conformance.report.publish import publish
-from conformance.running.in_process import InProcess
+from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
 from conformance.spec.known_issues import read_entry
 from conformance.testing import assert_conforms

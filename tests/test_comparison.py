@@ -270,3 +270,15 @@ def test_static_inference_that_validates_must_refuse_just_what_execution_does(re
     case = make_case(op="conv_transpose", input=[3, 4], kernel=2, stride=2, output_padding=2)
     failed = failing(try_case(Validating({"refuses": refuses}), case))
     assert failed == ({"shape"} if len(refuses) == 1 else set())
+
+
+def test_the_default_data_shows_taps_that_are_summed_in_float16():
+    class HalfSums(Reference):
+        def y(self, conv, x, w, b):
+            y = np.zeros((1, 1, *conv.output), np.float16)
+            for tap in range(conv.kernel[0]):
+                y[..., tap : tap + conv.input[0]] += x * w[..., tap]
+            return y
+
+    case = make_case(op="conv_transpose", input=[3000], kernel=3000, dtype="float16", wrt=[])
+    assert "the sums stop at 2048" in try_case(HalfSums(), case).checks["output"].diagnosis

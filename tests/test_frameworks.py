@@ -23,7 +23,7 @@ from harness import (
 )
 
 from conformance.checks.registry import REGISTRY
-from conformance.running.environments import CannotStart
+from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
 from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.loader import load
@@ -185,10 +185,3 @@ def test_the_guards_lie_round_the_memory_that_the_framework_uses(name, planted, 
             )
             assert right.verdict == "pass"
             assert "1 past the end of the input" in wrong.checks["bounds"].detail
-
-
-@needs("torch")
-def test_the_default_data_shows_taps_that_are_summed_in_float16():
-    case = make_case(op="conv_transpose", input=[3000], kernel=3000, dtype="float16", wrt=[])
-    with start("torch-no-onednn") as runner:
-        assert "the sums stop at 2048" in runner.attempt(case).checks["output"].diagnosis

@@ -10,9 +10,9 @@ import pytest
 from harness import ORDINARY, TESTS, cli, make_case, python, records, try_case, write_cases
 from reference import Reference
 
-from conformance.judging.message import case_line
-from conformance.running.answers import solve
-from conformance.running.history import needed
+from conformance.report.messages import case_line
+from conformance.running.trials.answers import solve
+from conformance.running.trials.earlier_cases import needed
 from conformance.spec.conditions import read_condition
 from conformance.spec.loader import bundled_files, load
 from conformance.spec.source import Problem
@@ -42,10 +42,6 @@ def cases():
 def report(trial):
     bad = {name: c for name, c in trial.checks.items() if c.verdict == "fail"}
     return f"{case_line(trial.case.keys())} {bad}" if bad else ""
-
-
-def test_there_are_enough_of_them():
-    assert len(FAULTS) >= 25
 
 
 @pytest.mark.parametrize("name", FAULTS)

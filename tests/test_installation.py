@@ -21,7 +21,7 @@ HOST_FOLDERS = tuple(
 FURTHER_IMPORTS = {
     "dtypes": ["ml_dtypes"],
     "jax_adapter": ["jax", "jaxlib"],
-    "torch_onnx": ["torch", "onnx", "onnxruntime"],
+    "exported": ["torch", "onnx", "onnxruntime"],
     "onnxruntime_adapter": ["onnx", "onnxruntime"],
     "tvm_adapter": ["tvm", "ml_dtypes"],
 }
@@ -131,9 +131,11 @@ def test_an_unrelated_project_notices_nothing(tmp_path, flags):
 
 @pytest.mark.parametrize("folder", ["conformance/model", "conformance/worker", "backends"])
 def test_worker_code_imports_only_the_standard_library_numpy_and_its_framework(folder):
-    for path in (ROOT / folder).glob("*.py"):
+    for path in (ROOT / folder).rglob("*.py"):
         allowed = {"conformance", "numpy", *sys.stdlib_module_names}
-        allowed |= set(FURTHER_IMPORTS.get(path.stem, [path.stem.partition("_")[0]]))
+        allowed |= set(
+            FURTHER_IMPORTS.get(path.stem, [path.stem.partition("_")[0], path.parent.name])
+        )
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))):
             if isinstance(node, ast.Import):
                 assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path

@@ -7,8 +7,8 @@ import pytest
 from harness import BUILT_IN, ORDINARY, ROOT, make_case, python
 
 from conformance.judging.records import CheckRecord
-from conformance.running.excuses import Excuses
-from conformance.running.executor import About
+from conformance.running.known_issue_matcher import KnownIssueMatcher
+from conformance.running.processes.executor import About
 from conformance.spec.known_issues import RECORDS, built_in_records, read_record
 from conformance.spec.loader import load
 
@@ -28,9 +28,9 @@ def record(tmp_path):
     return read_record(tmp_path / "planted.yaml")
 
 
-def excuses(record, backend="torch", version="2.5.0", **about):
+def matcher(record, backend="torch", version="2.5.0", **about):
     about = About(versions={"torch": version}, **about)
-    return Excuses([record], BUILT_IN.backend(backend), about, ())
+    return KnownIssueMatcher([record], BUILT_IN.backend(backend), about, ())
 
 
 def verdict(word):
@@ -50,19 +50,19 @@ def verdict(word):
 def test_a_record_holds_from_the_release_that_showed_it_until_its_fix(
     record, version, device, holds
 ):
-    found = excuses(record, version=version, device=device)
+    found = matcher(record, version=version, device=device)
     assert bool(found.apply(make_case(**ORDINARY), verdict("fail")).checks) == holds
 
 
 def test_only_the_witness_makes_a_record_stale(record):
-    assert not excuses(record).apply(make_case(**ORDINARY), verdict("pass")).disproved
-    assert excuses(record).apply(record.witness, verdict("pass")).disproved == [record]
+    assert not matcher(record).apply(make_case(**ORDINARY), verdict("pass")).disproved
+    assert matcher(record).apply(record.witness, verdict("pass")).disproved == [record]
     unsteady = dataclasses.replace(record, intermittent=True)
-    assert not excuses(unsteady).apply(record.witness, verdict("pass")).disproved
+    assert not matcher(unsteady).apply(record.witness, verdict("pass")).disproved
 
 
 def test_a_users_adapter_is_not_excused_but_told(record):
-    found = excuses(record, "mine:Adapter", underneath=["torch"])
+    found = matcher(record, "mine:Adapter", underneath=["torch"])
     excused = found.apply(make_case(**ORDINARY), verdict("fail"))
     assert (excused.checks, excused.resembled) == (set(), [record])
 

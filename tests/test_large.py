@@ -26,11 +26,12 @@ from hypothesis import strategies as st
 from reference import Reference
 from size_faults import AXES, HalfCoordinates, Wrapping
 
+from conformance import Unsupported
 from conformance.model.outer import Outer
 from conformance.oracle import differences, separable
 from conformance.oracle.definition import forward
 from conformance.running import memory
-from conformance.running.in_process import InProcess
+from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
 from conformance.spec.backend import Backend
 from conformance.spec.loader import load
@@ -240,3 +241,24 @@ def test_a_numpy_kernel_passes_the_cases_that_need_only_megabytes(tmp_path):
     done = cli("run", "--large", "-k", chosen, f"--backend={REFERENCE}", cwd=tmp_path)
     assert done.returncode == 0, done.output
     assert {result["verdict"] for result in records(tmp_path / "reports/latest")} == {"pass"}
+
+
+def test_a_large_case_asks_for_the_static_shape_too():
+    class Mine(Reference):
+        def output_shape(self, conv, x, w, b):
+            return x.shape
+
+    trial = attempt(Mine(), make_case(**ORDINARY, data="separable"))
+    assert "static inference says [2, 3, 7, 6]" in trial.checks["shape"].detail
+
+
+def test_a_refused_gradient_hides_no_wrong_one_in_a_large_case():
+    class Mine(Reference):
+        def dx(self, *_):
+            raise Unsupported("no")
+
+        def dw(self, *arguments):
+            return -super().dw(*arguments)
+
+    checks = attempt(Mine(), make_case(**ORDINARY, data="separable")).checks
+    assert (checks["grad_input"].verdict, checks["grad_kernel"].verdict) == ("unsupported", "fail")

@@ -12,8 +12,8 @@ import psutil
 import pytest
 from harness import BUILT_IN, ORDINARY, REFERENCE, cli, make_case, needs, write_cases
 
-from conformance.running.environments import CannotStart
 from conformance.running.lineup import Lineup
+from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
 
 pytestmark = [needs("torch"), pytest.mark.skipif(sys.platform != "linux", reason="Linux only")]

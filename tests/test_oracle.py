@@ -14,8 +14,8 @@ from conformance.errors import Unconfirmed
 from conformance.model.dtypes import roundoff
 from conformance.oracle import adjoint, definition, differences
 from conformance.oracle.draws import small_integers
-from conformance.running import answers
-from conformance.running.answers import solve
+from conformance.running.trials import answers
+from conformance.running.trials.answers import solve
 from conformance.spec.loader import load
 from conformance.spec.source import Problem
 
@@ -192,9 +192,9 @@ def test_a_case_is_solved_once_for_all_backends(channels, tmp_path, monkeypatch)
     sizes = {"in_channels": channels, "out_channels": channels, "input": [20, 20]}
     case = make_case(batch=2, **sizes, kernel=3, bias=True)
     shared = answers.Answers(tmp_path / "answers")
-    first = shared.solve(case, False)
+    first = shared.solve(case)
     monkeypatch.setattr(answers, "solve", None)
-    second = shared.solve(case, False)
+    second = shared.solve(case)
     assert second.method == first.method
     for one, other in zip(first.truths, second.truths, strict=True):
         np.testing.assert_equal(vars(one.draw), vars(other.draw))
@@ -205,5 +205,5 @@ def test_the_answers_in_memory_have_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(answers, "_BYTES_OF_ALL", 20_000)
     shared = answers.Answers(tmp_path)
     cases = [make_case(input=[5], kernel=2, seed=seed) for seed in range(10)]
-    kept = [shared.solve(case, False) is shared.solve(case, False) for case in cases]
+    kept = [shared.solve(case) is shared.solve(case) for case in cases]
     assert (kept[0], kept[-1]) == (True, False)

@@ -10,7 +10,7 @@ import pytest
 from harness import BUILT_IN, ORDINARY, ROOT, cli, failing, make_case, python, records
 
 from conformance.errors import InputError
-from conformance.running.environments import CannotStart
+from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
 from conformance.spec.config import load_config
 from conformance.triage.script import write_script

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from harness import ORDINARY, REFERENCE, ROOT, cli, planted, python, records, write_cases
 
-from conformance.report.writer import claim
+from conformance.report.results_file import claim
 from conformance.spec.config import load_config
 
 
@@ -224,8 +224,8 @@ def test_what_a_backend_needs_is_named_without_a_traceback(tmp_path, keys, text)
 def test_a_first_case_that_the_oracle_cannot_solve_leaves_the_run_incomplete(tmp_path):
     (tmp_path / "conftest.py").write_text(
         "from conformance.running import runner\n"
-        "def solve(*_): raise MemoryError\n"
-        "runner.Runner.solve = solve\n"
+        "def solve(*_, **__): raise MemoryError\n"
+        "runner.Answers.solve = solve\n"
     )
     flags = f"--conv-backend={REFERENCE}", "--conv-report=out"
     done = python("-m", "pytest", by_batch(tmp_path, 1), *flags, cwd=tmp_path)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from conformance.model.geometry import same_windows, without_negative_ends
 from conformance.oracle.definition import forward
-from conformance.running.environments import CannotStart
+from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
 
 TRANSPOSED = {"op": "conv_transpose", "kernel": 3}
@@ -78,7 +78,7 @@ def test_a_device_that_is_not_used_stops_the_backend(name, options, text, monkey
 SUBCLASSES = """
 import tensorflow as tf
 from conformance.backends.tensorflow_adapter import TensorFlowAdapter
-from conformance.backends.calls import X, Call
+from conformance.backends.base.calls import X, Call
 class ReturnsItsInput(TensorFlowAdapter):
     def call(self, conv):
         return Call("tf.identity", X)

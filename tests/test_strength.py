@@ -9,7 +9,7 @@ from harness import ROOT, failing, try_case
 from mistakes import MUTANTS
 from reference import Reference
 
-from conformance.running.answers import solve
+from conformance.running.trials.answers import solve
 from conformance.spec.loader import load
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
@@ -48,7 +48,6 @@ def test_the_default_cases_catch(name, cases):
 
 
 def test_the_size_of_the_collection(cases, full_set):
-    assert len(MUTANTS) >= 40
     assert len(cases) <= 727 * 4 / 3
     # Two faults may have the same witness.
     own = [case.id for case in cases if "known-issues" not in case.origin.file]

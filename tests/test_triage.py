@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from packaging.version import Version
 
-from conformance.running.environments import CannotStart, interpreter
+from conformance.running.processes.environments import CannotStart, interpreter
 from conformance.spec.loader import load
 from conformance.triage.bisect import releases_between, search
 

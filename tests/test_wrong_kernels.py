@@ -1,8 +1,11 @@
 """Wrong kernels do not pass, and no case is left out in silence."""
 
 import ctypes
+import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import jax
 import numpy as np
@@ -23,8 +26,7 @@ from conformance.testing import assert_conforms, asserting
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
 POINTWISE = {"in_channels": 8, "out_channels": 16, "input": [8, 8], "kernel": 1, "stride": 2}
-# oneDNN overruns its workspace in this case's kernel gradient, with any vector width.
-OVERRUN = POINTWISE | {"in_channels": 4, "layout": "NHWC"}
+OVERRUN = POINTWISE | {"in_channels": 16, "layout": "NHWC"}
 
 
 def doubled(convolve):
@@ -40,8 +42,24 @@ def by_hand(x, w, b, stride):
     return torch.einsum("nchw,oc->nohw", x[:, :, :: stride[0], :: stride[1]], w[:, :, 0, 0])
 
 
+@pytest.fixture
+def fatal(tmp_path, monkeypatch):
+    """Makes up a known issue by which a framework crashes in the kernel gradient."""
+
+    def plant(backend, package, when):
+        rule = {"backend": backend, "when": when, "checks": ["grad_kernel"], "verdicts": ["crash"]}
+        witness = {"backend": "jax", "case": {"input": 1, "kernel": 1}}
+        keys = {"title": "t", "description": "d", "seen": [f"{package}==0"], "witness": witness}
+        (tmp_path / "planted.yaml").write_text(json.dumps(keys | {"applies": [rule]}))
+        record = known_issues.read_record(tmp_path / "planted.yaml")
+        monkeypatch.setattr(asserting, "built_in_records", lambda: [record])
+
+    plant("torch", "torch", {"kernel": 1, "layout": "channels_last", "dtype": "float32"})
+    return plant
+
+
 @pytest.mark.parametrize(("convolve", "case"), [(F.conv2d, POINTWISE), (by_hand, OVERRUN)])
-def test_a_case_runs_unless_the_subject_makes_the_fatal_call(convolve, case):
+def test_a_case_runs_unless_the_subject_makes_the_fatal_call(convolve, case, fatal):
     with pytest.raises(AssertionError, match="scaled by 2"):
         assert_conforms(doubled(convolve), like=F.conv2d, cases=case)
 
@@ -59,27 +77,21 @@ def in_channels_last(x, w, b, stride):
     ],
     ids=["itself", "choosing the layout", "in float64"],
 )
-def test_only_the_fatal_call_is_left_out_and_that_is_said(subject, layout, capsys):
+def test_only_the_fatal_call_is_left_out_and_that_is_said(subject, layout, capsys, fatal):
     (result,) = assert_conforms(subject, like=F.conv2d, cases=OVERRUN | {"layout": layout})
     found = {name: check.verdict for name, check in result.checks.items()}
-    fatal = subject in (F.conv2d, in_channels_last)
+    stopped = subject in (F.conv2d, in_channels_last)
     assert found["output"] == found["grad_input"] == "pass"
-    assert found["grad_kernel"] == ("unsupported" if fatal else "pass")
-    assert ("onednn-pointwise-overrun" in capsys.readouterr().err) == fatal
+    assert found["grad_kernel"] == ("unsupported" if stopped else "pass")
+    assert ("crash or hang: planted" in capsys.readouterr().err) == stopped
 
 
 @pytest.mark.parametrize(
     ("like", "backend", "seen"),
     [(tf.nn.conv2d, "tensorflow*", "tensorflow"), (jax.lax.conv_general_dilated, "jax", "jaxlib")],
 )
-def test_the_fatal_call_is_seen_in_other_frameworks(like, backend, seen, tmp_path, monkeypatch):
-    (tmp_path / "planted.yaml").write_text(
-        f"{{title: t, description: d, seen: [{seen}==0], witness: {{backend: jax, case: "
-        f"{{input: 1, kernel: 1}}}}, applies: [{{backend: '{backend}', when: {{batch: 2, kernel: "
-        "[[3, 2]], out_channels: 4}, checks: [grad_kernel], verdicts: [crash]}]}"
-    )
-    record = known_issues.read_record(tmp_path / "planted.yaml")
-    monkeypatch.setattr(asserting, "built_in_records", lambda: [record])
+def test_the_fatal_call_is_seen_in_other_frameworks(like, backend, seen, fatal):
+    fatal(backend, seen, {"batch": 2, "kernel": [[3, 2]], "out_channels": 4})
     results = assert_conforms(like, like=like, cases=ORDINARY | {"matrix": {"batch": [2, 3]}})
     assert [r.checks["output"].verdict for r in results] == ["pass", "pass"]
     assert [r.checks["grad_kernel"].verdict for r in results] == ["unsupported", "pass"]
@@ -236,3 +248,23 @@ def test_an_exit_from_c_does_not_end_a_script_well(tmp_path):
     assert python("-c", script, cwd=tmp_path).returncode == 0
     done = python("-c", script, "exit", cwd=tmp_path)
     assert (done.returncode, "called exit()" in done.stderr) == (1, True)
+
+
+def test_numpy_and_torch_are_changed_only_for_the_call_and_its_threads():
+    def allocate():
+        return np.zeros(3).base is not None
+
+    class Mine(Reference):
+        def forward(self, *_):
+            seen.append((allocate(), pool.submit(allocate).result()))
+            with mock.patch.object(np, "zeros"):
+                raise KeyboardInterrupt
+
+    def state():
+        return type(np), type(torch), np.zeros, dict(vars(torch.Tensor))
+
+    seen, before = [], state()
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyboardInterrupt):
+        pool.submit(allocate).result()
+        assert_conforms(Mine, cases=ORDINARY)
+    assert (seen, state()) == ([(True, False)], before)

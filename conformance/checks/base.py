@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
@@ -42,15 +42,32 @@ class Proof:
     words: str
     # Canonical arrays for those two to use, each under its variable's name and with its role.
     arrays: Mapping[str, tuple[str, Array]] = field(default_factory=dict)
+    # Instead of whole arrays: a role, and a few exact values by index. They are called `exact`,
+    # and the role's shape is called `shape`.
+    samples: tuple[str, Mapping[tuple[int, ...], float]] | None = None
     # The result that they call `got`, by its place among the operation's results.
     index: int = 0
-    # Without this there are no `results`, and `fault` makes the calls: `raises(compute)`.
-    computes: bool = True
+    # Which of the functions `static`, `changed` and `raises` they use. With the last there are no
+    # `results`, and `fault` makes the calls: `raises(compute)`.
+    uses: tuple[str, ...] = ()
     # Whether it takes the suite's guards and poison. `fault` may then use their `reply`.
     guarded: bool = False
 
 
-class Examiner(Protocol):
+class Data(Protocol):
+    """A kind of data, as a check sees it."""
+
+    @property
+    def declared(self) -> Arithmetic: ...
+
+    def compare(self, name: str, role: str, truth: Truth, actual: Any) -> Comparison:
+        """`actual` is one of a reply's arrays."""
+
+    def why_unjudged(self, comparisons: Sequence[Comparison]) -> str:
+        """Why it means nothing that a result has passed on every draw, if that is so."""
+
+
+class TrialView(Protocol):
     """A trial, as a check sees it."""
 
     @property
@@ -60,7 +77,7 @@ class Examiner(Protocol):
     def truths(self) -> Sequence[Truth]: ...
 
     @property
-    def declared(self) -> Arithmetic: ...
+    def data(self) -> Data: ...
 
     @property
     def layouts(self) -> Layouts | None:
@@ -94,13 +111,15 @@ class Examiner(Protocol):
         """`ask_each` on the trial's draws. Checks that ask the same share the calls."""
 
     @property
-    def trespass(self) -> Request | None:
-        """The first request that changed a guard band."""
+    def culprits(self) -> dict[str, Request]:
+        """For a check that compares no values, the request on which it failed."""
 
     def under_custom_rule(self, conv: Conv, gradients: Sequence[Array | None]) -> Reply:
         """What the adapter's rule makes of these true gradients."""
 
-    def note(self, check: str, record: CheckRecord, evidence: Comparison | None = None) -> None:
+    def note(
+        self, check: str, record: CheckRecord, evidence: Comparison | Request | None = None
+    ) -> None:
         """Give a verdict. Of several for one check, the first of the worst stands."""
 
     def note_refusal(self, check: str, reply: Reply) -> None:
@@ -110,7 +129,7 @@ class Examiner(Protocol):
         """Whether the reply is a refusal of a request that may be refused."""
 
 
-def draws_of(trial: Examiner, scaled: bool) -> list[Draw]:
+def draws_of(trial: TrialView, scaled: bool) -> list[Draw]:
     return [t.draw if scaled else replace(t.draw, exponents={}) for t in trial.truths]
 
 
@@ -124,8 +143,8 @@ class Check:
     default = False
     # Whether every case has it, unlisted, so that it is no part of any id.
     implicit = False
-    # Its row in the report's heat map, if it has one.
-    feature = ""
+    # What reports call the cases that have it, unless that is every case.
+    label = ""
     # A custom rule says what first-order gradients are, and nothing of other derivatives.
     allows_custom_rule = False
     # Whether a backend must support it throughout its scope.
@@ -151,9 +170,9 @@ class Check:
         """Its exact results by name, for a geometry that need not be the case's."""
         return {}
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         raise NotImplementedError
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         """`evidence` is the comparison that was noted with the record, if one was."""
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """`bounds`: no call changes the guard bands round its operands and its fresh memory."""
 
-from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.model.operations import FORWARD
@@ -17,20 +17,19 @@ class Bounds(Check):
     allows_custom_rule = True
     compares_values = False
 
-    def observe(self, trial: Examiner, request: Request, reply: Reply) -> None:
-        if reply.trespasses:
-            detail = f"{request.operation.name} " + "; and ".join(reply.trespasses)
-            wrote = reply.trespasses[0].startswith("wrote")
-            word = "wrote" if wrote else "read"
-            record = CheckRecord(verdict="fail", kind=f"{word}-outside", detail=detail)
-            record.diagnosis = f"it {word} outside a buffer"
-            trial.note(self.name, record)
+    def observe(self, trial: TrialView, request: Request, reply: Reply) -> None:
+        if reply.out_of_bounds:
+            verb = reply.out_of_bounds[0].verb
+            detail = f"{request.operation.name} " + "; and ".join(map(str, reply.out_of_bounds))
+            record = CheckRecord(verdict="fail", kind=f"{verb}-outside", detail=detail)
+            record.diagnosis = f"it {verb} outside a buffer"
+            trial.note(self.name, record, request)
         elif reply.ok and trial.guarded and not trial.judged(self.name):
             trial.note(self.name, CheckRecord(verdict="pass"))
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
-        assert trial.trespass
-        return Proof(trial.trespass, "reply.trespasses", "*reply.trespasses", guarded=True)
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        request = trial.culprits[self.name]
+        return Proof(request, "reply.out_of_bounds", "*reply.out_of_bounds", guarded=True)
 
 
 BOUNDS = Bounds()

@@ -16,7 +16,7 @@ class Ensemble(ValueCheck):
     operation = OPERATIONS[name]
     parts = ("output", "dx", "dw", "db")
     position = 11
-    feature = "ensemble"
+    label = "ensemble"
     needs = (operation, BACKWARD)
     binds_scope = False
 

@@ -20,7 +20,7 @@ class ForwardMode(ValueCheck):
     name = "forward_mode"
     operation = OPERATIONS[name]
     position = 5
-    feature = "forward mode"
+    label = "forward mode"
 
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
         return {self.name: output_tangent(conv, draw)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.checks.base import Examiner
+from conformance.checks.base import TrialView
 from conformance.checks.values import Result, ValueCheck
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import Diagnosis
@@ -40,7 +40,7 @@ class Gradient(ValueCheck):
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
         return {self.name: gradient(method, conv, self.operand, draw.x, draw.w, draw.dy)}
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         conv = trial.case.conv
         joint = self.replies(trial, conv)[-1]
         divisible = len(conv.wrt) > 1 and joint.status in ("unsupported", "raised", "broken")
@@ -57,7 +57,7 @@ class Gradient(ValueCheck):
         if not explaining:
             trial.note_refusal(self.name, joint)
 
-    def _run_on(self, trial: Examiner, conv: Conv) -> None:
+    def _run_on(self, trial: TrialView, conv: Conv) -> None:
         replies = trial.ask_on_every_draw(BACKWARD, conv)
         if not replies[-1].ok:
             trial.note_refusal(self.name, replies[-1])
@@ -71,12 +71,12 @@ class Gradient(ValueCheck):
             comparisons.append(ruled)
         self.judge(trial, conv, replies, comparisons)
 
-    def _ruled(self, trial: Examiner, comparison: Comparison) -> Comparison | Reply:
+    def _ruled(self, trial: TrialView, comparison: Comparison) -> Comparison | Reply:
         """The comparison with what a custom rule makes of it, or the reply that prevents that."""
         case, truth = comparison.case, comparison.truth
         bounds = {
             check.name: np.broadcast_to(
-                tolerance(case, truth, check.name, check.operand, trial.declared),
+                tolerance(case, truth, check.name, check.operand, trial.data.declared),
                 truth.values[check.name].shape,
             )
             for check in CHECKS
@@ -98,7 +98,7 @@ class Gradient(ValueCheck):
         return replace(comparison, expected=expected, bound=bound)
 
     def diagnose(
-        self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
+        self, trial: TrialView, conv: Conv, comparisons: list[Comparison]
     ) -> Diagnosis | None:
         failed = [comparison for comparison in comparisons if not comparison.passed]
         for other in CHECKS:
@@ -107,7 +107,7 @@ class Gradient(ValueCheck):
                 return Diagnosis("swapped", text)
         return super().diagnose(trial, conv, comparisons)
 
-    def would_pass(self, trial: Examiner, other: Comparison) -> bool:
+    def would_pass(self, trial: TrialView, other: Comparison) -> bool:
         """Whether another gradient's values are right for this one, and too many to be chance."""
         if other.actual is None or self.name not in other.truth.values:
             return False

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.checks import gradients
-from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.checks.output import OUTPUT
 from conformance.checks.values import ValueCheck, values_proof
 from conformance.judging.compare import Comparison
@@ -29,14 +29,14 @@ class NonFinite(Check):
     name = "non_finite"
     operation = BACKWARD
     position = 10
-    feature = "NaN"
+    label = "NaN"
     needs = (FORWARD,)
     allows_custom_rule = True
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         # Where the plain results are wrong, these would only say the same again.
         if trial.verdict in BAD:
             return
@@ -57,7 +57,7 @@ class NonFinite(Check):
             text = "there is no element in which to put a NaN"
             trial.note(self.name, CheckRecord(verdict="unsupported", detail=text))
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         conv = trial.case.conv
         if evidence is None:
             draw = trial.truths[0].draw
@@ -68,20 +68,20 @@ class NonFinite(Check):
         return values_proof(request, check.results(conv)[0].place, evidence)
 
 
-def _calls(trial: Examiner) -> list[tuple[Operation, str]]:
+def _calls(trial: TrialView) -> list[tuple[Operation, str]]:
     """A custom rule may do with a NaN what it likes."""
     if trial.case.conv.wrt and trial.offers(BACKWARD) and not trial.offers(CUSTOM_RULE):
         return [(FORWARD, "input"), (BACKWARD, "input"), (BACKWARD, "cotangent")]
     return [(FORWARD, "input")]
 
 
-def _checks(trial: Examiner, operation: Operation) -> list[ValueCheck]:
+def _checks(trial: TrialView, operation: Operation) -> list[ValueCheck]:
     if operation == FORWARD:
         return [OUTPUT]
     return [check for check in gradients.CHECKS if check.applies(trial.case.conv.wrt)]
 
 
-def _places(trial: Examiner, role: str) -> Iterator[Index]:
+def _places(trial: TrialView, role: str) -> Iterator[Index]:
     """The two elements that lie beside another sample, and one anywhere."""
     shape = trial.case.shape(role)
     if all(shape):
@@ -90,7 +90,7 @@ def _places(trial: Examiner, role: str) -> Iterator[Index]:
         yield tuple(generator(trial.case, "nan", role).integers(shape).tolist())
 
 
-def _marked(trial: Examiner, array: Array, role: str, index: Index) -> Array:
+def _marked(trial: TrialView, array: Array, role: str, index: Index) -> Array:
     marked = np.zeros(array.shape, bool)
     marked[index] = True
     if trial.case.conv.memory.get(role) == "broadcast":
@@ -99,7 +99,7 @@ def _marked(trial: Examiner, array: Array, role: str, index: Index) -> Array:
 
 
 def _compare(
-    trial: Examiner, check: ValueCheck, spoiled: Draw, role: str, actual: Array | None
+    trial: TrialView, check: ValueCheck, spoiled: Draw, role: str, actual: Array | None
 ) -> Comparison:
     conv, truth = trial.case.conv, trial.truths[0]
     plain = check.compare(trial, check.results(conv)[0], truth, actual)

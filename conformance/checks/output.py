@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from conformance.checks.base import Examiner, Proof
+from conformance.checks.base import Proof, TrialView
 from conformance.checks.values import ValueCheck
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
@@ -26,7 +26,7 @@ class Output(ValueCheck):
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
         return {self.name: forward(conv, draw.x, draw.w, draw.b)}
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         request = self.request(trial.case.conv, trial.truths[0].draw)
         if trial.case.expect == "rejected":
             words = "accepted a request that has no meaning, and returned the shape"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.checks.base import Examiner, Request, draws_of
+from conformance.checks.base import Request, TrialView, draws_of
 from conformance.checks.values import ValueCheck
 from conformance.model.conv import Conv
 from conformance.model.operations import BACKWARD, OPERATIONS
@@ -20,7 +20,7 @@ class PerSample(ValueCheck):
     operation = OPERATIONS[name]
     parts = ("output", "dx", "dw", "db")
     position = 8
-    feature = "per sample"
+    label = "per sample"
     needs = (operation, BACKWARD)
     drawn = BACKWARD.arguments
     # An op need not have a batching rule to be right.
@@ -31,7 +31,7 @@ class PerSample(ValueCheck):
         stacked = {"input stack": draw.x[:, None], "cotangent stack": draw.dy[:, None]}
         return Request(self.operation, replace(conv, batch=1), draw.having(stacked))
 
-    def replies(self, trial: Examiner, conv: Conv, scaled: bool = True) -> list[Reply]:
+    def replies(self, trial: TrialView, conv: Conv, scaled: bool = True) -> list[Reply]:
         if not trial.case.conv.batch:
             return [Reply("unsupported", "an empty batch has no sample to map over")]
         return trial.ask_each(self.request(conv, draw) for draw in draws_of(trial, scaled))

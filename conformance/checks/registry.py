@@ -21,6 +21,8 @@ def _found() -> Iterable[Check]:
 
 REGISTRY = {check.name: check for check in sorted(_found(), key=lambda c: (c.position, c.name))}
 DEFAULT_CHECKS = tuple(name for name, check in REGISTRY.items() if check.default)
+# By their rows in the heat map.
+LABELLED = {check.label: name for name, check in REGISTRY.items() if check.label}
 
 
 def applicable(names: Collection[str], wrt: Collection[str]) -> tuple[str, ...]:

@@ -2,27 +2,28 @@
 
 from collections.abc import Collection
 
-from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.checks.values import differ
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD
 from conformance.model.operations import BACKWARD, FORWARD, Operation
+from conformance.model.roles import base
 
 
 class Repeatable(Check):
     name = "repeatable"
     operation = BACKWARD
     position = 7
-    feature = "repeatable"
+    label = "repeatable"
     allows_custom_rule = True
     needs = (FORWARD,)
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         for operation in _operations(trial):
             replies = trial.ask_on_every_draw(operation)
             if not replies[-1].ok:
@@ -31,16 +32,19 @@ class Repeatable(Check):
                     trial.note_refusal(self.name, replies[-1])
                 return
             for truth, first in zip(trial.truths, replies, strict=True):
-                again = trial.ask(Request(operation, trial.case.conv, truth.draw))
+                request = Request(operation, trial.case.conv, truth.draw)
+                again = trial.ask(request)
                 if not again.ok:
                     trial.note_refusal(self.name, again)
                     return
                 results = zip(operation.results, first.arrays, again.arrays, strict=True)
                 differing = [role for role, one, other in results if differ(one, other)]
-                trial.note(self.name, _record(differing))
+                trial.note(self.name, _record(differing), request)
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
-        operation = FORWARD if record.detail.endswith("output") else _operations(trial)[-1]
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
+        operation = _operations(trial)[-1]
+        if record.verdict == "fail" and self.name in trial.culprits:
+            operation = trial.culprits[self.name].operation
         # Sums of integers are exact in any order, so it takes real values where there are any.
         draw = max((truth.draw for truth in trial.truths), key=lambda draw: draw.kind == "real")
         request = Request(operation, trial.case.conv, draw)
@@ -48,14 +52,14 @@ class Repeatable(Check):
         return Proof(request, fault, repr("two calls on the same data gave different bits"))
 
 
-def _operations(trial: Examiner) -> list[Operation]:
+def _operations(trial: TrialView) -> list[Operation]:
     return [FORWARD, BACKWARD] if trial.case.conv.wrt and trial.offers(BACKWARD) else [FORWARD]
 
 
 def _record(differing: list[str]) -> CheckRecord:
     if not differing:
         return CheckRecord(verdict="pass")
-    names = [f"grad_{role.split()[0]}" if "gradient" in role else role for role in differing]
+    names = [role if role == base(role) else f"grad_{base(role)}" for role in differing]
     detail = f"two calls gave different bits in {' and '.join(names)}"
     return CheckRecord(verdict="fail", kind=UNSTABLE.kind, detail=detail, diagnosis=UNSTABLE.text)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conformance.checks.base import Examiner
+from conformance.checks.base import TrialView
 from conformance.checks.forward_mode import output_tangent
 from conformance.checks.values import Result, ValueCheck
 from conformance.judging.compare import Comparison
@@ -19,7 +19,7 @@ class SecondOrder(ValueCheck):
     operation = OPERATIONS[name]
     parts = ("by input", "by kernel", "by cotangent")
     position = 6
-    feature = "second order"
+    label = "second order"
 
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
         # That sum is the product of the output's tangent with dy: two losses like the usual one.
@@ -31,7 +31,7 @@ class SecondOrder(ValueCheck):
         return {result.name: values[result.place] for result in self.results(conv)}
 
     def compare(
-        self, trial: Examiner, result: Result, truth: Truth, actual: Array | None
+        self, trial: TrialView, result: Result, truth: Truth, actual: Array | None
     ) -> Comparison:
         """None stands for zeros."""
         if actual is None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.checks.output import OUTPUT
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
@@ -30,7 +30,7 @@ class Shape(Check):
     def applies(self, wrt: Collection[str]) -> bool:
         return True
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         # Once only, or it would take the blame for damage done by the round before.
         if trial.judged(self.name):
             return
@@ -50,7 +50,7 @@ class Shape(Check):
             text = f"static inference says {said}, but the output has the shape {made}"
             trial.note(self.name, CheckRecord(verdict="fail", kind="static", detail=text))
 
-    def after_refusal(self, trial: Examiner, refusal: Reply) -> None:
+    def after_refusal(self, trial: TrialView, refusal: Reply) -> None:
         """Static inference that validates must not give a shape for what execution refuses."""
         if not (trial.validates_shapes and trial.offers(_STATIC)):
             return
@@ -62,14 +62,15 @@ class Shape(Check):
         elif reply.status in FATAL:
             trial.note_refusal(self.name, replace(reply, text=f"static inference: {reply.text}"))
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         request = Request(FORWARD, trial.case.conv, trial.truths[0].draw)
         if record.kind == _ONE_REFUSES:
             words = '"static inference raises:", raises(static), "execution:", raises(compute)'
-            return Proof(request, "raises(static) != raises(compute)", words, computes=False)
+            fault = "raises(static) != raises(compute)"
+            return Proof(request, fault, words, uses=("static", "raises"))
         if record.kind == "static":
             words = '"static inference says", static(), "but the output has the shape", got.shape'
-            return Proof(request, "static() != got.shape", words)
+            return Proof(request, "static() != got.shape", words, uses=("static",))
         if trial.case.empty:
             return OUTPUT.proof(trial, record, evidence)
         layouts = trial.layouts or Layouts.canonical_for(trial.case.conv)
@@ -85,7 +86,7 @@ def _agrees(static: Sequence[int], real: Sequence[int]) -> bool:
     return all(said in (made, -1) for said, made in zip(static, real, strict=True))
 
 
-def _written(trial: Examiner, shape: Sequence[int]) -> list[int]:
+def _written(trial: TrialView, shape: Sequence[int]) -> list[int]:
     conv = trial.case.conv
     return list(Layouts.of(conv).shape("output", shape) if len(shape) == conv.rank + 2 else shape)
 

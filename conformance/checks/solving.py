@@ -38,9 +38,6 @@ def solve_checks(
 ) -> Solution:
     """With `full`, take per-element differences whatever they cost. With `quiet_sum`, also draw
     integers whose sums are no longer than that."""
-    if case.separable:
-        # Its trial solves one draw at a time.
-        return Solution("separable", [])
     if case.expect == "rejected":
         return Solution("none", [Truth(next(integer_draws(case)), {}, {})])
     checks = [REGISTRY[name] for name in applicable({*names, *DEFAULT_CHECKS}, case.conv.wrt)]

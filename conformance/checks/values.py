@@ -7,26 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from conformance.checks import causes
-from conformance.checks.base import Check, Examiner, Proof, Request
+from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
-from conformance.judging.overflow import with_overflow
 from conformance.judging.records import CheckRecord
-from conformance.judging.tolerance import tolerance
 from conformance.model.conv import Conv
-from conformance.model.replies import Reply
+from conformance.model.replies import UNJUDGED, Reply
 from conformance.model.roles import is_wanted
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw
 from conformance.oracle.magnitudes import Exponents
 from conformance.oracle.truth import Truth
-
-UNJUDGED = "unjudged"
-# The kind of a skip for a case that our own interface cannot put to the kernel.
-INEXPRESSIBLE = "inexpressible"
-# The same for a call that was not made, as it might have ended the caller's process.
-LEFT_OUT = "left-out"
 
 
 class Result(NamedTuple):
@@ -54,10 +46,10 @@ class ValueCheck(Check):
     def request(self, conv: Conv, draw: Draw) -> Request:
         return Request(self.operation, conv, draw)
 
-    def replies(self, trial: Examiner, conv: Conv, scaled: bool = True) -> list[Reply]:
+    def replies(self, trial: TrialView, conv: Conv, scaled: bool = True) -> list[Reply]:
         return trial.ask_on_every_draw(self.operation, conv, scaled)
 
-    def run(self, trial: Examiner) -> None:
+    def run(self, trial: TrialView) -> None:
         replies = self.replies(trial, trial.case.conv)
         if not replies[-1].ok:
             trial.note_refusal(self.name, replies[-1])
@@ -66,7 +58,7 @@ class ValueCheck(Check):
             self.judge(trial, trial.case.conv, replies, self.compare_all(trial, result, replies))
 
     def compare_all(
-        self, trial: Examiner, result: Result, replies: Sequence[Reply]
+        self, trial: TrialView, result: Result, replies: Sequence[Reply]
     ) -> list[Comparison]:
         return [
             self.compare(trial, result, truth, reply.arrays[result.place])
@@ -74,15 +66,13 @@ class ValueCheck(Check):
         ]
 
     def compare(
-        self, trial: Examiner, result: Result, truth: Truth, actual: Array | None
+        self, trial: TrialView, result: Result, truth: Truth, actual: Array | None
     ) -> Comparison:
-        name, role = result.name, self.operation.results[result.place]
-        bound = tolerance(trial.case, truth, name, role, trial.declared)
-        expected, bound = with_overflow(trial.case.conv.arithmetic, truth, name, bound)
-        return Comparison(trial.case, name, role, truth, expected, actual, bound)
+        found = trial.data.compare(result.name, self.operation.results[result.place], truth, actual)
+        return replace(found, part=self.parts[result.place]) if self.parts else found
 
     def judge(
-        self, trial: Examiner, conv: Conv, replies: Sequence[Reply], comparisons: list[Comparison]
+        self, trial: TrialView, conv: Conv, replies: Sequence[Reply], comparisons: list[Comparison]
     ) -> None:
         """Note the verdict on one result. There is a reply and a comparison for each draw."""
         for reply, comparison in zip(replies, comparisons, strict=True):
@@ -93,23 +83,21 @@ class ValueCheck(Check):
                 trial.note(self.name, record, comparison)
                 return
             if not comparison.passed:
-                found, evidence = self.explain(trial, conv, comparisons)
+                found, evidence = None, comparison
+                if comparison.is_whole:
+                    found, evidence = self.explain(trial, conv, comparisons)
                 record = evidence.record()
                 if found:
                     record.kind, record.diagnosis = found.kind, found.text
                 trial.note(self.name, record, evidence)
                 return
-        if all(np.min(c.bound, initial=np.inf) == np.inf and c.expected.size for c in comparisons):
-            text = "every element overflows or not by the order of its sum"
-            trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
-        elif trial.declared.fast_algorithms and _zeros_would_pass(comparisons):
-            text = "with what is declared, the bound is so wide that zeros would pass"
+        if text := trial.data.why_unjudged(comparisons):
             trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
         else:
             trial.note(self.name, max(comparisons, key=lambda c: c.worst[1]).record())
 
     def explain(
-        self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
+        self, trial: TrialView, conv: Conv, comparisons: list[Comparison]
     ) -> tuple[Diagnosis | None, Comparison]:
         """The kind of mistake, and the comparison that shows it on the plainest data."""
         failed = next(comparison for comparison in comparisons if not comparison.passed)
@@ -139,7 +127,7 @@ class ValueCheck(Check):
         return cause or self.diagnose(trial, conv, alike(comparisons, failed)), failed
 
     def diagnose(
-        self, trial: Examiner, conv: Conv, comparisons: list[Comparison]
+        self, trial: TrialView, conv: Conv, comparisons: list[Comparison]
     ) -> Diagnosis | None:
         failed = next(comparison for comparison in comparisons if not comparison.passed)
 
@@ -156,23 +144,21 @@ class ValueCheck(Check):
     def result_of(self, comparison: Comparison) -> Result:
         return next(r for r in self.results(comparison.case.conv) if r.name == comparison.name)
 
-    def proof(self, trial: Examiner, record: CheckRecord, evidence: Comparison | None) -> Proof:
+    def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         conv = trial.case.conv
         # After an error or a crash no one draw is known to be the cause, so the first serves.
         evidence = evidence or self.compare(trial, self.results(conv)[0], trial.truths[0], None)
         request = self.request(conv, evidence.truth.draw)
         if record.kind == "changed":
-            return Proof(request, "changed()", repr("the call changed an array that it was given"))
+            words = repr("the call changed an array that it was given")
+            return Proof(request, "changed()", words, uses=("changed",))
         proof = values_proof(request, self.result_of(evidence).place, evidence)
         return replace(proof, guarded=record.kind in causes.MEMORY_KINDS)
 
 
-def _zeros_would_pass(comparisons: Sequence[Comparison]) -> bool:
-    hidden = all((np.abs(c.expected) <= c.bound).all() for c in comparisons)
-    return hidden and any(c.expected.any() for c in comparisons)
-
-
 def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:
+    if not comparison.is_whole:
+        return _sampled_proof(request, index, comparison)
     arrays = {"expected": (comparison.role, comparison.expected * comparison.scale)}
     bounds = np.asarray(comparison.bound) * comparison.scale
     bound = repr(float(bounds.max(initial=0)))
@@ -190,8 +176,17 @@ def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:
         f'expected.ravel(), "\\nfirst wrong at", got.shape == expected.shape and '
         f"np.argwhere({wrong})[:5].tolist()",
         arrays,
-        index,
+        index=index,
     )
+
+
+def _sampled_proof(request: Request, index: int, comparison: Comparison) -> Proof:
+    exact = {at: value for at, (value, _) in comparison.samples().items()}
+    close = f"all(abs(got[at] - exact[at]) <= {comparison.bound} for at in exact)"
+    values = "got.shape == shape and {at: float(got[at]) for at in exact}"
+    words = f'{comparison.name!r}, got.shape, {values}, "\\nexpected", exact'
+    fault = f"got.shape != shape or not {close}"
+    return Proof(request, fault, words, samples=(comparison.role, exact), index=index)
 
 
 def differ(one: Array | None, other: Array | None) -> bool:

@@ -14,6 +14,7 @@ from conformance.oracle.magnitudes import result_exponent
 from conformance.oracle.truth import Truth
 
 _PICTURE_SIDE = 10
+_SAMPLES = 500
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Comparison:
     expected: Array
     actual: Array | None
     bound: Array | float
+    # What a message calls the result, where its check has several.
+    part: str = ""
+    # Whether the values are here, so that they can be diagnosed.
+    is_whole = True
 
     @cached_property
     def flaw(self) -> tuple[str, str] | None:
@@ -89,16 +94,25 @@ class Comparison:
         return self.layouts.arrange(self.role, array)
 
     def written_shape(self, shape: tuple[int, ...]) -> list[int]:
-        fits = len(shape) == self.expected.ndim and "M" not in self.layouts.letters(self.role)
+        fits = len(shape) == len(self.expected.shape) and "M" not in self.layouts.letters(self.role)
         return list(self.layouts.shape(self.role, shape) if fits else shape)
+
+    def samples(self) -> dict[tuple[int, ...], tuple[float, float]]:
+        """By index, the exact value and its bound: of every element, or else of some wrong ones."""
+        if self.flaw:
+            return {}
+        bound = np.broadcast_to(self.bound, self.expected.shape)
+        chosen = np.argwhere(self.wrong | (self.wrong.size <= _SAMPLES))[:_SAMPLES].tolist()
+        return {
+            i: (self.expected[i] * self.scale, bound[i] * self.scale) for i in map(tuple, chosen)
+        }
 
     def record(self) -> CheckRecord:
         error, share = (float(f"{n:.3g}") if np.isfinite(n) else None for n in self.worst)
         if self.passed:
             size = self.expected.size
             return CheckRecord(verdict="pass", elements=size, max_error=error, share_of_bound=share)
-        part = self.name.partition(": ")[2]
-        prefix = f"{part}: " if part else ""
+        prefix = f"{self.part}: " if self.part else ""
         data = self.truth.draw.kind
         if self.flaw:
             return CheckRecord(

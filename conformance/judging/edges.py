@@ -3,7 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from conformance.judging.compare import Comparison
 from conformance.judging.location import axis_word
 from conformance.judging.records import CheckRecord
 from conformance.model.computation import Computation
@@ -16,9 +20,44 @@ from conformance.model.roles import base
 # Where float16 stops holding every integer, where integers of 16 bits wrap, and the same for 32.
 _POWERS = (11, 15, 16, 24, 31, 32)
 _NAMED = 3
+_SAMPLES = 8
 
 
-def mismatch_record(case: Computation, role: str, found: Mismatch) -> CheckRecord:
+class Summary(NamedTuple):
+    """What comes back of a result that was compared where the kernel runs."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    mismatch: Mismatch | None
+
+
+class SeparableComparison(Comparison):
+    """`expected` is an outer product, `actual` a summary, and `bound` one number."""
+
+    expected: Any
+    actual: Any
+    bound: float
+    is_whole = False
+    worst = 0.0, 0.0
+
+    @property
+    def passed(self) -> bool:
+        return not (self.flaw or self.actual.mismatch)
+
+    def samples(self) -> dict[tuple[int, ...], tuple[float, float]]:
+        """A few in a row, from the first wrong one on."""
+        mismatch = self.actual and self.actual.mismatch
+        *others, last = mismatch.first if mismatch else [0] * len(self.expected.shape)
+        row = [(*others, n) for n in range(last, self.expected.shape[-1])[:_SAMPLES]]
+        return {index: (self.expected.at(index) + 0.0, self.bound) for index in row}
+
+    def record(self) -> CheckRecord:
+        if self.passed or self.flaw:
+            return super().record()
+        return _mismatch_record(self.case, self.role, self.actual.mismatch)
+
+
+def _mismatch_record(case: Computation, role: str, found: Mismatch) -> CheckRecord:
     layouts, size = Layouts.of(case.conv), math.prod(case.shape(role))
     at = found.first if "M" in layouts.letters(role) else layouts.shape(role, found.first)
     parts = [_beginning(case, role, found) or crossed(case)]

@@ -1,6 +1,7 @@
 """The lines of results.jsonl. Fields may be added; none is removed or changes its meaning."""
 
 import os
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
@@ -8,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 from conformance.judging.switches import published
 from conformance.judging.verdicts import BAD, Verdict
 
-REFUSED = "refused with "
+# The kind of a refusal that the case allows.
+REFUSAL = "refusal"
 
 
 def backend_name(written: str) -> str:
@@ -68,7 +70,12 @@ class CheckRecord(_Record):
     @property
     def refused(self) -> bool:
         """Whether it passed by an allowed refusal, which compares nothing."""
-        return self.verdict == "pass" and self.detail.startswith(REFUSED)
+        return self.verdict == "pass" and self.kind == REFUSAL
+
+    def model_post_init(self, _: Any) -> None:
+        # Stored results may have no kind for a refusal.
+        if not self.kind and self.detail.startswith("refused with "):
+            self.kind = REFUSAL
 
 
 class RunRecord(_Record):
@@ -82,7 +89,7 @@ class RunRecord(_Record):
     cpu: str = ""
     cpu_flags: list[str] = []
     backends: list[BackendName] = []
-    # Whether this is a copy that `report` made. The first release did not say.
+    # Whether this is a copy that `report` made. Stored results may not say.
     merged: bool | None = _sparse_none()
     # Where it copied the run from, if that was below the folder of the merge.
     merged_from: str = _sparse("")
@@ -103,7 +110,7 @@ class BackendRecord(_Record):
     left_out: list[str] = []
     # Whether guards reach the kernel's memory. Without them, `bounds` never passes.
     guarded: bool = True
-    # Whether the kernel is a framework's own. The first release did not say.
+    # Whether the kernel is a framework's own. Stored results may not say.
     built_in: bool | None = _sparse_none()
     # Why it could not start, if it could not.
     error: str | None = None
@@ -157,6 +164,8 @@ class ResultRecord(_Record):
     resembles: list[str] = Field(default=[], exclude_if=lambda texts: not texts)
     # Known issues that cover this case: true where it shows the fault, false where it does not.
     covered_by: dict[str, bool] = {}
+    # For those that show, the address of the upstream report. Their text ends in it too.
+    links: dict[str, str] = Field(default={}, exclude_if=lambda found: not found)
     description: str = ""
     source: str = ""
     call: str = ""
@@ -167,6 +176,12 @@ class ResultRecord(_Record):
     repeat: str = ""
     # The end of what the adapter printed, if the case went wrong.
     printed: str = _sparse("")
+
+    def model_post_init(self, _: Any) -> None:
+        # Stored results may have the addresses only in the texts.
+        if self.covered_by and "links" not in self.model_fields_set:
+            found = (re.fullmatch(r"(?s).* \((https?://\S+)\)", text) for text in self.covered_by)
+            self.links = {match[0]: match[1] for match in found if match}
 
     @property
     def unexpected(self) -> bool:

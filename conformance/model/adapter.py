@@ -25,8 +25,22 @@ class NotChecked(Exception):
     """Internal: what ran is not what was to be checked. This never counts as a refusal."""
 
 
+class WrongSignature(NotChecked):
+    """Internal: a user's function does not take the arguments that it was to be called with."""
+
+
 class Fault(NotChecked):
     """Internal: the framework broke a promise that its returned values would not show."""
+
+    def __init__(self, kind: str, text: str) -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+def is_built_in(code: Any) -> bool:
+    """Whether a class, a function or the name of a module is part of this package."""
+    module = code if isinstance(code, str) else getattr(code, "__module__", None) or ""
+    return module.startswith(("conformance.backends.", "conformance.model."))
 
 
 # These mean that the calling code is broken, so they never count as a framework's refusal.
@@ -122,11 +136,7 @@ class Adapter:
 
     @property
     def _users_code(self) -> bool:
-        return not type(self).__module__.startswith("conformance.backends.")
-
-    def _is_built_in(self, operation: str) -> bool:
-        module = getattr(getattr(self, operation), "__module__", None) or ""
-        return module.startswith("conformance.backends.")
+        return not is_built_in(type(self))
 
     def _base(self) -> Adapter:
         """The built-in adapter from which this one is derived."""

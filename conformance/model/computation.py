@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Mapping
 
@@ -49,9 +49,7 @@ class Computation:
 
     @property
     def multiplications(self) -> int:
-        conv = self.conv
-        positions = math.prod(conv.input if conv.transposed else conv.output)
-        return conv.batch * positions * math.prod(self.kernel_shape)
+        return self.conv.multiplications
 
     @property
     def elements(self) -> int:
@@ -63,8 +61,7 @@ class Computation:
         """The elements of all windows together."""
         conv = self.conv
         channels = conv.out_channels if conv.transposed else conv.in_channels
-        positions = math.prod(conv.input if conv.transposed else conv.output)
-        return conv.batch * channels * positions * math.prod(conv.kernel)
+        return conv.batch * channels * conv.positions * math.prod(conv.kernel)
 
     @property
     def separable(self) -> bool:
@@ -93,7 +90,7 @@ class Computation:
         return {
             "output": conv.in_channels // groups * taps + self.bias,
             "input": conv.out_channels // groups * taps * copies,
-            "kernel": conv.batch * math.prod(conv.input if conv.transposed else conv.output),
+            "kernel": conv.batch * conv.positions,
             "bias": conv.batch * math.prod(conv.output) * self.bias,
         }
 
@@ -105,5 +102,7 @@ class Computation:
         """Asking for other gradients, checks or repeats leaves it, and so the data, as it is."""
         conv = replace(self.conv, wrt=(), memory=dict(sorted(self.conv.memory.items())))
         text = repr((conv, self.kernel_shape, self.bias_size, self.seed))
-        text = text.replace(", autocast=None", "")
+        # So that a new field changes no case's data.
+        for optional in fields(Conv):
+            text = text.replace(f", {optional.name}={optional.default!r}", "")
         return int(hashlib.sha256(text.encode()).hexdigest()[:16], 16)

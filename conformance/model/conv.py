@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Mapping
 
@@ -46,3 +47,13 @@ class Conv:
     def depthwise(self) -> bool:
         """Whether there are several input channels and each is a group of its own."""
         return self.groups == self.in_channels > 1
+
+    @property
+    def positions(self) -> int:
+        """How many windows one sample has."""
+        return math.prod(self.input if self.transposed else self.output)
+
+    @property
+    def multiplications(self) -> int:
+        channels = self.in_channels * self.out_channels // max(self.groups, 1)
+        return self.batch * self.positions * channels * math.prod(self.kernel)

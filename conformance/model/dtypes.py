@@ -21,13 +21,17 @@ class Dtype(NamedTuple):
     max_exponent: int
     # The NumPy dtype in which such arrays reach an adapter and come back.
     carrier: str
+    # In conv_conformance.h, its constant and the type of an element; and oneDNN's constant.
+    c_code: int = -1
+    c_type: str = ""
+    dnnl_code: int = 0
 
 
 _ROWS = (
-    Dtype("float64", ("fp64", "f64", "double"), 8, 53, -1022, 1024, "float64"),
-    Dtype("float32", ("fp32", "f32", "single"), 4, 24, -126, 128, "float32"),
-    Dtype("float16", ("fp16", "f16", "half"), 2, 11, -14, 16, "float16"),
-    Dtype("bfloat16", ("bf16", "bfp16"), 2, 8, -126, 128, "float32"),
+    Dtype("float64", ("fp64", "f64", "double"), 8, 53, -1022, 1024, "float64", 1, "double", 7),
+    Dtype("float32", ("fp32", "f32", "single"), 4, 24, -126, 128, "float32", 0, "float", 3),
+    Dtype("float16", ("fp16", "f16", "half"), 2, 11, -14, 16, "float16", 2, "uint16_t", 1),
+    Dtype("bfloat16", ("bf16", "bfp16"), 2, 8, -126, 128, "float32", 3, "uint16_t", 2),
 )
 DTYPES = {row.name: row for row in _ROWS}
 SPELLINGS = {spelling: row.name for row in _ROWS for spelling in row.spellings}

@@ -37,9 +37,11 @@ def named_padding(
 
 def amounts_of(conv: Conv, name: str) -> tuple[tuple[int, int], ...]:
     """What a named padding comes to on this convolution's axes."""
+    # Only `same` depends on the input, which a case that is being generated may not have yet.
+    sizes = conv.input if name.startswith("same") else conv.kernel
     return tuple(
         named_padding(name, conv.transposed, size, reach, max(stride, 1))
-        for size, reach, stride in zip(conv.input, spans(conv), conv.stride)
+        for size, reach, stride in zip(sizes, spans(conv), conv.stride)
     )
 
 

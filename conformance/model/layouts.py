@@ -68,6 +68,12 @@ class Layouts(NamedTuple):
         """A canonical shape as it is written in these layouts."""
         return reorder(self._split(role, shape), self.canonical(role), self.letters(role))
 
+    def position(self, role: str, index: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
+        """A canonical index into an array of this canonical shape, as it is written here."""
+        if "M" in self.letters(role):
+            index = (*divmod(index[0], shape[0] // self.conv.in_channels), *index[2:])
+        return reorder(index, self.canonical(role), self.letters(role))
+
     def arrange(self, role: str, array: Array) -> Array:
         """From canonical order into these layouts."""
         array = array.reshape(self._split(role, array.shape))

@@ -61,6 +61,10 @@ class Outer:
     def reshape(self, shape: Sequence[int]) -> Any:
         return self if tuple(shape) == self.shape else self.dense().reshape(shape)
 
+    def astype(self, dtype: str) -> Outer:
+        """It gets its dtype where it is built."""
+        return self
+
     def dense(self, dtype: str | None = None) -> Array:
         array = np.empty(self.shape, dtype or carrier(self.dtype))
         self.fill(array)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from conformance.model.conv import Conv
+from conformance.model.dtypes import DTYPES
 
 VERSION = 1
-# Each at the place of its constant's value.
-DTYPE_CODES = ("float32", "float64", "float16", "bfloat16")
 
 
 def problem_fields(conv: Conv) -> dict[str, Any]:
@@ -17,7 +16,7 @@ def problem_fields(conv: Conv) -> dict[str, Any]:
     ends = zip(conv.padding, conv.output_padding)
     return {
         "version": VERSION,
-        "dtype": DTYPE_CODES.index(conv.dtype),
+        "dtype": DTYPES[conv.dtype].c_code,
         "rank": conv.rank,
         "transposed": int(conv.transposed),
         **{key: getattr(conv, key) for key in ("batch", "in_channels", "out_channels", "groups")},

@@ -3,19 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-
+from typing import Any, Literal, Mapping, NamedTuple, Sequence
 
 # Where buffers are named by role, this stands for all that a call allocates.
 FRESH = "fresh memory"
+Status = Literal["ok", "unsupported", "raised", "broken", "fault", "crash", "timeout", "gone"]
+
+# Kinds of `unsupported` that are not the kernel's choice, and so lie outside any scope:
+# our own interface cannot put the case to the kernel;
+INEXPRESSIBLE = "inexpressible"
+# the call was not made, as it might have ended the caller's process;
+LEFT_OUT = "left-out"
+# the result cannot be judged, or there was no room for it.
+UNJUDGED = "unjudged"
+OUTSIDE_ANY_SCOPE = (INEXPRESSIBLE, LEFT_OUT, UNJUDGED)
+# The kind of an error or a crash for want of memory.
+OUT_OF_MEMORY = "out-of-memory"
+
+
+class Access(NamedTuple):
+    """A read or a write outside a buffer."""
+
+    verb: str
+    # Such as "1 element, 1 past the end of the input".
+    where: str
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.where}"
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`status` is one of these, and `text` says why if it is not `ok`.
+    """`status` is one of these. If it is not `ok`, `text` says why, and `kind` in a word.
 
     ok            the results are in `arrays`, or in `shape`
     unsupported   the API cannot express the request, or has not implemented it
@@ -27,15 +46,14 @@ class Reply:
     gone          it had died before this call
     """
 
-    status: str
+    status: Status
     text: str = ""
-    arrays: Sequence[Array | None] = ()
+    kind: str = ""
+    arrays: Sequence[Any] = ()
     shape: Sequence[int] | None = None
     # The arguments whose values the call changed.
     changed: Sequence[str] = ()
-    # Each access outside a buffer, as in "wrote 1 element past the end of the input". None if the
-    # call had no guards.
-    trespasses: Sequence[str] | None = None
+    out_of_bounds: Sequence[Access] = ()
     # The answer to a request that is no operation, such as `describe`.
     facts: Mapping[str, Any] = field(default_factory=dict)
 

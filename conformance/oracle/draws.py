@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Draw:
     exponents: Mapping[str, int] = field(default_factory=dict)
     # Which of the executor's ways to make a call gets it, such as one of several implementations.
     variant: int = 0
+    # For an array that is an outer product: by role, the vectors from which a script builds it.
+    recipes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def x(self) -> Array:

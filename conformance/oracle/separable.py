@@ -7,9 +7,9 @@ oracle. A sum over samples or channels is a dot product. Channels are groups tim
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from conformance.model.conv import Conv
 from conformance.model.outer import Outer
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array, forward
-from conformance.oracle.draws import generator
+from conformance.oracle.draws import Draw, generator
 
 _ATTEMPTS = 24
 # Differences confirm the gradients along an axis of up to this length, and need 64-bit copies.
@@ -47,15 +47,6 @@ class Signs(NamedTuple):
     far: int
 
 
-@dataclass(frozen=True)
-class Factored:
-    """One draw. A recipe has, for each canonical axis, the vectors of which it is the product."""
-
-    recipes: Mapping[str, Sequence[Sequence[Signs]]]
-    # By role: the operands, the cotangent, the output and the gradients.
-    arrays: Mapping[str, Outer]
-
-
 class _Axis(NamedTuple):
     """Along one spatial axis."""
 
@@ -67,8 +58,11 @@ class _Axis(NamedTuple):
     dw: Array
 
 
-def draws(case: Computation) -> Iterator[Factored]:
-    """Where one element alone lies past an edge, an index that wraps in both factors of a product
+def draws(case: Computation) -> Iterator[Draw]:
+    """Each holds the results too, under their roles. A recipe has, for each canonical axis, the
+    vectors of which it is the product.
+
+    Where one element alone lies past an edge, an index that wraps in both factors of a product
     changes two signs. So such a case is run again, with each operand in turn left unchanged."""
     conv, rng = case.conv, generator(case, "separable")
     sizes = [conv.batch, conv.groups, *_members(conv), *conv.input, *conv.output, *conv.kernel]
@@ -157,7 +151,7 @@ def _factored(
     seeds: Mapping[str | int, list[int]],
     unchanged: str | None,
     rng: np.random.Generator,
-) -> Factored:
+) -> Draw:
     conv, roles = case.conv, ("input", "kernel", "cotangent")
     inputs, outputs = _members(conv)
     sizes = {"batch": conv.batch, "groups": conv.groups, "inputs": inputs, "outputs": outputs}
@@ -179,12 +173,12 @@ def _factored(
     axes = [_along(conv, axis, vectors, rng) for axis, vectors in enumerate(spatial)]
     bias = signs(*recipes["bias"][0][0]) if case.bias else None
     drawn = [{axis: signs(*vector) for axis, vector in one.items()} for one in (x, w, dy)]
-    return Factored(recipes, _arrays(conv, drawn, axes, bias))
+    return Draw("separable", _arrays(conv, drawn, axes, bias), "random", recipes=recipes)
 
 
 def _arrays(
     conv: Conv, drawn: list[dict[str, Array]], axes: list[_Axis], bias: Array | None
-) -> dict[str, Outer]:
+) -> dict[str, Any]:
     x, w, dy = drawn
     along = {name: [getattr(axis, name) for axis in axes] for name in _Axis._fields}
 

@@ -143,7 +143,7 @@ class _Distribution:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if counts := getattr(node, "workeroutput", {}).get("conv_collected"):
-            start_recording(self._config).collected = counts
+            vars(start_recording(self._config).collected).update(counts)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         controller = not hasattr(self._config, "workerinput")

@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Any
 import pytest
 
 from conformance.errors import InputError, Unconfirmed
-from conformance.judging.message import failure_message, printable
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import (
+    Collected,
     Place,
     Setup,
     read_setup,
@@ -23,14 +23,15 @@ from conformance.plugin.setup import (
     scratch_folder,
     stable_name,
 )
+from conformance.report.messages import failure_message, printable
 from conformance.running import notices
-from conformance.running.environments import CannotStart
 from conformance.running.lineup import Lineup
+from conformance.running.processes.environments import CannotStart
 from conformance.running.results import unstartable
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.loader import Loaded, load, plain_name
-from conformance.spec.quick import quick
+from conformance.spec.selection import select
 
 
 class Collection:
@@ -38,7 +39,7 @@ class Collection:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.counts: Counter[str] = Counter()
+        self.counts = Collected()
         self.setup_failed = self._selected = False
         # By id, where the cases that have run on the current backend are.
         self.places: dict[str, Place] = {}
@@ -80,14 +81,12 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        self._deselect(items, self._out_of_scope)
         yield
-        if self.config.option.conv_quick:
-            self._keep_quick(items)
+        self._select(items)
         if self.config.option.conv_shard:
             index, shards = map(int, self.config.option.conv_shard.split("/"))
             others = self._deselect(items, lambda item: int(item.case.id, 16) % shards != index - 1)
-            self.counts["other shards"] = others
+            self.counts.other_shards = others
         # One backend after another, so that only one worker is alive at a time.
         order = {name: n for n, name in enumerate(self.config.option.conv_backend or [])}
         for item in items:
@@ -96,13 +95,18 @@ class Collection:
         items.sort(key=lambda item: order[item.backend.name] if isinstance(item, CaseItem) else -1)
         self._selected = True
 
-    def _keep_quick(self, items: list[pytest.Item]) -> None:
-        """Each backend gets its own choice, from the cases in its scope."""
+    def _select(self, items: list[pytest.Item]) -> None:
         cases: dict[str, list[Case]] = defaultdict(list)
         for item in items:
             if isinstance(item, CaseItem):
                 cases[item.backend.name].append(item.case)
-        kept = {name: set(quick(listed)) for name, listed in cases.items()}
+        kept = {}
+        for backend in self.setup.backends if cases else ():
+            selection = select(backend, cases[backend.name], self.config.option.conv_quick)
+            kept[backend.name] = set(selection.cases)
+            self.counts.outside[backend.name] = selection.outside
+            if selection.outside and not selection.cases:
+                self.counts.empty_scopes.append(backend.name)
         self._deselect(items, lambda item: item.case not in kept[item.backend.name])
 
     def _deselect(self, items: list[pytest.Item], unwanted: Callable[["CaseItem"], bool]) -> int:
@@ -112,21 +116,16 @@ class Collection:
             items[:] = [item for item in items if item not in dropped]
         return len(dropped)
 
-    def _out_of_scope(self, item: "CaseItem") -> bool:
-        outside = not item.backend.covers(item.case)
-        self.counts[f"{'out of' if outside else 'in'} scope:{item.backend.name}"] += 1
-        return outside
-
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # pytest also makes collectors for a named file's neighbours, and never opens them.
-        if not self.counts["files"]:
+        if not self.counts.files:
             return
         if hasattr(self.config, "workeroutput"):
-            self.config.workeroutput["conv_collected"] = dict(self.counts)
+            self.config.workeroutput["conv_collected"] = vars(self.counts)
             return
         recorder = start_recording(self.config)
-        recorder.collected = dict(self.counts)
+        recorder.collected = self.counts
         if self._selected and any(isinstance(item, CaseItem) for item in session.items):
             recorder.announce()
 
@@ -172,13 +171,15 @@ class CaseFile(pytest.File):
         backends = collection.setup.backends
         collection.setup_failed = False
         loaded = self.load()
-        collection.counts.update(
-            files=1, dropped=loaded.dropped, slow=loaded.slow, large=loaded.large
-        )
+        counts = collection.counts
+        counts.files += 1
+        counts.dropped += loaded.dropped
+        counts.slow += loaded.slow
+        counts.large += loaded.large
         for index, case in enumerate(loaded.cases):
             for backend in backends:
-                variant = "-".join(filter(None, [case.variant, backend.name]))
-                name = f"{plain_name(case.origin.name)}[{variant}]"
+                suffix = "-".join(filter(None, [case.combination, backend.name]))
+                name = f"{plain_name(case.origin.name)}[{suffix}]"
                 yield CaseItem.from_parent(self, name=name, case=case, index=index, backend=backend)
 
     def load(self) -> Loaded:

@@ -13,16 +13,15 @@ _GROUPS_LISTED = 30
 
 
 class Digest:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, grouping: Grouping) -> None:
         self._config = config
-        self._grouping = Grouping()
+        self._grouping = grouping
         self._progress = Progress()
         # By node id, each failing item's group and the id of its case.
         self._members: dict[str, tuple[Group, str]] = {}
 
-    def add(self, report: pytest.TestReport, result: ResultRecord) -> None:
-        # A baseline may expect a failure.
-        if (report.failed or not result.unexpected) and (group := self._grouping.add(result)):
+    def add(self, report: pytest.TestReport, result: ResultRecord, group: Group | None) -> None:
+        if group:
             self._members[report.nodeid] = group, result.id
         plugin = self._config.pluginmanager.getplugin
         terminal, session = plugin("terminalreporter"), plugin("session")

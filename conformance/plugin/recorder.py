@@ -2,10 +2,8 @@
 
 import contextlib
 import shutil
-from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -22,10 +20,9 @@ from conformance.judging.records import (
 )
 from conformance.plugin import is_case
 from conformance.plugin.digest import Digest
-from conformance.plugin.setup import read_setup, scratch_folder
-from conformance.report.baseline import Accepted, Baseline, write_baseline
-from conformance.report.tally import Tally
-from conformance.report.writer import ResultsWriter
+from conformance.plugin.setup import Collected, read_setup, scratch_folder
+from conformance.report.results_file import ResultsWriter
+from conformance.report.summary import Summary
 from conformance.running.machine import this_machine
 
 _EDITS_SHOWN = 40
@@ -34,31 +31,25 @@ _EDITS_SHOWN = 40
 class Recorder:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._tally = Tally()
-        self._digest = Digest(config)
+        self._summary = Summary(sharded=bool(config.option.conv_shard))
+        self._tally = self._summary.tally
+        self._digest = Digest(config, self._summary.grouping)
         config.pluginmanager.register(self._digest)
         self._writer: ResultsWriter | None = None
         self._announced = self._bad_input = self._interrupted = False
         self._problems: list[str] = []
-        self.collected: dict[str, int] = {}
-        self._baseline: Baseline | None = None
-        self._edits: dict[str, None] = {}
+        self.collected = Collected()
         self._written: Path | None = None
-        # What --write-baseline will write.
-        self._accepted: Accepted | None = None
         self._failed_cases = 0
 
     def reject_input(self, problem: str | None = None) -> None:
         self._bad_input = True
         self._problems += [problem] if problem else []
         # Under xdist the other files would run, where a serial run stops.
-        distribution = self._config.pluginmanager.getplugin("dsession")
-        session = self._config.pluginmanager.getplugin("session")
-        if problem or not self._config.option.continue_on_collection_errors:
-            if distribution:
-                distribution.shouldstop = "bad input"
-            elif problem and session:
-                session.shouldstop = "results cannot be written"
+        plugin = self._config.pluginmanager.getplugin
+        session = plugin("dsession") or (problem and plugin("session"))
+        if session and (problem or not self._config.option.continue_on_collection_errors):
+            session.shouldstop = "results cannot be written" if problem else "bad input"
 
     def announce(self) -> None:
         """Print the header and claim the report folder, once there are cases to run."""
@@ -76,10 +67,8 @@ class Recorder:
             terminal.write_line("\n".join(lines))
         option = self._config.option
         folder = Path(option.conv_report or self._config.rootpath / "reports" / "latest")
-        self._baseline = setup.baseline
+        self._summary.baseline = setup.baseline
         try:
-            if option.conv_write_baseline:
-                self._accepted = Accepted(sharded=bool(option.conv_shard))
             self._writer = ResultsWriter(folder, option.conv_shard, names)
         except InputError as error:
             self.reject_input(str(error))
@@ -116,9 +105,7 @@ class Recorder:
             self._problems.append(f"{report.nodeid} got no verdict")
         for record in records:
             if isinstance(record, ResultRecord):
-                self._tally.add(record)
-                self._digest.add(report, record)
-                self._hold_to_baseline(record)
+                self._digest.add(report, record, self._summary.add(record))
                 self._failed_cases += report.failed
             elif isinstance(record, BackendRecord):
                 if self._tally.backends.get(record.name) == record:
@@ -126,17 +113,11 @@ class Recorder:
                 self._tally.backends[record.name] = record
             self._write(record)
 
-    def _hold_to_baseline(self, result: ResultRecord) -> None:
-        if self._baseline:
-            self._edits |= dict.fromkeys(self._baseline.difference(result).lines())
-        if self._accepted:
-            self._accepted.add(result, self._tally.backends[result.backend].left_out)
-
     def _write_baseline(self) -> None:
         try:
-            if self._accepted and not (self._bad_input or self._tally.broken):
-                path = Path(self._config.option.conv_write_baseline)
-                write_baseline(path, self._accepted)
+            path = self._config.option.conv_write_baseline
+            if path and self._writer and not (self._bad_input or self._tally.broken):
+                self._summary.write_baseline(Path(path))
                 self._written = path
         except InputError as error:
             self.reject_input(str(error))
@@ -149,14 +130,13 @@ class Recorder:
         self._interrupted = True
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if (
-            self.collected.get("other shards")
-            and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        ):
+        if self.collected.other_shards and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             # An empty shard is still one of the parts that a merge waits for.
             self.announce()
             session.exitstatus = pytest.ExitCode.OK
-        self._tally.out_of_scope = self._out_of_scope()
+        self._summary.outside = {backend_name(k): n for k, n in self.collected.outside.items()}
+        if not self._config.option.collectonly:
+            self._tally.out_of_scope = set(map(backend_name, self.collected.empty_scopes))
         if not (self._interrupted or self._problems or session.shouldfail or session.shouldstop):
             outside = sorted(self._tally.out_of_scope)
             self._write(EndRecord(counts=dict(self._tally.total), out_of_scope=outside))
@@ -164,7 +144,11 @@ class Recorder:
         if self._writer:
             self._writer.close()
         shutil.rmtree(scratch_folder(self._config), ignore_errors=True)
-        if self._written and not self._baseline and session.testsfailed == self._failed_cases > 0:
+        if (
+            self._written
+            and not self._summary.baseline
+            and session.testsfailed == self._failed_cases > 0
+        ):
             # The failures are accepted now, and a set-up script can go on.
             session.exitstatus = pytest.ExitCode.OK
         if self._bad_input or self._problems or self._tally.broken:
@@ -172,15 +156,8 @@ class Recorder:
         elif self._tally.unchecked and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = 1
 
-    def _out_of_scope(self) -> set[str]:
-        if self._config.option.collectonly:
-            return set()
-        counts = Counter(self.collected)
-        outside = [key.partition(":")[2] for key in counts if key.startswith("out of scope:")]
-        return {backend_name(name) for name in outside if not counts[f"in scope:{name}"]}
-
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        lines = [*self._digest.lines(), *self._backend_lines(), *self._notes()]
+        lines = [*self._digest.lines(), *self._summary.lines(), *self._notes()]
         lines += [f"error: {problem}" for problem in self._problems]
         if self._writer and not self._writer.begun:
             lines.append(f"there is no new result, so {self._writer.path} is kept as it was")
@@ -192,34 +169,13 @@ class Recorder:
             terminalreporter.section("conv-conformance")
             terminalreporter.write_line("\n".join(lines))
 
-    def _backend_lines(self) -> Generator[str]:
-        for name, backend in self._tally.backends.items():
-            if backend.error:
-                yield f"{name} cannot start: {backend.error}"
-                continue
-            yield f"{name}{backend.label}: {self._tally.line(name)}"
-            facts: list[Any] = [backend.packages, backend.device, *backend.device_facts]
-            facts += [backend.threads and f"{backend.threads} threads", *backend.switches]
-            yield "    " + ", ".join(filter(None, facts))
-            if backend.left_out:
-                yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
-            if not backend.guarded:
-                yield "    bounds is not checked, as no guard reaches this kernel's memory"
-
     def _notes(self) -> Generator[str]:
-        yield from self._tally.unchecked.values()
-        if self._edits:
-            yield f"to agree with this run, {self._config.option.conv_baseline} needs:"
-            yield from (f"  {line}" for line in list(self._edits)[:_EDITS_SHOWN])
-        if len(self._edits) > _EDITS_SHOWN:
-            yield f"  and {len(self._edits) - _EDITS_SHOWN:,} more; --write-baseline makes them all"
+        yield from self._summary.complaints(self._config.option.conv_baseline, _EDITS_SHOWN)
         if self._written:
             yield f"wrote the baseline {self._written}"
-        for name, issue in self._tally.stale:
-            yield f"stale known issue on {name}, which no longer shows: {issue}"
-        if dropped := self.collected.get("dropped"):
+        if dropped := self.collected.dropped:
             yield f"{dropped:,} matrix combinations were dropped, as they have no meaning"
-        if slow := self.collected.get("slow"):
+        if slow := self.collected.slow:
             yield f"{slow:,} entries tagged slow are kept for a full run (--full, --conv-full)"
-        if large := self.collected.get("large"):
+        if large := self.collected.large:
             yield f"{large:,} entries tagged large have a run of their own (--large, --conv-large)"

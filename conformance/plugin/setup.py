@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +12,9 @@ import pytest
 
 from conformance.plugin import RUN_ID
 from conformance.report.baseline import Baseline, earlier_baseline, read_baseline
-from conformance.running.answers import Answers
+from conformance.running.backend_choice import choose_backends
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
-from conformance.running.selection import choose_backends
+from conformance.running.trials.answers import Answers
 from conformance.spec.backend import Backend
 from conformance.spec.config import load_config
 from conformance.spec.known_issues import KnownIssue
@@ -29,6 +29,20 @@ class Setup:
     settings: Settings
     config_file: Path | None
     baseline: Baseline | None
+
+
+@dataclass
+class Collected:
+    """What collection has found, for the summary. Under xdist it travels as a mapping."""
+
+    files: int = 0
+    dropped: int = 0
+    slow: int = 0
+    large: int = 0
+    other_shards: int = 0
+    # By backend, how many cases lay outside its scope; and the backends that were left with none.
+    outside: dict[str, int] = field(default_factory=dict)
+    empty_scopes: list[str] = field(default_factory=list)
 
 
 def read_setup(config: pytest.Config) -> Setup:

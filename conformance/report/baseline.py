@@ -2,17 +2,17 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import SoftFileLock, Timeout
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
-from conformance.checks.values import INEXPRESSIBLE, LEFT_OUT
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
+from conformance.model.replies import INEXPRESSIBLE, LEFT_OUT
 from conformance.report.outputs import replace_file, require_replaceable
 
 HEADER = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
@@ -57,12 +57,15 @@ class Difference:
         return [f"{verb} {line}" for verb, lines in edits for line in _joined(lines)]
 
 
-def lines_of(result: ResultRecord) -> list[Line]:
-    """One for each check that did not pass."""
-    verdicts: dict[str, str] = dict.fromkeys(result.case["checks"], NOT_RUN)
-    verdicts |= {name: check.verdict for name, check in result.checks.items()}
+def lines_of(result: ResultRecord, earlier: Mapping[str, str] | None = None) -> list[Line]:
+    """One for each check that did not pass: in the result, or in these earlier verdicts."""
+    now = {name: check.verdict for name, check in result.checks.items()}
+    verdicts = dict.fromkeys(result.case["checks"], NOT_RUN) | dict(
+        now if earlier is None else earlier
+    )
+    case = result.name, result.id, result.backend
     return [
-        Line(result.name, result.id, result.backend, check, verdict, _is_marked(result, check))
+        Line(*case, check, verdict, earlier is None and _is_marked(result, check))
         for check, verdict in verdicts.items()
         if verdict != "pass"
     ]
@@ -124,15 +127,7 @@ class Baseline:
         general = self._lines.get((_EVERY, result.backend), {})
         listed = {check: line for check, line in general.items() if check in result.case["checks"]}
         listed |= self._lines.get((result.id, result.backend), {})
-        found = {line.check: line for line in lines_of(result)}
-        marked = any(line.intermittent for line in listed.values())
-        add, remove = [], []
-        for check in {**listed, **found}:
-            old, new = listed.get(check), found.get(check)
-            if not _agrees(old, new, result, marked):
-                add += [new] if new else []
-                remove += [old] if old and not (new and old.id == _EVERY) else []
-        return Difference(add, remove)
+        return difference(listed, result)
 
     def take(self, run: "Accepted") -> None:
         """Take a run's lines in place of those for the same cases."""
@@ -155,6 +150,19 @@ class Baseline:
         unchecked = sorted((n for n in lines if n.verdict not in BAD), key=lambda n: n.id != _EVERY)
         rows = [HEADER, *(line for line in lines if line.verdict in BAD)]
         return "".join(f"{row}\n" for row in [*rows, *[_NOT_CHECKED] * bool(unchecked), *unchecked])
+
+
+def difference(listed: Mapping[str, Line], result: ResultRecord) -> Difference:
+    """`listed` has, by check, the lines of what did not pass before."""
+    found = {line.check: line for line in lines_of(result)}
+    marked = any(line.intermittent for line in listed.values())
+    add, remove = [], []
+    for check in {**listed, **found}:
+        old, new = listed.get(check), found.get(check)
+        if not _agrees(old, new, result, marked):
+            add += [new] if new else []
+            remove += [old] if old and not (new and old.id == _EVERY) else []
+    return Difference(add, remove)
 
 
 def _agrees(old: Line | None, new: Line | None, result: ResultRecord, marked: bool) -> bool:

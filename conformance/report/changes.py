@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from conformance.checks.bounds import BOUNDS
 from conformance.judging.verdicts import BAD
+from conformance.report.baseline import difference, lines_of
 from conformance.report.merge import Merged, worse
 from conformance.report.reader import Entry
 
@@ -60,14 +60,15 @@ def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]
         if old is None:
             changes.new.append(entry)
         elif new != old:
-            record, about = entry.record, current.tally.backends.get(entry.backend)
-            steady = [n for n in old if n not in flaky.get(key, ()) and not record.may_flip(n)]
-            if about and not about.guarded and BOUNDS.name not in new:
-                # Earlier results may say that it passed, though no guard could have failed it.
-                steady = [name for name in steady if name != BOUNDS.name]
-            if lost := [name for name in steady if old[name] == "pass" != new.get(name)]:
+            record = entry.record
+            edit = difference({line.check: line for line in lines_of(record, old)}, record)
+            added, removed = ({line.check for line in lines} for lines in (edit.add, edit.remove))
+            steady = [name for name in {**old, **new} if name not in flaky.get(key, ())]
+            if lost := [name for name in steady if name in added - removed and name in old]:
                 changes.regressions.append((entry, lost))
-            elif any(new.get(name) == "pass" != old[name] for name in steady):
+            elif any(
+                name in removed and name in old and new.get(name) == "pass" for name in steady
+            ):
                 changes.fixed.append(entry)
     changes.missing = [(key[1], name) for key, name in before.names.items() if key not in now]
     for name, backend in current.tally.backends.items():

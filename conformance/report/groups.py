@@ -12,6 +12,7 @@ from conformance.checks.shape import SHAPE
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.judging.verdicts import BAD
 from conformance.report.separation import Separation, separation, traits
+from conformance.spec.resolve import outline
 
 # Other kinds describe wrong values, and one fault gets several of those as the sizes change.
 _OF_THE_CALL = {"dtype", "shape", "missing", "accepted", "changed", "scope", "history"}
@@ -72,7 +73,7 @@ class Grouping:
     def add(self, result: ResultRecord) -> Group | None:
         """Any result. An unexpected one joins a group."""
         passed = [n for n, c in result.checks.items() if c.verdict == "pass" and not c.refused]
-        self.add_passes(result.backend, passed, traits(result.case))
+        self.add_passes(result.backend, passed, traits(outline(result.case)))
         return self.add_failure(result, unexpected_checks(result)) if result.unexpected else None
 
     def add_passes(self, backend: str, checks: Sequence[str], case_traits: int) -> None:
@@ -89,7 +90,7 @@ class Grouping:
         group = self._groups.setdefault(key, fresh)
         if size(result) < size(group.example):
             group.example, group.check = result, name
-        group._failing.append(traits(result.case))
+        group._failing.append(traits(outline(result.case)))
         group.checks |= dict.fromkeys(names)
         message = check.detail.partition("\n")[0] if check else result.reason
         group.causes[result.known_issue or (check and check.diagnosis) or message] += 1

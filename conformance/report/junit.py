@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from conformance.judging.message import failure_message
 from conformance.judging.verdicts import BAD
+from conformance.report.messages import failure_message
 from conformance.report.outputs import replace_file
 from conformance.report.overview import Overview
 from conformance.report.reader import Entry

@@ -5,16 +5,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from conformance.judging.message import printable
+from conformance.checks.registry import LABELLED
 from conformance.judging.verdicts import BAD
 from conformance.report.baseline import Difference
 from conformance.report.changes import Changes, Key, by_key
-from conformance.report.features import CHECK_FEATURES, FEATURES, features_of
 from conformance.report.groups import Group, Grouping, unexpected_checks
 from conformance.report.history import WINDOW, History
 from conformance.report.merge import Merged
+from conformance.report.messages import printable
 from conformance.report.reader import Entry
 from conformance.report.separation import traits
+from conformance.spec.case import Case
+from conformance.spec.features import heat_rows, labels_of
+from conformance.spec.resolve import outline
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,15 @@ class Overview:
         return self.history.since.get(key, "") if self.history else ""
 
     @cached_property
-    def cases(self) -> dict[str, Entry]:
-        """One result of each case, by id."""
-        cases: dict[str, Entry] = {}
-        for entry in self.merged.entries:
-            cases.setdefault(entry.id, entry)
-        return cases
+    def _outlines(self) -> dict[str, Case]:
+        one_of_each = {entry.id: entry for entry in self.merged.entries}
+        return {id_: outline(entry.record.case) for id_, entry in one_of_each.items()}
 
     @cached_property
     def features(self) -> dict[str, list[str]]:
-        return {id_: features_of(entry.record.case) for id_, entry in self.cases.items()}
+        """By case id, its rows of the heat map."""
+        labels = {id_: labels_of(case) for id_, case in self._outlines.items()}
+        return {id_: list(filter(rows.get, rows)) for id_, rows in labels.items()}
 
     @cached_property
     def heat(self) -> dict[str, dict[str, Counter[str]]]:
@@ -81,7 +83,7 @@ class Overview:
             for feature in self.features[entry.id]:
                 state = state_of(entry, feature)
                 cells[feature][entry.backend]["bad" if state in BAD else state] += 1
-        return {feature: cells[feature] for feature in FEATURES if feature in cells}
+        return {feature: cells[feature] for feature in heat_rows() if feature in cells}
 
     @cached_property
     def regressions(self) -> list[Group]:
@@ -107,7 +109,7 @@ class Overview:
 
     @cached_property
     def _traits(self) -> dict[str, int]:
-        return {id_: traits(entry.record.case) for id_, entry in self.cases.items()}
+        return {id_: traits(case) for id_, case in self._outlines.items()}
 
     @cached_property
     def known(self) -> dict[str, Counter[str]]:
@@ -117,6 +119,17 @@ class Overview:
             for issue, shown in entry.record.covered_by.items() if entry.outcome == "known" else ():
                 known[issue][entry.backend] += shown
         return {issue: +counts for issue, counts in known.items() if +counts}
+
+    def upstream(self, issue: str) -> tuple[str, str]:
+        """A known issue's title, and the web address of its report if it has one."""
+        address = self._links.get(issue, "")
+        is_web = address.startswith(("http://", "https://"))
+        return (issue.removesuffix(f" ({address})"), address) if is_web else (issue, "")
+
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        known = (entry.record for entry in self.merged.entries if entry.outcome == "known")
+        return {issue: address for record in known for issue, address in record.links.items()}
 
     @property
     def warnings(self) -> list[str]:
@@ -168,9 +181,9 @@ class Overview:
 
 def state_of(entry: Entry, feature: str) -> str:
     """Under a check's feature it is that check's own: an adapter that lacks it has not passed."""
-    if feature not in CHECK_FEATURES:
+    if feature not in LABELLED:
         return entry.outcome
-    state = dict(entry.checks).get(CHECK_FEATURES[feature], "unsupported")
+    state = dict(entry.checks).get(LABELLED[feature], "unsupported")
     return "known" if state in BAD and entry.outcome == "known" else state
 
 

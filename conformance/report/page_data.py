@@ -3,17 +3,16 @@
 import base64
 import gzip
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from conformance.judging.message import case_line, check_lines
+from conformance.checks.registry import LABELLED
 from conformance.judging.records import ResultRecord
 from conformance.judging.verdicts import BAD
 from conformance.report.changes import Key
-from conformance.report.features import CHECK_FEATURES
 from conformance.report.groups import unexpected_checks
+from conformance.report.messages import case_line, check_lines
 from conformance.report.overview import Overview, state_of
 from conformance.report.reader import Entry
 from conformance.spec import writer
@@ -21,8 +20,8 @@ from conformance.spec import writer
 # Further failures open without their YAML and picture, and then without their numbers.
 _PICTURED, _DETAILED = 1_000, 20_000
 _ORDER = (*sorted(BAD), "known", "unsupported", "pass")
-# In a command this stands for the case's variant, so that the commands of a matrix are one text.
-_VARIANT = "\x01"
+# In a command this stands for the case's combination, so that a matrix's commands are one text.
+_COMBINATION = "\x01"
 _SEARCHED_KEYS = ["batch", "in_channels", "out_channels", "groups", "input", "kernel", "stride"]
 _SEARCHED_KEYS += ["dilation", "output_padding", "padding"]
 
@@ -30,12 +29,6 @@ _SEARCHED_KEYS += ["dilation", "output_padding", "padding"]
 def packed(overview: Overview) -> str:
     text = json.dumps(_Table(overview).data(), separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
-
-
-def upstream(issue: str) -> tuple[str, str]:
-    """A known issue's text as its title and its web address, if it has one."""
-    found = re.fullmatch(r"(?s)(.*) \((https?://\S+)\)", issue)
-    return (found[1], found[2]) if found else (issue, "")
 
 
 class _Table:
@@ -57,12 +50,12 @@ class _Table:
         rows = [self._row(number, entry) for number, entry in enumerate(entries)]
         return {
             "backends": self._overview.backends,
-            "checkOf": CHECK_FEATURES,
+            "checkOf": LABELLED,
             "groups": [
                 f"{g.backend} {g.what}"
                 for g in self._overview.regressions + self._overview.failures
             ],
-            "issues": [upstream(issue) for issue in self._issues],
+            "issues": list(map(self._overview.upstream, self._issues)),
             "cases": _columns(self._case_rows),
             "rows": _columns(rows),
             "extras": self._extras,
@@ -101,7 +94,7 @@ class _Table:
         if troubled and number < _PICTURED:
             self._extras[number] = _extras(record)
         shown = [issue for issue, shows in record.covered_by.items() if shows]
-        own = [f for f in overview.features[entry.id] if f in CHECK_FEATURES]
+        own = [f for f in overview.features[entry.id] if f in LABELLED]
         texts = {
             "outcome": entry.outcome,
             "mark": mark,
@@ -109,7 +102,7 @@ class _Table:
             "checks": _checks(record, detailed=number < _DETAILED or not troubled),
             "failing": " | ".join(unexpected_checks(record)),
             "states": json.dumps({feature: state_of(entry, feature) for feature in own}),
-            "repeat": _without_variant(record),
+            "repeat": _without_combination(record),
             "issues": " ".join(self._issues[i] for i in shown if i in self._issues),
             "issueIds": ", ".join(record.known_issue_ids),
             "since": overview.history.since.get(entry.key, "") if overview.history else "",
@@ -154,10 +147,10 @@ def _checks(record: ResultRecord, detailed: bool) -> str:
     return "\n".join(f"{name}  {check.verdict}" for name, check in record.checks.items())
 
 
-def _without_variant(record: ResultRecord) -> str:
-    variant = record.name.partition("[")[2][:-1]
-    command = record.repeat.replace(_VARIANT, "")
-    return command.replace(variant, _VARIANT) if variant else command
+def _without_combination(record: ResultRecord) -> str:
+    combination = record.name.partition("[")[2][:-1]
+    command = record.repeat.replace(_COMBINATION, "")
+    return command.replace(combination, _COMBINATION) if combination else command
 
 
 def _extras(record: ResultRecord) -> dict[str, Any]:

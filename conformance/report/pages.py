@@ -2,11 +2,11 @@
 
 import jinja2
 
-from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD
 from conformance.report.markdown import code_span, markdown_text
+from conformance.report.messages import case_line
 from conformance.report.overview import Overview, counted
-from conformance.report.page_data import packed, upstream
+from conformance.report.page_data import packed
 from conformance.report.tally import OUTCOMES
 
 # GitHub takes comments of up to 65,536 characters.
@@ -26,7 +26,6 @@ _TEMPLATES.filters |= {
     "counted": counted,
     "number": "{:,}".format,
     "case_line": case_line,
-    "upstream": upstream,
 }
 
 

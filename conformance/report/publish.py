@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError
-from conformance.judging.message import printable
 from conformance.report import pages
 from conformance.report.baseline import Baseline, Difference, lines_of, read_baseline
 from conformance.report.changes import Before, compare
 from conformance.report.history import History
 from conformance.report.junit import write_junit
 from conformance.report.merge import Merged, merge
+from conformance.report.messages import printable
 from conformance.report.outputs import (
     replace_file,
     require_junit,
@@ -20,7 +20,7 @@ from conformance.report.outputs import (
 )
 from conformance.report.overview import Overview, group_lines
 from conformance.report.reader import Entry, passed_over, read_runs
-from conformance.report.writer import RESULTS, claim, holds_results, require_results
+from conformance.report.results_file import RESULTS, claim, holds_results, require_results
 
 _EDITS_SHOWN = 40
 
@@ -101,7 +101,7 @@ def _require_outputs(out: Path, junit: Path | None, merged: Merged) -> None:
         return
     included = {run.record.id for run in merged.runs}
     for run in (found.record for found in read_runs(target)):
-        # The first release did not mark its merges, but wrote its pages beside them.
+        # A stored merge that has no mark has its pages beside it.
         copy = (out / "summary.md").exists() if run.merged is None else run.merged
         if run.id and not copy and run.id not in included:
             raise InputError(

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from conformance.errors import InputError
 from conformance.judging.records import (
@@ -21,32 +21,10 @@ from conformance.judging.records import (
     RunRecord,
 )
 from conformance.judging.verdicts import Verdict
+from conformance.report.results_file import RESULTS
 from conformance.report.tally import outcome
-from conformance.report.writer import RESULTS
-
-
-class _Resolved(BaseModel):
-    """What the pages rely on in a result's `case`."""
-
-    op: str
-    batch: int
-    in_channels: int
-    out_channels: int
-    groups: int
-    input: list[int] = Field(min_length=1, max_length=3)
-    kernel: list[int] = Field(min_length=1)
-    stride: list[int] = Field(min_length=1)
-    dilation: list[int] = Field(min_length=1)
-    output_padding: list[int] = Field(min_length=1)
-    padding: str | list[list[int]]
-    padding_mode: str
-    bias: bool
-    layout: str
-    kernel_layout: str
-    memory: dict[str, str]
-    dtype: str
-    wrt: list[str]
-    checks: list[str]
+from conformance.spec.resolve import outline
+from conformance.spec.source import Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +99,7 @@ def _read_folder(folder: Path) -> list[Run]:
 
 
 def _is_copy(run: RunRecord) -> bool:
-    """The first release did not mark its merges, but a shard above other results is one."""
+    """A stored merge may have no mark, but a shard above other results is one."""
     return bool(run.shard if run.merged is None else run.merged_from)
 
 
@@ -160,12 +138,14 @@ def _complaint(error: Any) -> str:
 
 
 def _check_case(case: dict[str, Any], where: str) -> None:
+    """The pages rely on its keys being resolved."""
     try:
-        padding = _Resolved.model_validate(case, strict=True).padding
-    except ValidationError as error:
-        raise InputError(f"{where}: case: {_complaint(error.errors()[0])}") from None
-    if not isinstance(padding, str) and any(len(amounts) != 2 for amounts in padding):
-        raise InputError(f"{where}: case: padding is not one [before, after] per axis")
+        resolved = outline(case).keys()
+    except Problem as problem:
+        raise InputError(f"{where}: case: {problem}") from None
+    for key in resolved.keys() - {"data", "cotangent", "after"}:
+        if case.get(key) != resolved[key]:
+            raise InputError(f"{where}: case: {key} is not resolved; expected {resolved[key]}")
 
 
 @cache

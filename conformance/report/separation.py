@@ -3,26 +3,13 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from conformance.report.features import FEATURES, Keys
+from conformance.spec.case import Case
+from conformance.spec.features import labels_of
+from conformance.spec.resolve import resolve
 
-# The heat map's features exclude each other in places, so these come first.
-_TESTS: dict[str, Callable[[Keys], bool]] = {
-    "groups > 1": lambda k: k["groups"] > 1,
-    "padded": lambda k: k["padding"] not in ("valid", [[0, 0]] * len(k["input"])),
-    **FEATURES,
-    "batch > 1": lambda k: k["batch"] > 1,
-    "in_channels > 1": lambda k: k["in_channels"] > 1,
-    "out_channels > 1": lambda k: k["out_channels"] > 1,
-    "in_channels > 16": lambda k: k["in_channels"] > 16,
-    "out_channels > 16": lambda k: k["out_channels"] > 16,
-    "non-square kernel": lambda k: len(set(k["kernel"])) > 1,
-    "unequal strides": lambda k: len(set(k["stride"])) > 1,
-    "half precision": lambda k: k["dtype"].endswith("float16"),
-    "after another call": lambda k: bool(k.get("after")),
-}
 _LONGEST = 3
 _CANDIDATES = 24
 # A further word must improve the F1 score by this much.
@@ -53,9 +40,9 @@ class Separation(NamedTuple):
         )
 
 
-def traits(keys: Keys) -> int:
-    """A bit for each test."""
-    return sum(bool(test(keys)) << bit for bit, test in enumerate(_TESTS.values()))
+def traits(case: Case) -> int:
+    """A bit for each label."""
+    return sum(holds << bit for bit, holds in enumerate(labels_of(case, splits=True).values()))
 
 
 def separation(failing: Sequence[int], passing: Sequence[int]) -> Separation | None:
@@ -67,7 +54,7 @@ def separation(failing: Sequence[int], passing: Sequence[int]) -> Separation | N
     bad, everything = (1 << len(failing)) - 1, (1 << len(cases)) - 1
     sets = {
         word: int("".join(str(case >> bit & 1) for case in cases), 2)
-        for bit, word in enumerate(_TESTS)
+        for bit, word in enumerate(labels_of(resolve({"input": 1, "kernel": 1}), splits=True))
     }
     sets |= {_opposite(word): everything ^ members for word, members in sets.items()}
 

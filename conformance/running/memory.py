@@ -1,11 +1,11 @@
-"""How much memory a large case needs, and how much the machine has left. Only Linux tells."""
+"""How much memory a large case needs, and how much the machine has left."""
 
 import contextlib
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from conformance.model.computation import Computation
@@ -17,11 +17,8 @@ HEAVY = 1.25
 # Its worker is ended when it leaves the machine less than this.
 RESERVE_BYTES = 512 << 20
 _MARGIN = 1.25
-# What the frameworks raise when an allocation fails.
-OUT_OF_MEMORY = re.compile(
-    r"MemoryError|bad_alloc|can't allocate memory|[Oo]ut of memory|RESOURCE_EXHAUSTED"
-    r"|ResourceExhausted"
-)
+# A case that needs less than this is taken to fit.
+_LITTLE = 1 << 26
 _GROUP = Path("/sys/fs/cgroup")
 _GROUP_FILES = (
     ("memory.max", "memory.stat", "anon"),
@@ -56,16 +53,15 @@ def room_for(case: Computation) -> Iterator[str | None]:
         if is_heavy(case):
             cache_folder().mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(cache_folder() / "large.lock"))
-        needed, free = _MARGIN * own_bytes(case) + RESERVE_BYTES * is_heavy(case), available_bytes()
+        needed = _MARGIN * own_bytes(case) + RESERVE_BYTES * is_heavy(case)
+        free = available_bytes() if needed > _LITTLE else math.inf
         short = f"it needs {gigabytes(needed)} of memory, and {gigabytes(free)} are free"
         yield short if needed > free else None
 
 
 def available_bytes() -> float:
     """The least that the machine and a container's limit leave."""
-    amounts = [math.inf]
-    with contextlib.suppress(OSError):
-        amounts.append(1024 * _number(Path("/proc/meminfo"), "MemAvailable:"))
+    amounts = [psutil.virtual_memory().available]
     for limit, usage, name in _GROUP_FILES:
         with contextlib.suppress(OSError, ValueError):
             amounts.append(int((_GROUP / limit).read_text()) - _number(_GROUP / usage, name))

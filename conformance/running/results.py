@@ -7,9 +7,9 @@ from conformance.checks.registry import left_out
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
-from conformance.running.excuses import Checks, Excuses
-from conformance.running.executor import About
-from conformance.running.trial import Trial
+from conformance.running.known_issue_matcher import Checks, KnownIssueMatcher
+from conformance.running.processes.executor import About
+from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 
 
@@ -25,7 +25,7 @@ def backend_record(backend: Backend, about: About) -> BackendRecord:
         env=inherited_switches(os.environ) | published(backend.env),
         left_out=left_out(about.operations),
         guarded=about.guarded,
-        built_in=backend.bundled,
+        built_in=backend.built_in,
     )
 
 
@@ -33,13 +33,13 @@ def unstartable(backend: Backend, error: Exception) -> BackendRecord:
     return BackendRecord(name=backend.name, env=published(backend.env), error=str(error))
 
 
-def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = "") -> ResultRecord:
+def result_record(trial: Trial, backend: str, matcher: KnownIssueMatcher) -> ResultRecord:
     case, checks = trial.case, trial.checks
-    excused = excuses.apply(case, checks)
-    for name in excused.checks:
+    matches = matcher.apply(case, checks)
+    for name in matches.checks:
         checks[name].known = True
     bad = {name: check for name, check in checks.items() if check.verdict in BAD}
-    texts = _distinct(issue.text for issue in excused.issues)
+    texts = _distinct(issue.text for issue in matches.issues)
     return ResultRecord(
         id=case.id,
         file=case.origin.file,
@@ -50,16 +50,17 @@ def result_record(trial: Trial, backend: str, excuses: Excuses, oracle: str = ""
         verdict=trial.verdict,
         checks=checks,
         diagnosis=diagnosis_of(checks),
-        known_issue="; ".join(texts) if bad and bad.keys() <= excused.checks else None,
-        known_issue_ids=_distinct(issue.id for issue in excused.issues),
-        known_intermittent=any(issue.intermittent for issue in excused.issues),
-        resembles=_distinct(f"{issue.id}: {issue.text}" for issue in excused.resembled),
-        covered_by={issue.text: False for issue in excused.disproved} | dict.fromkeys(texts, True),
+        known_issue="; ".join(texts) if bad and bad.keys() <= matches.checks else None,
+        known_issue_ids=_distinct(issue.id for issue in matches.issues),
+        known_intermittent=any(issue.intermittent for issue in matches.issues),
+        resembles=_distinct(f"{issue.id}: {issue.text}" for issue in matches.resembled),
+        covered_by={issue.text: False for issue in matches.disproved} | dict.fromkeys(texts, True),
+        links={issue.text: issue.url for issue in matches.issues if issue.url},
         description=case.origin.description,
         source=case.origin.source,
         call=trial.call,
         implementation="; ".join(_distinct(trial.variants)),
-        oracle=oracle,
+        oracle=trial.data.solution.method if trial.requests else "",
         custom_rule=trial.custom_rule,
     )
 

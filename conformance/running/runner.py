@@ -1,31 +1,31 @@
 """Runs cases on one backend, each on an executor that no earlier case is known to have damaged."""
 
+import functools
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from conformance.checks.registry import REGISTRY
-from conformance.checks.solving import Solution
-from conformance.checks.values import INEXPRESSIBLE, UNJUDGED
 from conformance.interrupts import interruptible
 from conformance.judging.records import ResultRecord
 from conformance.judging.tolerance import Arithmetic
 from conformance.judging.verdicts import BAD
+from conformance.model.replies import OUTSIDE_ANY_SCOPE
 from conformance.running import memory
-from conformance.running.answers import Answers
-from conformance.running.excuses import Excuses
-from conformance.running.executor import About, Executor, Launcher
-from conformance.running.history import History
+from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.machine import this_machine
 from conformance.running.notices import notice
-from conformance.running.process import WorkerLauncher
+from conformance.running.processes.executor import Executor, Launcher
+from conformance.running.processes.worker_process import WorkerLauncher
 from conformance.running.results import backend_record, result_record
-from conformance.running.retries import STEADY_RUNS, Retries
-from conformance.running.separable_trial import SeparableTrial
-from conformance.running.trial import Trial
+from conformance.running.trials.answers import Answers
+from conformance.running.trials.data import DenseData, data_for
+from conformance.running.trials.earlier_cases import EarlierCases
+from conformance.running.trials.retries import STEADY_RUNS, Retries
+from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
-from conformance.spec.case import Case
+from conformance.spec.case import OPT_IN, Case
 from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
@@ -64,8 +64,10 @@ class Runner:
             raise
         self.python, self.isolated = self._launcher.python, self._launcher.isolated
         self.record = backend_record(backend, self._executor.about)
-        self.excuses = Excuses(issues, backend, self._executor.about, this_machine().flags)
-        self.history = History()
+        self.known_issues = KnownIssueMatcher(
+            issues, backend, self._executor.about, this_machine().flags
+        )
+        self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
 
     def __enter__(self) -> Self:
@@ -87,7 +89,7 @@ class Runner:
         """The current one, or a fresh one if that has gone."""
         if not self._executor.alive:
             self._executor = self._launcher.start()
-            self.history = History()
+            self.earlier_cases = EarlierCases()
         return self._executor
 
     def discard_executor(self) -> None:
@@ -97,38 +99,41 @@ class Runner:
     @interruptible()
     def run(self, case: Case) -> ResultRecord:
         """Run a case, and get a second opinion if it fails unexpectedly."""
-        solution = self.solve(case)
+        data = self.data_for(case)
         self.executor().printed()
         doubted = (case.id, self.record.name) in self._settings.doubted
         for _ in range(STEADY_RUNS if doubted else 1):
-            if (trial := self.attempt(case, solution)).verdict in BAD:
+            if (trial := self.attempt(case, data)).verdict in BAD:
                 break
-        result = self.result(trial, solution.method)
+        result = self.result(trial)
         if result.unexpected:
             result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
-        self._retries.follow_up(case, solution, result, doubted)
+        self._retries.follow_up(case, data, result, doubted)
         return result
 
     @interruptible()
-    def attempt(self, case: Case, solution: Solution | None = None, runs: int = 1) -> Trial:
+    def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
-        kind = SeparableTrial if case.separable else Trial
-        declared = declared_arithmetic(self.backend, case, self._executor.about)
-        trial = kind(case, solution or self.solve(case), self.executor(), declared)
-        if case.separable:
-            self._run_large(trial, max(runs, case.repeat))
-        else:
-            self._run(trial, max(runs, case.repeat))
+        trial = Trial(case, data or self.data_for(case), self.executor())
+        with memory.room_for(case) as shortage:
+            if shortage:
+                trial.skip(shortage)
+                return trial
+            if (size := memory.own_bytes(case)) > _ANNOUNCED_BYTES:
+                notice(f"{case.name} on {self.backend.name}: {memory.gigabytes(size)}")
+            start = time.monotonic()
+            trial.run(max(runs, case.repeat))
+            self.earlier_cases.add(
+                case if trial.data.has_neighbours else None, time.monotonic() - start
+            )
+            if _autocast_is_optional(case, self.backend):
+                self._forgive_autocast(trial)
+            if self.backend.whole_scope:
+                _hold_to_scope(trial, bool(trial.data.about.underneath))
+            if memory.is_heavy(case):
+                # A framework keeps what it has freed, and the next case may need it.
+                self.discard_executor()
         return trial
-
-    def _run(self, trial: Trial, runs: int) -> None:
-        start = time.monotonic()
-        trial.run(runs)
-        self.history.add(trial.case, time.monotonic() - start)
-        if _autocast_is_optional(trial.case, self.backend):
-            self._forgive_autocast(trial)
-        if self.backend.whole_scope:
-            _hold_to_scope(trial, self.backend)
 
     def _forgive_autocast(self, trial: Trial) -> None:
         """Errors and wrong dtypes are forgiven if they go away without autocast."""
@@ -136,59 +141,44 @@ class Runner:
         blamed = {name: c for name, c in checks if c.verdict == "error" or c.kind == "dtype"}
         if not blamed:
             return
-        plain = self.attempt(replace(case, conv=replace(case.conv, autocast=None)))
+        case = replace(case, conv=replace(case.conv, autocast=None))
+        plain = Trial(case, self.data_for(case), self.executor()).run()
         if not any(c.verdict in BAD for name, c in plain.checks.items() if name in blamed):
             reason = f"it does not follow autocast: {next(iter(blamed.values())).detail}"
             for name in blamed:
                 trial.withdraw(name, reason)
             trial.skip(reason)
 
-    def _run_large(self, trial: Trial, runs: int) -> None:
-        case = trial.case
-        with memory.room_for(case) as shortage:
-            if shortage:
-                trial.skip(shortage)
-                return
-            if memory.own_bytes(case) > _ANNOUNCED_BYTES:
-                size = memory.gigabytes(memory.own_bytes(case))
-                notice(f"{case.name} on {self.backend.name}: {size}")
-            self._run(trial, runs)
-            if memory.is_heavy(case):
-                # A framework keeps what it has freed, and the next case may need it.
-                self.discard_executor()
+    def data_for(self, case: Case) -> DenseData:
+        about, settings, fast = self._executor.about, self._settings, self.backend.fast_algorithms
+        precision = self.backend.precision or about.precision
+        declared = Arithmetic(precision, bool(fast and fast.holds(case, about.facts)))
+        solver = functools.partial(settings.answers.solve, full=settings.oracle_full)
+        return data_for(case, declared, about, solver)
 
-    def solve(self, case: Case) -> Solution:
-        declared = declared_arithmetic(self.backend, case, self._executor.about)
-        return self._settings.answers.solve(case, self._settings.oracle_full, declared)
-
-    def result(self, trial: Trial, oracle: str = "") -> ResultRecord:
-        return result_record(trial, self.backend.name, self.excuses, oracle)
+    def result(self, trial: Trial) -> ResultRecord:
+        return result_record(trial, self.backend.name, self.known_issues)
 
     def may_be_damaged(self, case: Case, result: ResultRecord) -> bool:
         """Wrong values may come from a stray write, and a known overrun may leave no trace."""
         if any(c.verdict == "fail" and c.kind not in _HARMLESS for c in result.checks.values()):
             return True
-        return result.verdict != "unsupported" and self.excuses.may_overrun(case)
+        return result.verdict != "unsupported" and self.known_issues.may_overrun(case)
 
 
 def _autocast_is_optional(case: Case, backend: Backend) -> bool:
     """A user's op need not take part in autocast, so our cases ask it only if its scope does."""
-    promised = backend.bundled or bool(backend.scope and "autocast" in backend.scope.keys)
-    return bool(case.conv.autocast) and "opt-in" in case.origin.tags and not promised
+    promised = backend.built_in or bool(backend.scope and "autocast" in backend.scope.keys)
+    return bool(case.conv.autocast) and OPT_IN in case.origin.tags and not promised
 
 
-def _hold_to_scope(trial: Trial, backend: Backend) -> None:
+def _hold_to_scope(trial: Trial, in_framework: bool) -> None:
     for name, record in trial.checks.items():
         check = REGISTRY[name]
-        # A bare function has no way to say that it lacks further derivatives.
-        binds = check.default if backend.like else check.binds_scope
-        if record.verdict != "unsupported" or not binds or record.kind in (UNJUDGED, INEXPRESSIBLE):
+        # An op need have no rule for further derivatives.
+        binds = check.default if in_framework else check.binds_scope
+        if record.verdict != "unsupported" or not binds or record.kind in OUTSIDE_ANY_SCOPE:
             continue
-        if not trial.is_outside_any_scope(check.operation):
+        if not trial.base_refuses(check.operation):
             record.verdict, record.kind = "fail", "scope"
             record.detail = f"unsupported inside the backend's scope: {record.detail}"
-
-
-def declared_arithmetic(backend: Backend, case: Case, about: About) -> Arithmetic:
-    fast = backend.fast_algorithms and backend.fast_algorithms.holds(case, about.facts)
-    return Arithmetic(backend.precision or about.precision, bool(fast))

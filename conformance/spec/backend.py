@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from conformance.model.adapter import is_built_in
 from conformance.model.dtypes import PRECISIONS
 from conformance.spec import spelling
 from conformance.spec.case import Case
@@ -87,11 +88,11 @@ class Backend:
     ancestors: tuple[str, ...] = ()
 
     @property
-    def bundled(self) -> bool:
+    def built_in(self) -> bool:
         """Whether the kernel under test is a framework's, through one of our adapters."""
         if self.command:
             return self.folder == BUILT_IN
-        return self.adapter.startswith("conformance.backends.") and not (self.like or self.library)
+        return is_built_in(self.adapter) and not (self.like or self.library)
 
     @property
     def library(self) -> str | None:

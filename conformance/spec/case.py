@@ -6,9 +6,12 @@ from typing import Any
 
 from conformance.model.computation import Computation
 from conformance.spec.identity import brief, case_id
-from conformance.spec.resolved_keys import plain_keys, with_literals
+from conformance.spec.keys import CONV_KEYS, KEYS
+from conformance.spec.literals import with_literals
 from conformance.spec.validation import many
 
+# With this tag, an op of the user's need not follow the case's autocast.
+OPT_IN = "opt-in"
 _OWN = ("expect", "kernel_shape", "bias_shape", "repeat", "checks")
 
 
@@ -33,13 +36,14 @@ class Case(Computation):
     checks: tuple[str, ...]
     npz: str | None = None
     origin: Origin = Origin()
-    variant: str = ""
+    # Its values on the axes of its matrix, as in op=conv,stride=2.
+    combination: str = ""
     # The cases that run first, in the same executor.
     after: tuple["Case", ...] = ()
 
     @property
     def name(self) -> str:
-        return f"{self.origin.name}[{self.variant}]" if self.variant else self.origin.name
+        return f"{self.origin.name}[{self.combination}]" if self.combination else self.origin.name
 
     @cached_property
     def id(self) -> str:
@@ -49,21 +53,32 @@ class Case(Computation):
         """The case as the keys of a case file, all resolved."""
         return with_literals(self._plain_keys(), self.literals, self.npz)
 
-    def _plain_keys(self) -> dict[str, Any]:
-        keys = self._own_keys()
-        if self.after:
-            keys["after"] = [self._changes(neighbour) for neighbour in self.after]
-        return keys
-
-    def _own_keys(self) -> dict[str, Any]:
-        return plain_keys(self) | {"repeat": self.repeat, "checks": list(self.checks)}
+    def _plain_keys(self, but: str = "") -> dict[str, Any]:
+        """Literal values stand as the word `literal`."""
+        values = {
+            name: key.of(self)
+            if key.of
+            else getattr(self.conv if name in CONV_KEYS else self, name)
+            for name, key in KEYS.items()
+            if name != but
+        }
+        return {name: _as_written(value) for name, value in values.items() if value is not None}
 
     def inherited_keys(self) -> dict[str, Any]:
         """What a neighbour takes from this case, unless `after` says otherwise."""
-        keys = brief(self._own_keys())
+        keys = brief(self._plain_keys(but="after"))
         return {k: v for k, v in keys.items() if k not in _OWN and "literal" not in many(v)}
 
-    def _changes(self, neighbour: "Case") -> dict[str, Any]:
-        theirs = {k: v for k, v in neighbour._own_keys().items() if "literal" not in many(v)}
+    def changes_in(self, neighbour: "Case") -> dict[str, Any]:
+        """The keys that `after` gives for a neighbour."""
+        theirs = {
+            k: v for k, v in neighbour._plain_keys(but="after").items() if "literal" not in many(v)
+        }
         inherited, short = self.inherited_keys(), brief(theirs)
         return {key: value for key, value in theirs.items() if short.get(key) != inherited.get(key)}
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_as_written(item) for item in value]
+    return dict(value) if isinstance(value, dict) else value

@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from conformance.checks.registry import DEFAULT_CHECKS, applicable
-from conformance.model.dtypes import DEFAULT_DTYPE
-from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
+from conformance.spec.keys import KEYS, Keys
+
+_DEFAULTS = {name: field.default for name, field in Keys.model_fields.items()}
 
 
 def case_id(keys: Mapping[str, Any], literals: Mapping[str, Array]) -> str:
@@ -21,29 +21,10 @@ def case_id(keys: Mapping[str, Any], literals: Mapping[str, Array]) -> str:
 
 def brief(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Resolved keys without those that stand at their default."""
-    rank = len(keys["input"])
-    defaults = {
-        "op": "conv",
-        "batch": 1,
-        "in_channels": 1,
-        "out_channels": 1,
-        "groups": 1,
-        "stride": [1] * rank,
-        "dilation": [1] * rank,
-        "padding": "valid",
-        "output_padding": [0] * rank,
-        "padding_mode": "zeros",
-        "bias": False,
-        "layout": "native",
-        "kernel_layout": "native",
-        "memory": {},
-        "dtype": DEFAULT_DTYPE,
-        "wrt": list(OPERANDS if keys.get("bias") else OPERANDS[:2]),
-        "data": ["integers", "real"],
-        "cotangent": "random",
-        "seed": 0,
-        "repeat": 1,
-        "checks": list(applicable(DEFAULT_CHECKS, keys.get("wrt", OPERANDS))),
-    }
     views = {role: view for role, view in keys.get("memory", {}).items() if view != "contiguous"}
-    return {key: v for key, v in {**keys, "memory": views}.items() if v != defaults.get(key)}
+    return {k: v for k, v in {**keys, "memory": views}.items() if v != _plain(k, keys)}
+
+
+def _plain(name: str, keys: Mapping[str, Any]) -> Any:
+    plain = KEYS[name].plain if name in KEYS else None
+    return plain(keys) if plain else _DEFAULTS.get(name)

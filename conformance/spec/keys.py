@@ -1,11 +1,16 @@
-"""The keys of a case file and the type of each. What they mean together is in resolve.py."""
+"""The keys of a case file, each declared once. What they mean together is in resolve.py."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
-from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
+from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY, applicable
+from conformance.model.conv import Conv
+from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES, SPELLINGS
+from conformance.model.layouts import Layouts, spatial_letters
+from conformance.model.roles import OPERANDS
 from conformance.oracle.draws import DATA_KINDS
 from conformance.spec import limits
 from conformance.spec.validation import Model, choices
@@ -29,6 +34,7 @@ Values = list[Any] | float
 Operand = Literal["input", "kernel", "bias"]
 Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
 Autocast = Literal["float16", "bfloat16"]
+PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
 NpzName = Annotated[str, Field(pattern=r"\.npz$")]
 
@@ -47,95 +53,228 @@ else:
 _PER_AXIS = "a whole number, or one per spatial axis"
 
 
+Resolved = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Key:
+    """What there is to say of a key besides its type, its default and its description."""
+
+    # The frameworks' names for it.
+    also: tuple[str, ...] = ()
+    # If its values are words, which may be typed in any case: their other spellings.
+    synonyms: Mapping[str, str] | None = None
+    # Its resolved value in a case, if that is not the field of its name. None is left out.
+    of: Callable[[Any], Any] | None = None
+    # The resolved value at which it is no part of an id, if that is not its default.
+    plain: Callable[[Resolved], Any] | None = None
+    # How a case's line shows it, given its value and all the keys. Unless `always`, the line
+    # leaves it out at its plain value.
+    words: Callable[[Any, Resolved], str] | None = None
+    always: bool = False
+
+
+def _key(default: Any, description: str, **about: Any) -> Any:
+    field: Any = Field(default, description=description)
+    field.metadata.append(Key(**about))
+    return field
+
+
+def _times(sizes: list[int]) -> str:
+    return "×".join(map(str, sizes))
+
+
+def _per_axis(name: str, default: int, *also: str) -> Any:
+    return _key(
+        default,
+        _PER_AXIS,
+        also=also,
+        plain=lambda keys: [default] * len(keys["input"]),
+        words=lambda v, _: f"{name} {_times(v if len(set(v)) > 1 else v[:1])}",
+    )
+
+
+def _padding_words(padding: Any, _: Resolved) -> str:
+    if isinstance(padding, str):
+        return padding
+    return "padding " + "×".join(str(a) if a == b else f"({a},{b})" for a, b in padding)
+
+
+def _layout_words(layout: str, keys: Resolved) -> str:
+    spatial = spatial_letters(len(keys["input"]))
+    letters = {"channels_first": f"NC{spatial}", "channels_last": f"N{spatial}C"}
+    return f"{letters.get(layout, layout)}/{keys['kernel_layout']}".replace("native/native", "")
+
+
+def _after_words(neighbours: list[Resolved], _: Resolved) -> str:
+    changes = (" ".join(f"{key}={value}" for key, value in one.items()) for one in neighbours)
+    return ", ".join(f"after {text or 'the same'}" for text in changes)
+
+
+def _rejected_kernel(case: Any) -> Any:
+    """Only in a request with no meaning may the shapes disagree with the sizes."""
+    rejected = case.expect == "rejected"
+    return Layouts.of(case.conv).shape("kernel", case.kernel_shape) if rejected else None
+
+
 class Keys(Model):
     """The keys that say what a case computes."""
 
-    op: Literal["conv", "conv_transpose"] = Field("conv", description="conv or conv_transpose")
-    input: Positive | Annotated[list[Positive], Field(min_length=1, max_length=3)] | None = Field(
-        None,
-        description="1 to 3 spatial sizes of at least 1, such as [8, 6]; "
-        "a whole shape goes in input_shape",
+    op: Literal["conv", "conv_transpose"] = _key(
+        "conv",
+        "conv or conv_transpose",
+        synonyms=dict.fromkeys(["convtranspose", "transposed_conv", "deconv"], "conv_transpose"),
+        of=lambda case: "conv_transpose" if case.conv.transposed else "conv",
+        words=lambda op, k: f"{op} {k['batch']}, {k['in_channels']}→{k['out_channels']}",
+        always=True,
     )
-    kernel: PerAxis | None = Field(None, description=_PER_AXIS)
-    stride: PerAxis = Field(1, description=_PER_AXIS)
-    dilation: PerAxis = Field(1, description=_PER_AXIS)
-    output_padding: PerAxis = Field(0, description=_PER_AXIS)
-    batch: Count | None = Field(None, description="a whole number, 0 or more")
-    in_channels: Positive | None = Field(None, description="a whole number, 1 or more")
-    out_channels: Positive | None = Field(None, description="a whole number, 1 or more")
-    input_shape: Shape | None = Field(None, description="3 to 5 sizes, in the order of layout")
-    kernel_shape: Shape | None = Field(
-        None, description="3 to 5 sizes, in the order of kernel_layout"
+    batch: Count | None = _key(
+        None, "a whole number, 0 or more", also=("batch_size",), plain=lambda _: 1
+    )
+    in_channels: Positive | None = _key(None, "a whole number, 1 or more", plain=lambda _: 1)
+    out_channels: Positive | None = _key(
+        None, "a whole number, 1 or more", also=("filters",), plain=lambda _: 1
+    )
+    input: Positive | Annotated[list[Positive], Field(min_length=1, max_length=3)] | None = _key(
+        None,
+        "1 to 3 spatial sizes of at least 1, such as [8, 6]; a whole shape goes in input_shape",
+        words=lambda sizes, _: _times(sizes),
+    )
+    kernel: PerAxis | None = _key(
+        None, _PER_AXIS, also=("kernel_size",), words=lambda sizes, _: f"kernel {_times(sizes)}"
+    )
+    stride: PerAxis = _per_axis("stride", 1, "strides", "window_strides")
+    dilation: PerAxis = _per_axis("dilation", 1, "dilations", "dilation_rate", "rhs_dilation")
+    output_padding: PerAxis = _per_axis("output padding", 0)
+    input_shape: Shape | None = _key(
+        None, "3 to 5 sizes, in the order of layout", of=lambda _: None
+    )
+    kernel_shape: Shape | None = _key(
+        None,
+        "3 to 5 sizes, in the order of kernel_layout",
+        also=("filter_shape", "weight_shape"),
+        of=_rejected_kernel,
     )
     bias_shape: Positive | Annotated[list[Positive], Field(min_length=1, max_length=1)] | None = (
-        Field(None, description="one size, such as [16]")
+        _key(
+            None,
+            "one size, such as [16]",
+            of=lambda case: [case.bias_size] if case.expect == "rejected" and case.bias else None,
+        )
     )
-    groups: Whole | Literal["depthwise"] | None = Field(
-        None, description="a whole number or depthwise"
+    groups: Whole | Literal["depthwise"] | None = _key(
+        None,
+        "a whole number or depthwise",
+        also=("group", "feature_group_count"),
+        synonyms={},
+        plain=lambda _: 1,
+        words=lambda groups, _: f"groups {groups}",
     )
-    padding: PaddingName | Whole | list[Whole | tuple[Whole, Whole]] = Field(
+    padding: PaddingName | Whole | list[Whole | tuple[Whole, Whole]] = _key(
         "valid",
-        description="valid, same, same_lower, causal, full, a number, one number per axis, "
+        "valid, same, same_lower, causal, full, a number, one number per axis, "
         "or one [before, after] per axis",
+        synonyms={"same_upper": "same"},
+        of=lambda case: case.conv.padding_name or case.conv.padding,
+        words=_padding_words,
+        always=True,
     )
-    padding_mode: Literal["zeros", "reflect", "replicate", "circular"] = Field(
-        "zeros", description="zeros, reflect, replicate or circular"
+    padding_mode: PaddingMode = _key(
+        "zeros",
+        "zeros, reflect, replicate or circular",
+        synonyms={"zero": "zeros", "edge": "replicate", "wrap": "circular"},
+        words=lambda mode, _: mode,
     )
-    bias: bool | None = Field(None, description="true or false")
-    layout: str = Field(
+    bias: bool | None = _key(
+        None, "true or false", also=("use_bias",), plain=lambda _: False, words=lambda *_: "bias"
+    )
+    layout: Annotated[
+        str, Field(pattern=r"^(native|channels_first|channels_last|NC(W|HW|DHW)|N(W|HW|DHW)C)$")
+    ] = _key(
         "native",
-        pattern=r"^(native|channels_first|channels_last|NC(W|HW|DHW)|N(W|HW|DHW)C)$",
-        description="native, channels_first, channels_last, or letters such as NCHW, NWC or NDHWC",
+        "native, channels_first, channels_last, or letters such as NCHW, NWC or NDHWC",
+        also=("data_format",),
+        synonyms={"ncl": "NCW", "nlc": "NWC"},
+        words=_layout_words,
+        always=True,
     )
-    kernel_layout: str = Field(
-        "native",
-        pattern=r"^(native|[OIMDHW]{3,5})$",
-        description="native, or letters such as OIHW, HWIO, OHWI, HWOI or HWIM",
+    kernel_layout: Annotated[str, Field(pattern=r"^(native|[OIMDHW]{3,5})$")] = _key(
+        "native", "native, or letters such as OIHW, HWIO, OHWI, HWOI or HWIM", synonyms={}
     )
-    memory: dict[Literal["input", "kernel", "bias", "cotangent"], Memory] = Field(
-        default_factory=dict,
-        description="a mapping from input, kernel, bias or cotangent to contiguous, sliced, "
+    memory: dict[Literal["input", "kernel", "bias", "cotangent"], Memory] = _key(
+        {},
+        "a mapping from input, kernel, bias or cotangent to contiguous, sliced, "
         "transposed, broadcast, offset or channel_slice",
+        synonyms={},
+        words=lambda views, _: ", ".join(f"{view} {role}" for role, view in views.items()),
     )
-    dtype: Dtype = Field(DEFAULT_DTYPE, description=choices(DTYPES))
-    autocast: Autocast | None = Field(None, description="float16 or bfloat16")
-    wrt: Operand | list[Operand] | None = Field(
-        None, description="a list of any of input, kernel and bias"
+    dtype: Dtype = _key(
+        DEFAULT_DTYPE, choices(DTYPES), synonyms=SPELLINGS, words=lambda v, _: v, always=True
+    )
+    autocast: Autocast | None = _key(
+        None,
+        "float16 or bfloat16",
+        synonyms=SPELLINGS | {"mixed_float16": "float16", "mixed_bfloat16": "bfloat16"},
+        words=lambda dtype, _: f"autocast to {dtype}",
+    )
+    wrt: Operand | list[Operand] | None = _key(
+        None,
+        "a list of any of input, kernel and bias",
+        synonyms={},
+        plain=lambda keys: list(OPERANDS if keys.get("bias") else OPERANDS[:2]),
     )
     data: (
         DataKind
         | Annotated[list[DataKind], Field(min_length=1)]
         | Annotated[dict[Operand, Values], Field(min_length=1)]
         | NpzName
-    ) = Field(
+    ) = _key(
         ["integers", "real"],
-        description=f"any of {choices(DATA_KINDS, 'and')}; a mapping from input, kernel and bias "
+        f"any of {choices(DATA_KINDS, 'and')}; a mapping from input, kernel and bias "
         "to values; or the name of an .npz file",
+        synonyms={},
     )
-    cotangent: Literal["random", "ones"] | Values = Field(
-        "random", description="random, ones, or values"
+    cotangent: Literal["random", "ones"] | Values = _key(
+        "random", "random, ones, or values", synonyms={}
     )
-    magnitude: dict[Literal["input", "kernel", "cotangent"], Exponent] | None = Field(
-        None, description="a mapping from input, kernel or cotangent to a power of two, such as -20"
+    magnitude: dict[Literal["input", "kernel", "cotangent"], Exponent] | None = _key(
+        None,
+        "a mapping from input, kernel or cotangent to a power of two, such as -20",
+        synonyms={},
+        words=lambda powers, _: ", ".join(f"{r} × 2^{n}" for r, n in powers.items() if n),
     )
-    after: dict[str, Any] | Annotated[list[dict[str, Any]], Field(max_length=limits.AFTER)] = Field(
-        default_factory=list,
-        description=f"a mapping of keys, or a list of up to {limits.AFTER} such mappings",
+    after: dict[str, Any] | Annotated[list[dict[str, Any]], Field(max_length=limits.AFTER)] = _key(
+        [],
+        f"a mapping of keys, or a list of up to {limits.AFTER} such mappings",
+        of=lambda case: list(map(case.changes_in, case.after)) or None,
+        words=_after_words,
     )
-    seed: Count = Field(0, description="a whole number, 0 or more")
-    repeat: Annotated[Positive, Field(le=limits.REPEAT)] = Field(
-        1, description=f"a whole number from 1 to the limit of {limits.REPEAT:,}"
+    seed: Count = _key(0, "a whole number, 0 or more")
+    repeat: Annotated[Positive, Field(le=limits.REPEAT)] = _key(
+        1, f"a whole number from 1 to the limit of {limits.REPEAT:,}"
     )
-    checks: CheckName | Annotated[list[CheckName], Field(min_length=1)] | None = Field(
-        None, description=f"a list of any of {choices(REGISTRY, 'and')}"
+    checks: CheckName | Annotated[list[CheckName], Field(min_length=1)] | None = _key(
+        None,
+        f"a list of any of {choices(REGISTRY, 'and')}",
+        synonyms={},
+        plain=lambda keys: list(applicable(DEFAULT_CHECKS, keys.get("wrt", OPERANDS))),
     )
     expect: (
         Literal["rejected", "rejected_or_correct", "accepted"] | dict[DefaultCheck, Values] | None
-    ) = Field(
+    ) = _key(
         None,
-        description="rejected, rejected_or_correct, accepted, or a mapping from "
+        "rejected, rejected_or_correct, accepted, or a mapping from "
         f"{choices(DEFAULT_CHECKS)} to values",
+        synonyms={},
     )
+
+
+KEYS: dict[str, Key] = {
+    name: next(about for about in field.metadata if isinstance(about, Key))
+    for name, field in Keys.model_fields.items()
+}
+# Those that are fields of a `Conv`.
+CONV_KEYS = KEYS.keys() & {field.name for field in fields(Conv)}
 
 
 class Reported(Model):

@@ -14,7 +14,7 @@ class Like(NamedTuple):
 
 
 def _torch(op: str, rank: int) -> Like:
-    adapter = "conformance.backends.torch_function:TorchFunction"
+    adapter = "conformance.backends.torch.function:TorchFunction"
     return Like("torch", adapter, {"op": op, "rank": rank, "padding_mode": "zeros"})
 
 
@@ -26,12 +26,12 @@ LIKES = {
     },
     "jax.lax.conv_general_dilated": Like(
         "jax",
-        "conformance.backends.jax_function:JaxFunction",
+        "conformance.backends.jax.function:JaxFunction",
         {"op": "conv", "padding_mode": "zeros"},
     ),
     "tf.nn.conv2d": Like(
         "tensorflow",
-        "conformance.backends.tensorflow_function:TensorFlowFunction",
+        "conformance.backends.tensorflow.function:TensorFlowFunction",
         {"op": "conv", "rank": 2, "padding_mode": "zeros"},
     ),
 }

@@ -4,6 +4,7 @@ import math
 import reprlib
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -11,12 +12,15 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from conformance.checks.registry import DEFAULT_CHECKS
 from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
 from conformance.spec.source import Problem
 
 Shapes = dict[str, tuple[int, ...]]
 _HEADER_BYTES = 10_000
+# Data from an .npz is written out in a result up to this many values, and named beyond.
+_INLINE = 20_000
 
 
 def flat_values(given: Any, shape: tuple[int, ...], key: str, part: str = "") -> Array:
@@ -105,3 +109,23 @@ def _finite(array: Array, key: str, label: str) -> Array:
     if not np.isfinite(flat).all():
         raise Problem(f"{label} holds NaN or an infinity, which has no derivative", key)
     return flat
+
+
+def with_literals(
+    keys: Mapping[str, Any], literals: Mapping[str, Array], npz: str | None
+) -> dict[str, Any]:
+    keys = dict(keys)
+    given = [role for role in OPERANDS if role in literals]
+    if npz and sum(literals[role].size for role in given) > _INLINE:
+        keys["data"] = npz
+    elif given:
+        keys["data"] = {role: plain_numbers(literals[role]) for role in given}
+    if "cotangent" in literals:
+        keys["cotangent"] = plain_numbers(literals["cotangent"])
+    if reported := [check for check in DEFAULT_CHECKS if check in literals]:
+        keys["expect"] = {check: plain_numbers(literals[check]) for check in reported}
+    return keys
+
+
+def plain_numbers(array: Array) -> list[float]:
+    return [int(v) if v.is_integer() and abs(v) < 2**53 else v for v in array.ravel().tolist()]

@@ -37,7 +37,7 @@ class Loaded:
         """Whether to expand an entry. One that is held back is counted."""
         if large and "large" not in origin.tags:
             return False
-        # The first release gave the tag no meaning, and had no separable data.
+        # On dense data the tag is a word like any other.
         if large is False and separable and "large" in origin.tags:
             self.large += 1
             return False

@@ -24,7 +24,7 @@ _NOWHERE = Origin()
 
 
 def resolve(
-    given: dict[str, Any], folder: Path = Path(), origin: Origin = _NOWHERE, variant: str = ""
+    given: dict[str, Any], folder: Path = Path(), origin: Origin = _NOWHERE, combination: str = ""
 ) -> Case:
     """Keys must be in our spelling. An .npz is looked for in `folder`."""
     keys = validate(Keys, given, "a case")
@@ -45,7 +45,7 @@ def resolve(
         magnitude=_magnitude(keys),
         npz=keys.data if literal_data and isinstance(keys.data, str) else None,
         origin=origin,
-        variant=variant,
+        combination=combination,
     )
     if case.separable:
         _check_separable(case, keys)
@@ -66,6 +66,14 @@ def resolve(
     if "after" in given:
         case = replace(case, after=tuple(_neighbour(case, each) for each in many(keys.after)))
     return case
+
+
+def outline(keys: dict[str, Any]) -> Case:
+    """A result's case without its literal values, which may lie in a file that has gone."""
+    spelled = {k for k in ("data", "cotangent", "expect") if isinstance(keys.get(k), dict)}
+    spelled |= {"data"} if isinstance(keys.get("data"), str) else set()
+    spelled |= {"cotangent"} if isinstance(keys.get("cotangent"), list) else set()
+    return resolve({k: v for k, v in keys.items() if k in Keys.model_fields and k not in spelled})
 
 
 def _check_separable(case: Case, keys: Keys) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from conformance.model.conv import Conv
 from conformance.model.geometry import named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
-from conformance.spec.keys import Keys
+from conformance.spec.keys import CONV_KEYS, Keys
 from conformance.spec.size_limits import check_limits
 from conformance.spec.source import Problem
 from conformance.spec.validation import many
@@ -43,7 +43,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         padding = tuple(named_padding(name, transposed, *axis) for axis in axes)
     else:
         padding = _explicit_padding(keys, rank, layout)
-    conv = Conv(
+    derived: dict[str, Any] = dict(  # noqa: C408
         transposed=transposed,
         batch=batch,
         in_channels=in_channels,
@@ -60,15 +60,12 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         ),
         padding=padding,
         padding_name=name,
-        padding_mode=keys.padding_mode,
         layout=layout,
-        kernel_layout=keys.kernel_layout,
         memory={"input": "contiguous", "kernel": "contiguous", "cotangent": "contiguous"}
         | {str(role): view for role, view in keys.memory.items() if view != "contiguous"},
-        dtype=keys.dtype,
         wrt=wrt,
-        autocast=keys.autocast,
     )
+    conv = Conv(**{key: getattr(keys, key) for key in CONV_KEYS} | derived)
     _check_expressible(conv)
     bias_size = many(keys.bias_shape)[0] if keys.bias_shape else out_channels
     sizes = Sizes(

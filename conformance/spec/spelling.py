@@ -3,35 +3,12 @@
 import re
 from typing import Any
 
-from conformance.model.dtypes import SPELLINGS
+from conformance.spec.keys import KEYS
 from conformance.spec.source import Located, Problem, line_of
 
-_KEYS = {
-    "strides": "stride",
-    "window_strides": "stride",
-    "kernel_size": "kernel",
-    "dilations": "dilation",
-    "dilation_rate": "dilation",
-    "rhs_dilation": "dilation",
-    "filters": "out_channels",
-    "data_format": "layout",
-    "use_bias": "bias",
-    "batch_size": "batch",
-    "group": "groups",
-    "feature_group_count": "groups",
-    "filter_shape": "kernel_shape",
-    "weight_shape": "kernel_shape",
-}
-_WORDS = {
-    "dtype": SPELLINGS,
-    "autocast": SPELLINGS | {"mixed_float16": "float16", "mixed_bfloat16": "bfloat16"},
-    "op": dict.fromkeys(["convtranspose", "transposed_conv", "deconv"], "conv_transpose"),
-    "padding": {"same_upper": "same"},
-    "padding_mode": {"zero": "zeros", "edge": "replicate", "wrap": "circular"},
-    "layout": {"ncl": "NCW", "nlc": "NWC"},
-}
-_CASELESS = {*_WORDS, "kernel_layout", "groups", "memory", "wrt", "data", "cotangent", "checks"}
-_CASELESS |= {"expect", "expand", "magnitude"}
+_KEYS = {other: name for name, key in KEYS.items() for other in key.also}
+_WORDS = {name: key.synonyms for name, key in KEYS.items() if key.synonyms is not None}
+_WORDS["expand"] = {}
 _LIBRARY = re.compile(r"^(torch|tf|np|numpy|jnp)\.")
 _LETTERS = re.compile(r"[ncoimdhw]{3,5}")
 
@@ -42,7 +19,7 @@ def key(written: str) -> str:
 
 
 def value(name: str, written: Any) -> Any:
-    if name not in _CASELESS:
+    if name not in _WORDS:
         return written
     if isinstance(written, list):
         return [value(name, item) if isinstance(item, str) else item for item in written]
@@ -53,7 +30,7 @@ def value(name: str, written: Any) -> Any:
     word = _LIBRARY.sub("", written.strip().lower()).replace("-", "_").replace(" ", "_")
     if name.endswith("layout") and _LETTERS.fullmatch(word):
         return word.upper()
-    return _WORDS.get(name, {}).get(word, word)
+    return _WORDS[name].get(word, word)
 
 
 def keys(written: dict[str, Any]) -> Located:

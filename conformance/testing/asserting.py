@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import InputError
-from conformance.judging.records import ResultRecord
+from conformance.judging.records import ResultRecord, backend_name
 from conformance.model.adapter import Adapter
 from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
-from conformance.report.tally import Tally
+from conformance.report.summary import Summary
 from conformance.running.notices import notice
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
@@ -22,15 +22,16 @@ from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.known_issues import built_in_records
 from conformance.spec.loader import as_yaml
-from conformance.spec.quick import quick as quick_choice
+from conformance.spec.selection import select
 from conformance.spec.source import Problem
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
 from conformance.testing.names import baseline_name, other_names
-from conformance.testing.reporting import baseline_report, failure_report, left_out_lines
+from conformance.testing.reporting import failure_report
 from conformance.testing.subjects import CaseSource, adapter_for, cases_from, name_of_like
 from conformance.worker.loading import function_name
 
+_EDITS_SHOWN = 10
 Conditions = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
@@ -85,31 +86,27 @@ def assert_conforms(
         raise ValueError(str(error)) from None
     if not given:
         raise ValueError(f"cases={cases!r} holds no case")
-    chosen = [case for case in given if backend.covers(case)]
-    if not chosen:
+    selection = select(backend, given, quick)
+    if not selection.cases:
         raise ValueError(f"scope={scope!r} matches no case of {like_name or short}")
 
-    settings = Settings(doubted=expected.doubted if expected else ())
-    results, tally = _run(adapter, backend, quick_choice(chosen) if quick else chosen, settings)
+    summary = Summary(None if write_baseline else expected)
+    summary.outside[backend_name(known_as)] = selection.outside
     first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
     declared = {"like": like_name, "device": like_name and device, "precision": precision}
-    _set_repeat_lines(results, first, declared | {"fast_algorithms": fast_algorithms})
-    if cases is not None and len(chosen) < len(given):
-        notice(f"{short}: {len(given) - len(chosen):,} of the given cases are outside its scope")
-    for line in left_out_lines(results):
-        notice(f"{short}: {line}")
-    lines = []
+    declared["fast_algorithms"] = fast_algorithms
+    call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
+    settings = Settings(doubted=expected.doubted if expected else ())
+    results = _run(adapter, backend, selection.cases, settings, summary, call)
+    notice("\n".join(summary.lines()))
     if baseline and write_baseline:
-        accepted = baselines.Accepted()
-        for result in results:
-            accepted.add(result, tally.backends[result.backend].left_out)
-        baselines.write_baseline(Path(baseline), accepted, aliases)
-    else:
-        failures = [r for r in results if r.unexpected and (not expected or expected.difference(r))]
-        lines = failure_report(short, results, failures) if failures else []
-        if expected:
-            lines += baseline_report(str(baseline), expected, results)
-    if lines := lines or list(tally.unchecked.values()):
+        summary.write_baseline(Path(baseline), aliases)
+    lines = [] if write_baseline else failure_report(short, summary)
+    lines += summary.complaints(baseline, _EDITS_SHOWN)
+    if summary.edits and expected and expected.backends and known_as not in expected.backends:
+        others = ", ".join(sorted(expected.backends))
+        lines.append(f"its lines are for {others}; if that is this kernel, say so with name=")
+    if lines:
         raise AssertionError("\n".join(lines))
     return results
 
@@ -124,13 +121,9 @@ def _expected(path: str | os.PathLike[str] | None, writing: bool) -> baselines.B
     return (baselines.earlier_baseline if writing else baselines.read_baseline)(Path(path))
 
 
-def _set_repeat_lines(results: list[ResultRecord], subject: str, keywords: dict[str, Any]) -> None:
-    words = [subject, *(f"{key}={value!r}" for key, value in keywords.items() if value)]
-    for result in results:
-        if result.unexpected:
-            scope = ["scope={}"] if any(c.kind == "scope" for c in result.checks.values()) else []
-            case = f"cases=[{writer.entry(result.case)}]"
-            result.repeat = f"assert_conforms({', '.join([*words, *scope, case])})"
+def _repeat_line(result: ResultRecord, call: list[str]) -> str:
+    scope = ["scope={}"] if any(c.kind == "scope" for c in result.checks.values()) else []
+    return f"assert_conforms({', '.join([*call, *scope])}, cases=[{writer.entry(result.case)}])"
 
 
 def _backend(
@@ -152,21 +145,26 @@ def _backend(
 
 
 def _run(
-    adapter: Adapter, backend: Backend, cases: list[Case], settings: Settings
-) -> tuple[list[ResultRecord], Tally]:
+    adapter: Adapter,
+    backend: Backend,
+    cases: list[Case],
+    settings: Settings,
+    summary: Summary,
+    call: list[str],
+) -> list[ResultRecord]:
     __tracebackhide__ = True
-    results, tally, progress = [], Tally(), Progress()
+    results, progress = [], Progress()
     with exits_as_failures(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
         # Turned into errors, a framework's warnings would count against the subject.
         warnings.simplefilter("default")
         guard = CrashGuard(adapter)
         runner = Runner(backend, built_in_records(), settings, guard)
-        guard.watch(runner.excuses.fatal_underneath, stack)
-        tally.backends[runner.record.name] = runner.record
+        guard.watch(runner.known_issues.fatal_underneath, stack)
+        summary.tally.backends[runner.record.name] = runner.record
         for case in cases:
             guard.case = case
-            results.append(runner.run(case))
-            tally.add(results[-1])
-            if line := progress.step(results[-1].unexpected, len(cases)):
+            results.append(result := runner.run(case))
+            result.repeat = _repeat_line(result, call) if result.unexpected else ""
+            if line := progress.step(bool(summary.add(result)), len(cases)):
                 notice(f"{backend.name}: {line}")
-    return results, tally
+    return results

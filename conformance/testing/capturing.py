@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from conformance.judging.message import printable
+from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
 from conformance.running.notices import notice
 from conformance.spec import spelling, writer

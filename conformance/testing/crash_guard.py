@@ -4,12 +4,11 @@ import contextlib
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from conformance.checks.values import LEFT_OUT
 from conformance.model.adapter import Adapter
 from conformance.model.conv import Conv
-from conformance.model.replies import Reply
+from conformance.model.replies import LEFT_OUT, Reply
 from conformance.oracle.definition import Array
-from conformance.running.in_process import InProcess
+from conformance.running.processes.in_process import InProcess
 from conformance.spec import spelling
 from conformance.spec.case import Case
 from conformance.spec.known_issues import KnownIssue
@@ -55,7 +54,7 @@ class CrashGuard(InProcess, Watcher):
             if reply.ok or not (issue := self._stopped):
                 return reply
         text = f"left out, as it makes a call on which the framework may crash or hang: {issue.id}"
-        return Reply("unsupported", text, facts={"outside_scope": True, "kind": LEFT_OUT})
+        return Reply("unsupported", text, LEFT_OUT)
 
     def cannot_see(self, what: str) -> None:
         self._blind = True

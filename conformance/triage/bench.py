@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from conformance.errors import InputError
-from conformance.running.environments import CannotStart
+from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case

@@ -8,7 +8,7 @@ from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
 from conformance.errors import InputError
 from conformance.judging.verdicts import BAD
-from conformance.running.environments import CannotStart, resolve
+from conformance.running.processes.environments import CannotStart, resolve
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.requirements import package_name, requirements

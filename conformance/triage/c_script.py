@@ -12,27 +12,20 @@ from pathlib import Path
 import numpy as np
 
 from conformance.checks.base import Request
-from conformance.checks.registry import REGISTRY
 from conformance.judging.compare import Comparison
-from conformance.judging.message import case_line
 from conformance.judging.switches import published
 from conformance.model.dtypes import DTYPES, encoded
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.problem import problem_fields
 from conformance.model.roles import base, is_wanted, symbol
 from conformance.oracle.definition import Array
+from conformance.report.messages import case_line
 from conformance.running import memory
-from conformance.running.requests import arguments
+from conformance.running.processes.sanitizers import sanitizer_env
 from conformance.running.runner import Runner
-from conformance.running.sanitizers import sanitizer_env
-from conformance.running.separable_trial import SeparableTrial, Witness
-from conformance.running.trial import Trial
+from conformance.running.trials.requests import arguments
+from conformance.running.trials.trial import Trial
 from conformance.triage.rendering import TEMPLATES
-from conformance.triage.separable_script import request_with_shapes, written_index
-
-_ELEMENTS = {"float32": "float", "float64": "double", "float16": "uint16_t", "bfloat16": "uint16_t"}
-# Of a larger result, the script checks this many of the wrong elements.
-_CHECKED = 500
 
 
 @dataclass(frozen=True)
@@ -44,20 +37,20 @@ class _Call:
 
 
 def write_c_script(
-    folder: Path, runner: Runner, trial: Trial, check: str, runs: int, timeout: float
+    folder: Path,
+    runner: Runner,
+    trial: Trial,
+    check: str,
+    request: Request,
+    runs: int,
+    timeout: float,
 ) -> Path:
     case, library, dtype = trial.case, runner.backend.library, trial.case.conv.dtype
     assert library and trial.layouts
-    evidence, witness = trial.evidence.get(check), None
-    if isinstance(trial, SeparableTrial):
-        witness = trial.witness(check)
-        request, role = request_with_shapes(case, witness), witness.role
-        exact = _witnessed(trial, witness, trial.layouts)
-    else:
-        request = REGISTRY[check].proof(trial, trial.checks[check], evidence).request
-        role = evidence.role if evidence else request.operation.results[0]
-        exact = _compared(evidence, trial.layouts) if evidence else []
-    calls = [_call(runner, one, witness) for one in (*trial.earlier, request)]
+    evidence = trial.evidence.get(check)
+    role = evidence.role if evidence else request.operation.results[0]
+    exact = _samples(evidence, trial.layouts) if evidence else []
+    calls = [_call(runner, one) for one in (*trial.earlier, request)]
     shown = _switches(runner) | published(runner.backend.env)
     switches = [f"{name}={shlex.quote(value)}" for name, value in shown.items()]
     build = shlex.join(_build("repro.c", library, "repro"))
@@ -68,8 +61,8 @@ def write_c_script(
         buffers=6 * (len(calls) + 1),
         alignment=runner.backend.options.get("alignment", 1),
         dtype=dtype,
-        element=_ELEMENTS[dtype],
-        separable=witness is not None,
+        element=DTYPES[dtype].c_type,
+        separable=bool(request.draw.recipes),
         ones=_literals(np.array([1.0, -1.0]), dtype),
         exact=[
             "{" + f"{at}, {_number(value)}, {_number(bound)}" + "}" for at, value, bound in exact
@@ -97,32 +90,21 @@ def _build(source: str, library: str, program: str) -> list[str]:
     return ["cc", "-O1", source, library, found, "-o", program]
 
 
-def _compared(evidence: Comparison, layouts: Layouts) -> list[tuple[int, float, float]]:
-    if evidence.flaw:
-        return []
-    shape = evidence.expected.shape
-    expected, bound, wrong = (
-        layouts.arrange(evidence.role, np.broadcast_to(array, shape)).ravel()
-        for array in (evidence.expected, evidence.bound, evidence.wrong)
-    )
-    chosen = range(wrong.size) if wrong.size <= _CHECKED else np.flatnonzero(wrong)[:_CHECKED]
-    return [(int(at), expected[at] * evidence.scale, bound[at] * evidence.scale) for at in chosen]
+def _samples(evidence: Comparison, layouts: Layouts) -> list[tuple[int, float, float]]:
+    """Each with its place in the buffer."""
+    role, shape = evidence.role, evidence.expected.shape
+    written = layouts.shape(role, shape)
+    return [
+        (int(np.ravel_multi_index(layouts.position(role, index, shape), written)), *found)
+        for index, found in evidence.samples().items()
+    ]
 
 
-def _witnessed(trial: Trial, witness: Witness, layouts: Layouts) -> list[tuple[int, float, float]]:
-    shape = layouts.shape(witness.role, trial.case.shape(witness.role))
-    found = []
-    for index, value in witness.expected.items():
-        written = written_index(trial.case, witness.role, index, layouts)
-        found.append((int(np.ravel_multi_index(written, shape)), value, witness.bound))
-    return found
-
-
-def _call(runner: Runner, request: Request, witness: Witness | None) -> _Call:
+def _call(runner: Runner, request: Request) -> _Call:
     conv, operation, drawn = request.conv, request.operation, request.draw.arrays
     layouts = Layouts(conv, *runner.executor().call("describe", conv).facts["layouts"])
-    itemsize = DTYPES[conv.dtype].itemsize
-    given = {} if witness else dict(zip(operation.arguments, arguments(request), strict=True))
+    recipes, itemsize = request.draw.recipes, DTYPES[conv.dtype].itemsize
+    given = dict(zip(operation.arguments, arguments(request), strict=True))
     data, passed = [], []
     for role in operation.arguments:
         if role == "bias" and operation.name == "backward":
@@ -130,15 +112,15 @@ def _call(runner: Runner, request: Request, witness: Witness | None) -> _Call:
         if role not in drawn:
             passed.append("NULL")
             continue
-        if witness:
-            axes = reorder(witness.recipes[role], layouts.canonical(role), layouts.letters(role))
+        if role in recipes:
+            axes = reorder(recipes[role], layouts.canonical(role), layouts.letters(role))
             vectors = [_braced(map(str, vector)) for axis in axes for vector in axis]
             declared, values = "vector", [*vectors, "{0, 0, 0}"]
         else:
             array = given[role]
             assert array is not None
             declared, values = (
-                _ELEMENTS[conv.dtype],
+                DTYPES[conv.dtype].c_type,
                 _literals(layouts.arrange(role, array), conv.dtype),
             )
         comment = f"/* {layouts.letters(role)} */"
@@ -164,7 +146,7 @@ def _braced(items: Iterable[str]) -> str:
 
 
 def _literals(array: Array, dtype: str) -> list[str]:
-    if _ELEMENTS[dtype] == "uint16_t":
+    if DTYPES[dtype].c_type == "uint16_t":
         return [f"{bits:#06x}" for bits in encoded(array, dtype).view(np.uint16).ravel().tolist()]
     return list(map(_number, array.ravel().tolist()))
 

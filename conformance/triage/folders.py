@@ -29,7 +29,7 @@ def is_free(out: Path) -> bool:
 
 
 def _is_report(out: Path, present: list[Path]) -> bool:
-    """The first release put no mark in the case file, but named the oracle in the issue."""
+    """The issue names the oracle. A report that was cut short has only its marked case file."""
     issue, case = out / "issue.md", out / "case.conv.yaml"
     if issue in present:
         return b"oracle of conv-conformance" in issue.read_bytes()

@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.errors import InputError
-from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.model.dtypes import DEFAULT_DTYPE
+from conformance.report.messages import case_line
 from conformance.report.outputs import require_writable
 from conformance.report.overview import counted
 from conformance.running.runner import Runner
-from conformance.running.trial import Trial
+from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
+from conformance.spec.conditions import read_condition
+from conformance.spec.features import labels_of
+from conformance.spec.generator import random_cases
+from conformance.spec.resolve import resolve
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free
 from conformance.triage.repro import shrink_and_write, write_folder
-from conformance.triage.sampling import random_cases
 from conformance.triage.shrink import (
     INTERMITTENT_RUNS,
     Shrinker,
@@ -35,7 +37,7 @@ _LEFT_OUT = "left out for a known issue"
 
 
 @dataclass
-class _Finding:
+class _Fault:
     folder: Path
     shrinker: Shrinker
     cases: int = 1
@@ -62,22 +64,20 @@ def hunt(
     start = news = time.monotonic()
     deadline, share = start + seconds, _SHARE_FOR_SHRINKING * seconds
     counts: Counter[str] = Counter()
-    found: list[_Finding] = []
+    found: list[_Fault] = []
     undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
-        for case in random_cases(seed):
+        for case in random_cases(backend.whole_scope or read_condition({}), seed):
             if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:
                 news, kinds = now, counted(len(found), "kind")
                 progress(f"{now - start:.0f} s: {counts.total():,} cases, {kinds} of failure")
-            if not backend.covers(case):
-                continue
-            if runner.excuses.may_kill(case):
+            if runner.known_issues.may_kill(case):
                 counts[_LEFT_OUT] += 1
                 continue
             trial = provoke(runner, case, 1)
-            result, earlier = runner.result(trial), runner.history.before_the_last()
+            result, earlier = runner.result(trial), runner.earlier_cases.before_the_last()
             counts["known" if result.known_issue else trial.verdict] += 1
             new = [s for s in symptoms(trial) if not result.checks[s.check].known]
             if not new:
@@ -102,7 +102,7 @@ def hunt(
             while not is_free(folder):
                 folder = folder.with_name(f"{folder.name}-again")
             shrinker = shrink_and_write(bench, runner, trial, new[0], share, folder, hunting=True)
-            found.append(_Finding(folder, shrinker))
+            found.append(_Fault(folder, shrinker))
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
     for finding in found:
@@ -119,8 +119,8 @@ def hunt(
 
 
 def _explaining(
-    bench: Bench, runner: Runner, alike: list[_Finding], case: Case, share: float, deadline: float
-) -> _Finding | None:
+    bench: Bench, runner: Runner, alike: list[_Fault], case: Case, share: float, deadline: float
+) -> _Fault | None:
     """A half-shrunk case has ingredients that its fault may not need, so they prove nothing."""
     for finding in sorted(alike, key=lambda finding: not finding.explains(case)):
         shrinker, written = finding.shrinker, finding.shrinker.best
@@ -130,7 +130,6 @@ def _explaining(
             progress(f"{case.name} fails like {finding.folder}; shrinking that further")
             shrinker.shrink(min(share, left))
         if shrinker.best is not written:
-            (finding.folder / "data.npz").unlink(missing_ok=True)
             write_folder(bench, runner, shrinker, finding.folder, compare=False)
         if finding.explains(case):
             return finding
@@ -138,17 +137,8 @@ def _explaining(
 
 
 def _ingredients(case: Case) -> set[str]:
-    conv = case.conv
-    present = {
-        "transposed": conv.transposed,
-        "grouped": conv.groups > 1,
-        "strided": max(conv.stride) > 1,
-        "dilated": max(conv.dilation) > 1,
-        "padded": any(map(any, conv.padding)),
-        "empty": case.empty or not conv.batch,
-        "view": set(conv.memory.values()) != {"contiguous"},
-        "after": bool(case.after),
-        conv.layout: conv.layout != "native",
-        conv.dtype: conv.dtype != DEFAULT_DTYPE,
-    }
-    return {name for name, there in present.items() if there}
+    """The rows of the heat map that it is in, and that the plainest case of its rank is not."""
+    plain = labels_of(resolve({"input": [2] * case.conv.rank, "kernel": 2}))
+    found = {label for label, holds in labels_of(case).items() if holds and not plain[label]}
+    # A case that is shrunk may have become depthwise, or got a kernel of 1.
+    return {"grouped" if label == "depthwise" else label for label in found - {"1×1 kernel"}}

@@ -15,18 +15,20 @@ from conformance import __version__
 from conformance.checks import gradients
 from conformance.errors import InputError
 from conformance.interrupts import interruptible
-from conformance.judging.message import case_line, check_lines
 from conformance.judging.records import BackendRecord
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.running.environments import CannotStart, missing
+from conformance.report.messages import case_line, check_lines
 from conformance.running.machine import this_machine
+from conformance.running.processes.environments import CannotStart, missing
 from conformance.running.runner import Runner
-from conformance.running.trial import Trial
+from conformance.running.trials.trial import Trial
 from conformance.spec import writer
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.config import DEFAULT_BACKENDS
+from conformance.spec.known_issues import Record, built_in_records
 from conformance.spec.loader import BUNDLED
+from conformance.spec.validation import unknown
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import MARK, require_free
 from conformance.triage.paths import without_absolute_paths
@@ -58,7 +60,9 @@ def reproduce(
         refusal = ""
         for trial in _trials(runner, cases):
             if symptoms(trial):
-                trial = with_its_history(runner, trial, runner.history.before_the_last()) or trial
+                trial = (
+                    with_its_history(runner, trial, runner.earlier_cases.before_the_last()) or trial
+                )
                 place = f"{trial.case.origin.file}:{trial.case.origin.line}"
                 progress(f"{place}  {trial.case.name}  {trial.verdict} on {backend.name}")
                 shrink_and_write(bench, runner, trial, symptoms(trial)[0], seconds, out)
@@ -81,6 +85,23 @@ def reproduce(
     if reasons:
         print(f"Not checked, as unsupported: {reasons}")
     return 0
+
+
+def report_known_issue(bench: Bench, name: str, backend: str | None, out: Path) -> int:
+    """Its witness is small already, and the report takes the record's words."""
+    require_free(out)
+    records = {record.id: record for record in built_in_records()}
+    if name not in records:
+        raise InputError(unknown("known issue", name, records))
+    record = records[name]
+    with bench.start(bench.config.backend(backend or record.witness_backend), False) as runner:
+        trial = provoke(runner, record.witness, INTERMITTENT_RUNS if record.intermittent else 1)
+        if not symptoms(trial):
+            print(f"Its witness gets the verdict {trial.verdict} with {runner.record.packages}.")
+            return 0 if trial.verdict == "pass" else 2
+        shrinker = Shrinker(runner, trial, symptoms(trial)[0], record.intermittent)
+        write_folder(bench, runner, shrinker, out, compare=False, known=record)
+    return 1
 
 
 def _trials(runner: Runner, cases: list[Case]) -> Iterator[Trial]:
@@ -123,7 +144,7 @@ def shrink_and_write(
 def _prepare(runner: Runner, trial: Trial, symptom: Symptom) -> Shrinker:
     """Find out whether the failure shows on every run, which decides how candidates are tried."""
     trial, symptom = _culprit(runner, trial, symptom)
-    steady = trial.case.repeat == 1 and not runner.excuses.intermittent(trial.case)
+    steady = trial.case.repeat == 1 and not runner.known_issues.intermittent(trial.case)
     for _ in range(1 if symptom.verdict == "timeout" else _STEADY_RUNS):
         if trial.case.after:
             runner.discard_executor()
@@ -148,7 +169,12 @@ def _culprit(runner: Runner, trial: Trial, symptom: Symptom) -> tuple[Trial, Sym
 
 
 def write_folder(
-    bench: Bench, runner: Runner, shrinker: Shrinker, out: Path, compare: bool = True
+    bench: Bench,
+    runner: Runner,
+    shrinker: Shrinker,
+    out: Path,
+    compare: bool = True,
+    known: Record | None = None,
 ) -> None:
     """With `compare`, the issue also says what the other installed backends make of the case."""
     trial, check, backend = shrinker.best, shrinker.symptom.check, runner.backend
@@ -162,7 +188,7 @@ def write_folder(
         shutil.copyfile(Path(origin.file).parent / keys["data"], out / "operands.npz")
         keys["data"] = "operands.npz"
     # A backend of the user's is found from where they ran this command, and not from the folder.
-    named = "case.conv.yaml" if backend.bundled else str(out / "case.conv.yaml")
+    named = "case.conv.yaml" if backend.built_in else str(out / "case.conv.yaml")
     command = ["run", named, "--backend", backend.name, "--no-known-issues"]
     reported: dict[str, object] = {}
     if backend != bench.config.backend(backend.name):
@@ -178,7 +204,7 @@ def write_folder(
     case_file = out / "case.conv.yaml"
     case_file.write_text(f"{MARK}\n{writer.case_file([entry])}", encoding="utf-8")
 
-    for earlier in "repro.py", "repro.c":
+    for earlier in "repro.py", "repro.c", "data.npz":
         (out / earlier).unlink(missing_ok=True)
     runs = 10 * INTERMITTENT_RUNS if shrinker.intermittent else 1
     script = write_script(out, runner, trial, check, runs, timeout)
@@ -193,15 +219,16 @@ def write_folder(
     folders = [Path(file).parent for file in named_files if file and os.path.isabs(file)]
     folders += filter(None, [backend.folder, out.parent])
     # Markdown's escapes would hide a path from the search for it.
-    name = without_absolute_paths(backend.name, folders)
+    name, packages = without_absolute_paths(backend.name, folders), runner.record.packages
     issue = functools.partial(
         TEMPLATES.get_template("issue.md.j2").render,
-        title=f"{check} {what} on {name} ({runner.record.packages}): {case_line(keys)}",
+        title=known.title if known else f"{check} {what} on {name} ({packages}): {case_line(keys)}",
+        description=known and known.description,
         call=result.call,
         empty=case.empty,
         lines=lines,
         intermittent=shrinker.intermittent,
-        needs_data="data.npz" in source,
+        needs_data=(out / "data.npz").exists(),
         script=source,
         language="c" if backend.library else "python",
         status=status,
@@ -226,6 +253,7 @@ def write_folder(
     print("\n".join(["", *lines, ""]))
     if shrinker.out_of_time:
         print("The time for shrinking ran out; a smaller case may exist.")
+    # Python exits 1 for a missing module too, and only its own message tells.
     if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
         under = "" if backend.library else f" under {runner.python}"
         print(f"{script.name} shows the fault (exit status 1){under}")

@@ -1,41 +1,42 @@
 """Writes repro.py: one failing draw, the framework's own calls, and the exact answer."""
 
+import ast
+import inspect
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+import conformance
 from conformance.checks.base import Proof, Request
-from conformance.checks.bounds import BOUNDS
 from conformance.checks.registry import REGISTRY
-from conformance.judging.message import case_line
+from conformance.errors import InputError
 from conformance.judging.switches import is_switch, without_secrets
 from conformance.judging.verdicts import FATAL
 from conformance.model.adapter import SLIPS
 from conformance.model.dtypes import carrier
-from conformance.model.layouts import Layouts
+from conformance.model.layouts import Layouts, permutation, reorder
 from conformance.model.roles import is_wanted, symbol
 from conformance.oracle.definition import Array
+from conformance.oracle.separable import Signs, signs
+from conformance.report.messages import case_line
 from conformance.running import memory
-from conformance.running.preloads import preload_env
-from conformance.running.requests import arguments
+from conformance.running.processes.preloads import preload_env
+from conformance.running.processes.sanitizers import sanitizer_report
+from conformance.running.processes.spawning import working_folder
 from conformance.running.runner import Runner
-from conformance.running.sanitizers import sanitizer_report
-from conformance.running.separable_trial import SeparableTrial
-from conformance.running.trial import Trial
-from conformance.spec.resolved_keys import plain_numbers
-from conformance.triage import separable_script
+from conformance.running.trials.requests import arguments
+from conformance.running.trials.trial import Trial
+from conformance.spec.case import Case
+from conformance.spec.literals import plain_numbers
 from conformance.triage.c_script import run_c_script, write_c_script
-from conformance.triage.programs import (
-    Program,
-    adapter_program,
-    command_program,
-    framework_program,
-    guarded_program,
-)
+from conformance.triage.quoting import Recipe, quoted, read_recipe
 from conformance.triage.rendering import TEMPLATES
+from conformance.worker.wire import PROTOCOL
 
 # Beyond this many numbers the data goes into data.npz beside the script.
 _INLINE = 5_000
@@ -45,31 +46,43 @@ def write_script(
     folder: Path, runner: Runner, trial: Trial, check: str, runs: int, timeout: float
 ) -> Path:
     """The script exits 1 while `check` goes wrong on the trial's case, and 0 once it is right."""
-    if runner.backend.library:
-        return write_c_script(folder, runner, trial, check, runs, timeout)
-    case, record, about = trial.case, trial.checks[check], runner.record
-    if isinstance(trial, SeparableTrial):
-        proof, program, data = _on_separable_data(runner, trial, check)
-    else:
-        proof, program, data = _on_drawn_data(folder, runner, trial, check)
-    earlier = proof.request.operation.results[: proof.index]
+    case, record, backend = trial.case, trial.checks[check], runner.backend
+    proof = REGISTRY[check].proof(trial, record, trial.evidence.get(check))
+    if backend.library:
+        return write_c_script(folder, runner, trial, check, proof.request, runs, timeout)
+    request, about = proof.request, runner.record
+    earlier = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
+    guarded = proof.guarded or bool(earlier)
+    # If it can, a script needs the framework alone.
+    alone = backend.built_in and trial.data.about.has_recipes and not guarded
+    layouts = trial.layouts if alone and trial.layouts else Layouts.canonical_for(case.conv)
+    wanted = [
+        n for n, role in enumerate(request.operation.results) if is_wanted(role, request.conv)
+    ]
     threads = {"OMP_NUM_THREADS": str(about.threads)} if about.threads else {}
-    preloads = preload_env(runner.backend)
-    seconds = timeout * memory.timeouts(case) + 30
-    no_refusals = [slip.__name__ for slip in SLIPS]
-    if "class Fault(" in program.body:
-        no_refusals.append("Fault")
-    text = TEMPLATES.get_template("repro.py.j2").render(
+    preloads, seconds = preload_env(backend), timeout * memory.timeouts(case) + 30
+    way = "framework" if alone else "command" if backend.command else "adapter"
+    text = TEMPLATES.get_template(f"{way}_calls.py.j2").render(
         title=f"{check} on {case_line(case.keys())}",
         env=threads | preloads | {k: v for k, v in about.env.items() if is_switch(k)},
         hidden=[name for name in about.env if not is_switch(name)],
-        program=program,
+        backend=backend,
+        package=conformance.__file__,
+        folder=working_folder(backend),
+        protocol=PROTOCOL,
         proof=proof,
+        request=request,
+        earlier=earlier,
+        guarded=guarded or backend.built_in,
+        recipe=_recipe(runner, proof, layouts) if alone else None,
+        variables=_variables,
         dtype=carrier(case.conv.dtype),
-        data=data,
-        index=sum(is_wanted(role, proof.request.conv) for role in earlier),
+        signs=ast.unparse(quoted(inspect.getsource(signs), {}, case.conv)),
+        data=_data(folder, case, proof, earlier, layouts),
+        wanted=wanted,
+        index=sum(place < proof.index for place in wanted),
         may_refuse=case.may_be_refused,
-        slips=no_refusals,
+        slips=[slip.__name__ for slip in SLIPS],
         runs=runs,
         watchdog=round(seconds) if record.verdict in FATAL or runs > 1 else None,
         supervised=record.verdict == "crash" or runs > 1 or bool(preloads),
@@ -79,62 +92,61 @@ def write_script(
     return path
 
 
-def _on_drawn_data(
-    folder: Path, runner: Runner, trial: Trial, check: str
-) -> tuple[Proof, Program, list[str]]:
-    proof = REGISTRY[check].proof(trial, trial.checks[check], trial.evidence.get(check))
-    first = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
-    standalone = _framework_layouts(runner, trial, proof.guarded or bool(first))
-    layouts = standalone or Layouts.canonical_for(trial.case.conv)
-    arrays = {role: layouts.arrange(role, array) for role, array in _given(proof.request).items()}
-    variables = {symbol(role): (role, array) for role, array in arrays.items()}
-    for suffix, one in first.items():
-        variables |= {symbol(role) + suffix: (role, array) for role, array in _given(one).items()}
-    for name, (role, array) in proof.arrays.items():
-        variables[name] = role, layouts.arrange(role, array)
-    program = _program(runner, proof, arrays, first, bool(standalone))
-    return proof, program, _data_lines(folder, variables, layouts)
+def _recipe(runner: Runner, proof: Proof, layouts: Layouts) -> Recipe:
+    request = proof.request
+    shapes = {role: layouts.shape(role, array.shape) for role, array in _given(request).items()}
+    details: Any = {"operation": request.operation.name, "variant": request.draw.variant}
+    reply = runner.executor().call("recipe", request.conv, shapes=shapes, **details)
+    if not reply.ok:
+        raise InputError(f"no script can be written for this case: {reply.text}")
+    return read_recipe(reply.facts, request.conv, proof.uses)
 
 
-def _on_separable_data(
-    runner: Runner, trial: SeparableTrial, check: str
-) -> tuple[Proof, Program, list[str]]:
-    case, witness = trial.case, trial.witness(check)
-    standalone = _framework_layouts(runner, trial, check == BOUNDS.name)
-    layouts = standalone or Layouts.canonical_for(case.conv)
-    proof = separable_script.proof(case, witness, layouts, check == BOUNDS.name)
-    drawn = proof.request.draw.arrays
-    roles = [role for role in proof.request.operation.arguments if role in drawn]
-    arrays = {role: layouts.arrange(role, drawn[role]) for role in roles}
-    program = _program(runner, proof, arrays, {}, bool(standalone))
-    return proof, program, separable_script.data_lines(case, witness, layouts)
+def _variables(request: Request, suffix: str = "", as_views: bool = False) -> str:
+    def variable(role: str) -> str:
+        view, name = request.conv.memory.get(role, "contiguous"), symbol(role) + suffix
+        return f"strided({view!r}, {name})" if as_views else name
 
-
-def _framework_layouts(runner: Runner, trial: Trial, guarded: bool) -> Layouts | None:
-    """The layouts of a script that needs only the framework, if there can be one."""
-    plain = runner.backend.bundled and runner.executor().about.has_recipes and not guarded
-    return trial.layouts if plain else None
-
-
-def _program(
-    runner: Runner,
-    proof: Proof,
-    arrays: dict[str, Array],
-    first: dict[str, Request],
-    standalone: bool,
-) -> Program:
-    if standalone:
-        return framework_program(runner, proof, arrays)
-    if runner.backend.command:
-        return command_program(runner.backend, proof, first)
-    if proof.guarded or first or runner.backend.bundled:
-        return guarded_program(runner.backend, proof, first)
-    return adapter_program(runner.backend, proof, arrays)
+    roles = request.operation.arguments
+    return ", ".join(variable(role) if role in request.draw.arrays else "None" for role in roles)
 
 
 def _given(request: Request) -> dict[str, Array]:
     given = zip(request.operation.arguments, arguments(request), strict=True)
     return {role: array for role, array in given if array is not None}
+
+
+def _data(
+    folder: Path, case: Case, proof: Proof, earlier: dict[str, Request], layouts: Layouts
+) -> list[str]:
+    """An assignment for each array. One that has a recipe is built, and the others are given."""
+    lines, variables, recipes = [], {}, proof.request.draw.recipes
+    for role, array in _given(proof.request).items():
+        if role in recipes:
+            built = _built(role, recipes[role], array.shape, layouts)
+            lines.append(f"{symbol(role)} = {built}  # {layouts.letters(role)}")
+        else:
+            variables[symbol(role)] = role, layouts.arrange(role, array)
+    for suffix, one in earlier.items():
+        variables |= {symbol(role) + suffix: (role, array) for role, array in _given(one).items()}
+    for name, (role, array) in proof.arrays.items():
+        variables[name] = role, layouts.arrange(role, array)
+    if proof.samples:
+        role, values = proof.samples
+        exact = {layouts.position(role, at, case.shape(role)): v for at, v in values.items()}
+        lines += [f"shape = {layouts.shape(role, case.shape(role))}", f"exact = {exact}"]
+    return [*_spelled_out(folder, variables, layouts), *lines]
+
+
+def _built(role: str, recipe: Sequence[Sequence[Signs]], shape: Any, layouts: Layouts) -> str:
+    calls = [[f"signs{tuple(factor)}" for factor in factors] for factors in recipe]
+    axes = [one[0] if len(one) == 1 else f"np.kron({', '.join(one)})" for one in calls]
+    canonical, letters = layouts.canonical(role), layouts.letters(role)
+    if "M" not in letters:
+        return f"outer({', '.join(reorder(axes, canonical, letters))})"
+    split = reorder(layouts.shape(role, shape), letters, canonical)
+    order = permutation(canonical, letters)
+    return f"outer({', '.join(axes)}).reshape{split}.transpose({order}).copy()"
 
 
 def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, str]:
@@ -163,10 +175,10 @@ def _run_python(path: Path, runner: Runner, seconds: float) -> subprocess.Comple
     )
 
 
-def _data_lines(
+def _spelled_out(
     folder: Path, variables: dict[str, tuple[str, Array]], layouts: Layouts
 ) -> list[str]:
-    """An assignment for each array. Writes data.npz if they are too long to spell out."""
+    """Writes data.npz if they are too long to spell out."""
     varied = {name: array for name, (_, array) in variables.items() if not _constant(array)}
     inline = sum(array.size for array in varied.values()) <= _INLINE
     lines = []

@@ -10,11 +10,11 @@ from conformance.checks.causes import MAGNITUDE_KINDS
 from conformance.checks.gradients import Gradient
 from conformance.checks.registry import REGISTRY
 from conformance.judging.diagnosis import UNSTABLE, VAGUE
-from conformance.judging.message import case_line
 from conformance.judging.verdicts import BAD, FATAL
-from conformance.running.history import needed, preceded
+from conformance.report.messages import case_line
 from conformance.running.runner import Runner
-from conformance.running.trial import Trial
+from conformance.running.trials.earlier_cases import needed, preceded
+from conformance.running.trials.trial import Trial
 from conformance.spec.case import Case
 from conformance.spec.identity import brief
 from conformance.spec.resolve import resolve

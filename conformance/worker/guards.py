@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Protocol
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from conformance.model.dtypes import carrier, decoded, poison, stored_type
 from conformance.model.outer import Outer
-from conformance.model.replies import FRESH
+from conformance.model.replies import FRESH, Access
 from conformance.worker.views import Placement
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Watched(Protocol):
-    def trespass(self) -> str | None:
+    def stray_access(self) -> Access | None:
         """What has been done outside a buffer, if anything."""
 
 
@@ -30,20 +31,22 @@ class Guard(NamedTuple):
     pattern: int
     bits: Callable[[slice], Array]
 
-    def trespass(self) -> str | None:
+    def stray_access(self) -> Access | None:
         shape, strides, start, _ = self.placement
         end = start + sum((size - 1) * stride for size, stride in zip(shape, strides)) + 1
         bands = slice(start), slice(end, None)
         before, after = ((self.bits(band) != self.pattern).nonzero()[0] for band in bands)
         if before.size:
-            return f"wrote {_reach(start - before[::-1])} before the start of {self.name}"
+            where = f"{_reach(start - before[::-1])} before the start"
+            return Access("wrote", f"{where} of {self.name}")
         if after.size:
-            return f"wrote {_reach(after + 1)} past the end of {self.name}"
+            return Access("wrote", f"{_reach(after + 1)} past the end of {self.name}")
         if end - start > math.prod(shape):
             gaps = self.bits(slice(start, end)) != self.pattern
             np.lib.stride_tricks.as_strided(gaps, shape, strides)[...] = False
             if gaps.any():
-                return f"wrote between the elements of {self.name}, at the offset {gaps.argmax()}"
+                where = f"between the elements of {self.name}, at the offset {gaps.argmax()}"
+                return Access("wrote", where)
         return None
 
 
@@ -59,6 +62,8 @@ class Arena:
     def __init__(self) -> None:
         self._unpoisoned: Collection[str] = ()
         self._guards: list[tuple[Watched, Callable[[], Any]]] = []
+        # Threads that were there before the adapter, and so are not its own.
+        self.bystanders = set(threading.enumerate()) - {threading.current_thread()}
         # Which of the adapter's `_variants` this call is.
         self.variant = 0
         # Whether its arrays may be too large to copy.
@@ -117,9 +122,9 @@ class Arena:
         placement = placement.with_bands()
         return self.watch_array(role, self.filled(role, array, placement, dtype), placement)
 
-    def trespasses(self) -> list[str]:
+    def out_of_bounds(self) -> list[Access]:
         """End a call. A broken guard is dropped, so that it accuses no later one."""
-        found = [(guard, owner, guard.trespass()) for guard, owner in self._guards]
+        found = [(guard, owner, guard.stray_access()) for guard, owner in self._guards]
         self._guards = [(g, owner) for g, owner, text in found if not text and owner is not _nobody]
         return [text for _, _, text in found if text]
 

@@ -56,9 +56,9 @@ def main() -> None:
     requests, replies = _take_channel()
     faulthandler.enable(all_threads=False)
     from conformance import Unsupported
-    from conformance.worker import errors, fresh, service, wire
+    from conformance.worker import allocations, errors, service, wire
 
-    fresh.keep_freed_memory()
+    allocations.keep_freed_memory()
     try:
         start = wire.receive(requests)[0]
         adapter = _start(start)

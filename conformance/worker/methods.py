@@ -6,7 +6,7 @@ import difflib
 import inspect
 from typing import Any, Sequence
 
-from conformance.model.adapter import Adapter
+from conformance.model.adapter import Adapter, is_built_in
 from conformance.model.operations import FORWARD, OPERATIONS
 from conformance.model.roles import OPERANDS
 
@@ -21,7 +21,7 @@ def operations_of(adapter: Adapter) -> list[str]:
     _reject_near_misses(adapter)
     if FORWARD.name not in operations:
         raise TypeError(f"{type(adapter).__name__} has no forward method")
-    for name in (name for name in operations if not adapter._is_built_in(name)):
+    for name in (name for name in operations if not is_built_in(getattr(adapter, name))):
         if not _takes(getattr(adapter, name), OPERATIONS[name].arguments):
             wanted = list(inspect.signature(getattr(Adapter, name)).parameters)
             raise TypeError(f"{name} must take the arguments {wanted}")
@@ -47,7 +47,7 @@ def _takes(method: Any, arguments: Sequence[str]) -> bool:
 def _reject_near_misses(adapter: Adapter) -> None:
     """A misnamed method is never called, so its checks are left out or go to the base class."""
     classes = type(adapter).__mro__
-    ours = [c for c in classes if c.__module__.startswith("conformance.")]
+    ours = list(filter(is_built_in, classes))
     own = {*vars(adapter), *(name for c in classes if c not in ours for name in vars(c))}
     inherited = {name for c in ours for name in vars(c)}
     wanted = {name: operation.arguments for name, operation in OPERATIONS.items()}

@@ -1,12 +1,10 @@
-"""Outer products on the wire: their vectors go to the kernel's side, and findings come back."""
+"""Outer products on the wire: their vectors go to the kernel's side, and summaries come back."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Sequence
 
-from conformance.model.conv import Conv
 from conformance.model.dtypes import carrier, stored_type
-from conformance.model.operations import Operation
 from conformance.model.outer import Outer
 
 if TYPE_CHECKING:
@@ -16,42 +14,27 @@ if TYPE_CHECKING:
 SMALL = 1 << 20
 
 
-def packed(
-    outers: Sequence[Outer | None], bounds: Sequence[float]
-) -> tuple[list[Array | None], dict[str, Any]]:
-    """`outers` are the arguments and then the expected results, each of which has a bound."""
+def packed(outers: Sequence[Outer | None]) -> tuple[list[Array | None], list[int]]:
+    """Their arrays, and the rank of each."""
     arrays = [array for outer in outers if outer for array in (*outer.vectors, outer.offset)]
-    ranks = [len(outer.vectors) if outer else 0 for outer in outers]
-    return arrays, {"ranks": ranks, "bounds": list(bounds)}
+    return arrays, [len(outer.vectors) if outer else 0 for outer in outers]
 
 
-def unpacked(
-    operation: Operation, conv: Conv, arrays: Sequence[Any], factors: dict[str, Any]
-) -> tuple[list[Outer | None], list[Outer | None]]:
+def unpacked(arrays: Sequence[Any], ranks: Sequence[int], dtype: str) -> list[Outer | None]:
     rest = iter(arrays)
-    outers = [
-        Outer([next(rest) for _ in range(rank)], conv.dtype, next(rest)) if rank else None
-        for rank in factors["ranks"]
+    return [
+        Outer([next(rest) for _ in range(rank)], dtype, next(rest)) if rank else None
+        for rank in ranks
     ]
-    return outers[: len(operation.arguments)], outers[len(operation.arguments) :]
 
 
-def findings(
-    expected: Sequence[Outer | None], results: Sequence[Array | None], bounds: Sequence[float]
-) -> list[dict[str, Any]]:
-    """For each result: nothing, a `flaw` that makes it incomparable, or a Mismatch's fields."""
-    return [_finding(e, r, bound) if e else {} for e, r, bound in zip(expected, results, bounds)]
-
-
-def _finding(expected: Outer, actual: Array | None, bound: float) -> dict[str, Any]:
-    if actual is None:
-        return {"flaw": ["missing", "returned None"]}
-    if actual.shape != expected.shape:
-        shapes = f"{list(actual.shape)}, expected {list(expected.shape)}, channels first"
-        return {"flaw": ["shape", f"has the shape {shapes}"]}
+def summary(expected: Outer | None, actual: Array | None, bound: float) -> list[Any] | None:
+    """A result's shape, its dtype and, if those are right, its mismatch."""
+    if expected is None or actual is None:
+        return None
     name, wanted = actual.dtype.name, expected.dtype
     if name not in (wanted, carrier(wanted), stored_type(wanted)):
-        return {"flaw": ["dtype", f"has the dtype {name}, expected {carrier(wanted)}"]}
+        return [actual.shape, name, None]
     stored = actual.view(stored_type(name)) if name == wanted else actual
-    mismatch = expected.mismatch(stored, bound)
-    return mismatch._asdict() if mismatch else {}
+    mismatch = expected.mismatch(stored, bound) if actual.shape == expected.shape else None
+    return [actual.shape, carrier(wanted), mismatch]

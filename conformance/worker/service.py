@@ -11,15 +11,23 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
-from conformance.model.adapter import SLIPS, Adapter, Fault, Inexpressible, NotChecked, Unsupported
+from conformance.model.adapter import (
+    SLIPS,
+    Adapter,
+    Fault,
+    Inexpressible,
+    NotChecked,
+    Unsupported,
+    is_built_in,
+)
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES, carrier
 from conformance.model.operations import OPERATIONS, Operation
 from conformance.model.outer import Outer
-from conformance.model.replies import Reply
+from conformance.model.replies import INEXPRESSIBLE, Reply
 from conformance.worker import separable
-from conformance.worker.errors import explain
-from conformance.worker.fresh import poisoned
+from conformance.worker.allocations import poisoned
+from conformance.worker.errors import explain, kind_of
 from conformance.worker.guards import Arena, has_changed
 from conformance.worker.methods import operations_of
 from conformance.worker.views import place_canonical
@@ -58,19 +66,14 @@ def answer(
         return _replied(lambda: _tell(adapter, request, conv, details))
     if details.get("base"):
         adapter = adapter._base()
-    arena = arena_of(adapter)
-    factors = details.get("separable")
+    arena, factors = arena_of(adapter), details.get("separable")
     arena.begin(details.get("unpoisoned", ()), details.get("variant", 0), lean=bool(factors))
-    operation = OPERATIONS[request]
-    if factors:
-        reply = _replied(lambda: _perform_separable(adapter, operation, conv, arrays, factors))
-    else:
-        reply = _replied(lambda: _perform(adapter, operation, conv, arrays))
-    guarded = _replied(lambda: Reply("ok", trespasses=arena.trespasses()))
+    reply = _replied(lambda: _perform(adapter, OPERATIONS[request], conv, arrays, factors))
+    guarded = _replied(lambda: Reply("ok", out_of_bounds=arena.out_of_bounds()))
     if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
         text = f"{reply.text or guarded.text}\nthe device is unusable from then on"
         return Reply("crash", text)
-    return replace(reply, trespasses=guarded.trespasses)
+    return replace(reply, out_of_bounds=guarded.out_of_bounds)
 
 
 def _is_usable(adapter: Adapter) -> bool:
@@ -93,19 +96,15 @@ def _replied(call: Callable[[], Reply]) -> Reply:
     try:
         return call()
     except Unsupported as error:
-        facts = (
-            {"outside_scope": True, "kind": "inexpressible"}
-            if isinstance(error, Inexpressible)
-            else {}
-        )
-        return Reply("unsupported", str(error)[:2000] or "no reason given", facts=facts)
+        kind = INEXPRESSIBLE if isinstance(error, Inexpressible) else ""
+        return Reply("unsupported", str(error)[:2000] or "no reason given", kind)
     except Fault as error:
-        return Reply("fault", str(error)[:2000])
+        return Reply("fault", str(error)[:2000], error.kind)
     except Exception as error:
         if type(error).__name__ in _QUITTING:
             raise
-        status = "broken" if isinstance(error, (*SLIPS, NotChecked)) else "raised"
-        return Reply(status, explain(error))
+        is_slip = isinstance(error, (*SLIPS, NotChecked))
+        return Reply("broken" if is_slip else "raised", explain(error), kind_of(error))
 
 
 def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -> Reply:
@@ -120,58 +119,44 @@ def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -
 
 
 def _perform(
-    adapter: Adapter, operation: Operation, conv: Conv, arrays: Sequence[Array | None]
-) -> Reply:
-    arena = arena_of(adapter)
-
-    def placed(role: str, array: Array) -> Array:
-        # A built-in method copies its arguments into guarded memory of the framework's.
-        if adapter._is_built_in(operation.name):
-            return array
-        memory = conv.memory.get(role, "contiguous")
-        return arena.place(role, array, place_canonical(array.shape, memory))
-
-    given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
-    with poisoned(arena, users_code=adapter._users_code):
-        returned = getattr(adapter, operation.name)(conv, *given)
-    if not operation.results:
-        shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
-        return Reply("ok", shape=shape)
-    changed = _changed(adapter, operation, arrays, given)
-    results = [a if a is None else _carried(a) for a in _results(operation, returned)]
-    return Reply("ok", arrays=results, changed=changed)
-
-
-def _perform_separable(
     adapter: Adapter,
     operation: Operation,
     conv: Conv,
-    vectors: Sequence[Array | None],
-    factors: dict[str, Any],
+    arrays: Sequence[Any],
+    factors: dict[str, Any] | None,
 ) -> Reply:
-    """Builds the arguments from their vectors, and replies with how the results differ."""
-    arena = arena_of(adapter)
-    arguments, expected = separable.unpacked(operation, conv, vectors, factors)
+    """With `factors`, the arrays are the vectors of the arguments and of the expected results."""
+    arena, method = arena_of(adapter), getattr(adapter, operation.name)
+    if factors:
+        arrays = separable.unpacked(arrays, factors["ranks"], conv.dtype)
 
-    def placed(role: str, outer: Outer) -> Any:
-        if adapter._is_built_in(operation.name):
-            return outer.dense() if outer.size <= separable.SMALL else outer
-        return arena.place(role, outer, place_canonical(outer.shape, "contiguous"))
+    def placed(role: str, array: Array | Outer) -> Array | Outer:
+        if not is_built_in(method):
+            memory = conv.memory.get(role, "contiguous")
+            return arena.place(role, array, place_canonical(array.shape, memory))
+        # A built-in method copies its arguments into guarded memory of the framework's.
+        small = isinstance(array, Outer) and array.size <= separable.SMALL
+        return array.dense() if small else array  # type: ignore[union-attr]
 
-    given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arguments)]
+    given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
     with poisoned(arena, users_code=adapter._users_code):
-        results = _results(operation, getattr(adapter, operation.name)(conv, *given))
-    changed = _changed(adapter, operation, arguments, given)
-    findings = separable.findings(expected, results, factors["bounds"])
-    return Reply("ok", changed=changed, facts={"findings": findings})
+        returned = method(conv, *given)
+    if not operation.results:
+        shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
+        return Reply("ok", shape=shape)
+    changed, results = _changed(adapter, operation, arrays, given), _results(operation, returned)
+    if factors:
+        summaries = list(map(separable.summary, arrays[len(given) :], results, factors["bounds"]))
+        return Reply("ok", changed=changed, facts={"summaries": summaries})
+    return Reply("ok", arrays=[a if a is None else _carried(a) for a in results], changed=changed)
 
 
 def _changed(
     adapter: Adapter, operation: Operation, before: Sequence[Any], after: Sequence[Any]
 ) -> list[str]:
     """A built-in method works on copies, and tells the arena what became of them."""
-    copies = arena_of(adapter).changed
-    pairs = [] if adapter._is_built_in(operation.name) else zip(operation.arguments, before, after)
+    copies, built_in = arena_of(adapter).changed, is_built_in(getattr(adapter, operation.name))
+    pairs = [] if built_in else zip(operation.arguments, before, after)
     own = [role for role, old, new in pairs if old is not None and has_changed(old, new)]
     return list(dict.fromkeys([*own, *copies]))
 

@@ -90,6 +90,6 @@ def place_canonical(shape: Sequence[int], memory: str) -> Placement:
 
 
 def strided(memory: str, array: Array) -> Array:
-    """A canonical array's values as that view. Scripts of the first release import this."""
+    """A canonical array's values as that view. A script for a user's adapter imports this."""
     placement = place_canonical(array.shape, memory)
     return placement.view(placement.store(array))

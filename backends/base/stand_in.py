@@ -1,0 +1,80 @@
+"""Calls a user's function where a built-in adapter would call the framework's."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Callable, Mapping
+
+from conformance import Conv, Unsupported
+from conformance.model.adapter import Inexpressible, WrongSignature
+from conformance.worker.loading import function_name, load_object
+
+from .calls import B, Call
+
+
+class StandIn:
+    """It comes before the framework's adapter among a class's bases."""
+
+    _users_code = True
+
+    def adopt(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Take the option `function`, a callable or a reference to one, and give the others."""
+        others = dict(options or {})
+        given = others.pop("function")
+        self.subject: Callable[..., Any] = load_object(given) if isinstance(given, str) else given
+        if not callable(self.subject):
+            raise TypeError(f"{given} is not a function")
+        try:
+            self._signature: inspect.Signature | None = inspect.signature(self.subject)
+        except ValueError:
+            self._signature = None
+        return others
+
+    def require_expressible(self, conv: Conv) -> None:
+        """The function that the subject stands in for must have arguments for the case."""
+        try:
+            self.describe(conv)  # type: ignore[attr-defined]
+        except Unsupported as error:
+            raise Inexpressible(str(error)) from None
+
+    def subject_call(self, conv: Conv, call: Call, bias: bool) -> Call:
+        """The framework's call, less those arguments at their default that the subject lacks."""
+        keywords = self._keywords(conv, call)
+        if self._signature is None:
+            return Call("subject", *call.args, **keywords)
+        complaints = []
+        for arguments in call.args, [a for a in call.args if bias or a != B]:
+            try:
+                self._signature.bind(*arguments, **keywords)
+                return Call("subject", *arguments, **keywords)
+            except TypeError as error:
+                complaints.append(str(error))
+        whole = Call(function_name(self.subject), *call.args, **call.kwargs)
+        raise WrongSignature(
+            f"its signature does not fit ({complaints[0]}); wrap it, or narrow the scope\n"
+            f"we called {whole!r}\nit takes {self._signature}"
+        )
+
+    def _keywords(self, conv: Conv, call: Call) -> dict[str, Any]:
+        if self._signature is None:
+            return dict(call.kwargs)
+        parameters = self._signature.parameters
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+        return {
+            name: value
+            for name, value in call.kwargs.items()
+            if takes_any or name in parameters or not self.is_default(conv, name, value)
+        }
+
+    def is_default(self, conv: Conv, name: str, value: Any) -> bool:
+        if name == "padding":
+            return not any(map(any, conv.padding))
+        if name == "output_padding":
+            return not any(value)
+        if name == "dimension_numbers":
+            return bool(value[0].startswith("NC") and value[1].startswith("OI"))
+        ones = isinstance(value, (list, tuple)) and set(value) == {1}
+        return ones or value in (1, "NHWC")
+
+    def shown(self, conv: Conv, call: Call) -> str:
+        return repr(Call(function_name(self.subject), *call.args, **self._keywords(conv, call)))

@@ -1,0 +1,23 @@
+"""A user's function that stands in for jax.lax.conv_general_dilated."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from conformance import Conv
+
+from ..base.calls import Call
+from ..base.stand_in import StandIn
+from ..jax_adapter import JaxAdapter
+
+
+class JaxFunction(StandIn, JaxAdapter):
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(self.adopt(options))
+        self.namespace = {**self.namespace, "subject": self.subject}
+
+    def call(self, conv: Conv) -> Call:
+        return self.subject_call(conv, super().call(conv), bias=False)
+
+    def describe(self, conv: Conv) -> str:
+        return self.shown(conv, super().call(conv))

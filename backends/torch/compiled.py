@@ -1,0 +1,120 @@
+"""PyTorch under torch.compile, with static and with dynamic shapes."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Iterator, Sequence
+
+import torch
+
+from conformance import Conv, Unsupported
+from conformance.model.adapter import NotChecked
+
+from ..base.framework import Function, per_case
+from ..torch_adapter import TorchAdapter
+
+
+class TorchCompileAdapter(TorchAdapter):
+    """torch.compile, with proof on every call that the compiled code is what ran."""
+
+    per_sample = ensemble = None  # type: ignore[assignment]
+    dynamic = False
+    refusals = (
+        *TorchAdapter.refusals,
+        r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",
+        r"RuntimeError: This backward function .* (requires create_graph=False)",
+        r"got RuntimeError\('(negative padding is not supported)",
+    )
+
+    def next_case(self) -> None:
+        # Without a reset, a few recompiles use up the limit and the rest run eagerly.
+        torch.compiler.reset()
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        return self.compiled_call(conv)(x, w, b)
+
+    @per_case
+    def compiled_call(self, conv: Conv) -> Any:
+        return self.proven(self.eager(conv))
+
+    def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
+        if conv.autocast:
+            raise Unsupported("forward mode is not compiled under autocast here")
+        call = self.eager(conv)
+        moved = [place for place, tangent in enumerate(tangents) if tangent is not None]
+
+        def tangent(operands: Any, directions: Any) -> Any:
+            def function(*primals: Any) -> Any:
+                given = list(operands)
+                for place, primal in zip(moved, primals):
+                    given[place] = primal
+                return call(*given)
+
+            return torch.func.jvp(function, tuple(operands[n] for n in moved), directions)[1]
+
+        return [self.proven(tangent)((x, w, b), tuple(tangents[place] for place in moved))]
+
+    def proven(self, function: Any) -> Any:
+        def witnessed(*tensors: Any) -> tuple[Any, bool]:
+            return function(*tensors), torch.compiler.is_compiling()
+
+        optimised = torch.compile(witnessed, fullgraph=True, dynamic=self.dynamic)
+
+        def checked(*tensors: Any) -> Any:
+            result, was_compiled = optimised(*tensors)
+            if not was_compiled:
+                raise NotChecked("torch.compile fell back to eager, so it was not checked")
+            return result
+
+        return checked
+
+    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
+        return {"eager": super().written_out(conv, bias)["eager"]}
+
+    def remark(self, conv: Conv) -> str:
+        return f"{super().remark(conv)}, under torch.compile"
+
+
+class TorchDynamicAdapter(TorchCompileAdapter):
+    """Every call follows one on other sizes, and must be served by the code compiled for those."""
+
+    forward_mode = second_order = None  # type: ignore[assignment]
+    dynamic = True
+    refusals = (
+        *TorchCompileAdapter.refusals,
+        r"(Detected recompile) when torch.compile stance is 'fail_on_recompile'",
+    )
+
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        from torch.fx.experimental import _config
+
+        # Sizes that happen to be equal would otherwise be compiled as one.
+        with _config.patch(use_duck_shape=False), super().settings(conv):
+            yield
+
+    def preamble(self, conv: Conv) -> list[str]:
+        switch = ["from torch.fx.experimental import _config", "_config.use_duck_shape = False"]
+        return [*super().preamble(conv), *switch]
+
+    def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
+        x, w, b, *cotangents = tensors
+        # PyTorch compiles a size of 0 or 1 as a constant, and in a backward pass every spatial one.
+        axes = zip(conv.input, conv.output, conv.stride)
+        steps = [(2, 2 * s) if min(sizes) > 1 and not cotangents else (0, 0) for *sizes, s in axes]
+        narrow, wide = ([2 * (conv.batch > 1), 0, *growth] for growth in zip(*steps))
+        if not any(narrow) or 0 in conv.output:
+            raise Unsupported("the case has no size that PyTorch keeps dynamic")
+        others = [self.grown(dy, wide if conv.transposed else narrow) for dy in cotangents]
+        function(self.grown(x, narrow if conv.transposed else wide), w, b, *others)
+        with torch.compiler.set_stance("fail_on_recompile"):
+            return function(*tensors)
+
+    def grown(self, tensor: Any, growth: Sequence[int]) -> Any:
+        """Ones, with more on each axis, whose axes lie in the same order in memory."""
+        shape = [size + more for size, more in zip(tensor.shape, growth)]
+        order = sorted(range(tensor.ndim), key=lambda axis: -tensor.stride(axis))
+        return torch.empty_permuted(shape, order, dtype=tensor.dtype, device=tensor.device).fill_(1)
+
+    def remark(self, conv: Conv) -> str:
+        return f"{super().remark(conv)} with dynamic shapes"

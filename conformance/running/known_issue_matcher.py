@@ -1,0 +1,137 @@
+"""Decides which of one backend's bad verdicts a known issue makes expected."""
+
+import functools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from conformance.judging.records import CheckRecord
+from conformance.judging.verdicts import BAD, FATAL
+from conformance.running.processes.executor import About
+from conformance.spec.backend import Backend
+from conformance.spec.case import Case
+from conformance.spec.known_issues import KnownIssue, Record, Rule
+
+Checks = Mapping[str, CheckRecord]
+Rules = list[tuple[KnownIssue, Rule]]
+
+
+@dataclass
+class Matches:
+    """What the known issues make of one trial."""
+
+    checks: set[str] = field(default_factory=set)
+    issues: list[KnownIssue] = field(default_factory=list)
+    # Issues that this case should have shown, and did not.
+    disproved: list[KnownIssue] = field(default_factory=list)
+    # Records of the framework under a user's adapter that match, and excuse nothing.
+    resembled: list[KnownIssue] = field(default_factory=list)
+
+
+class KnownIssueMatcher:
+    def __init__(
+        self, issues: Iterable[KnownIssue], backend: Backend, about: About, cpu: Collection[str]
+    ) -> None:
+        self._backend = backend
+        self._facts = about.facts
+        self._cpu_known = bool(cpu)
+        self._own, self._underneath = _relevant(
+            tuple(issues),
+            backend.built_in,
+            backend.lineage,
+            tuple(about.underneath),
+            tuple(about.versions.items()),
+            about.device,
+            frozenset(cpu),
+        )
+
+    def covering(self, case: Case) -> Rules:
+        return [(issue, rule) for issue, rule in self._own if rule.when.holds(case, self._facts)]
+
+    def intermittent(self, case: Case) -> bool:
+        return any(issue.intermittent for issue, _ in self.covering(case))
+
+    def may_kill(self, case: Case) -> bool:
+        return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
+
+    def fatal_underneath(self, call: Case, checks: Collection[str]) -> KnownIssue | None:
+        """A record by which the framework under a user's adapter may crash or hang while it
+        computes what these checks compare."""
+        for issue, rule in self._underneath:
+            named = rule.checks is None or not set(checks).isdisjoint(rule.checks)
+            if named and FATAL & set(rule.verdicts) and rule.when.holds(call, self._facts):
+                return issue
+        return None
+
+    def may_overrun(self, case: Case) -> bool:
+        """Whether a known fault may damage the process on this case and leave no trace."""
+        return any(i.intermittent and FATAL & set(r.verdicts) for i, r in self.covering(case))
+
+    def apply(self, case: Case, checks: Checks) -> Matches:
+        matches = Matches()
+        for issue, rule in self.covering(case):
+            if names := _matched(rule, checks):
+                matches.checks |= names
+                matches.issues.append(issue)
+            elif self._should_show(issue, rule, case) and _passed(rule, checks):
+                matches.disproved.append(issue)
+        for issue, rule in self._underneath:
+            if _matched(rule, checks) and rule.when.holds(case, self._facts):
+                matches.resembled.append(issue)
+        return matches
+
+    def _should_show(self, issue: KnownIssue, rule: Rule, case: Case) -> bool:
+        """A record may cover more than fails, so only its witness can disprove it."""
+        if (rule.cpu or rule.cpu_without) and not self._cpu_known:
+            return False
+        if isinstance(issue, Record):
+            witnessed = case.id == issue.witness.id
+            if not (witnessed and issue.witness_backend in self._backend.lineage):
+                return False
+        return not issue.intermittent
+
+
+@functools.lru_cache(maxsize=8)
+def _relevant(
+    issues: tuple[KnownIssue, ...],
+    bundled: bool,
+    lineage: tuple[str, ...],
+    underneath: tuple[str, ...],
+    versions: tuple[tuple[str, str], ...],
+    device: str,
+    cpu: frozenset[str],
+) -> tuple[Rules, Rules]:
+    """The rules for a backend itself, and those for the framework under a user's adapter.
+    Comparing releases takes longer than a small case, so the answer is kept."""
+    own, under = [], []
+    for issue in issues:
+        if not issue.holds_for(dict(versions), device):
+            continue
+        rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
+        if bundled or not isinstance(issue, Record):
+            own += [pair for pair in rules if pair[1].names(lineage)]
+        else:
+            under += [pair for pair in rules if pair[1].names(underneath)]
+    return own, under
+
+
+def _named(rule: Rule, checks: Checks) -> Checks:
+    return {name: c for name, c in checks.items() if rule.checks is None or name in rule.checks}
+
+
+def _matched(rule: Rule, checks: Checks) -> set[str]:
+    matching = {
+        name: check
+        for name, check in checks.items()
+        if check.verdict in rule.verdicts
+        and rule.message in f"{check.detail}\n{check.diagnosis or ''}"
+    }
+    named = _named(rule, matching)
+    # One call computes several gradients, and nobody can tell which of them killed it.
+    if any(check.verdict in FATAL for check in named.values()):
+        return set(named) | {name for name, check in matching.items() if check.verdict in FATAL}
+    return set(named)
+
+
+def _passed(rule: Rule, checks: Checks) -> bool:
+    verdicts = {check.verdict for check in _named(rule, checks).values()}
+    return "pass" in verdicts and not verdicts & BAD

@@ -1,0 +1,1 @@
+"""Executors: their environments, and how they start, answer and end."""

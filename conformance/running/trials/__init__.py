@@ -1,0 +1,1 @@
+"""One case on one executor: its calls, its verdicts, and their confirmation."""

@@ -1,0 +1,91 @@
+"""A case whose keys are being chosen. Features and conditions read it as they read a case."""
+
+import random
+from collections.abc import Mapping
+from typing import Any
+
+from conformance.model.computation import Computation
+from conformance.model.conv import Conv
+from conformance.model.geometry import amounts_of, formula_output
+from conformance.oracle.draws import RANDOM_KINDS
+
+
+class Undecided(Exception):
+    """The argument is a feature that has no value yet."""
+
+
+class Draft:
+    data, cotangent, expect = RANDOM_KINDS, "random", None
+    # What follows from the keys follows as in a case.
+    depthwise, positions = Conv.depthwise, Conv.positions
+    elements, unfolded, shape = Computation.elements, Computation.unfolded, Computation.shape
+    term_counts, longest_sum = (
+        property(vars(Computation)["term_counts"].func),
+        Computation.longest_sum,
+    )
+
+    def __init__(self, rng: random.Random, hints: Mapping[str, list[Any]]) -> None:
+        self.rng = rng
+        # By feature, the numbers, lists and words that the scope names.
+        self.hints = hints
+        self.values: dict[str, Any] = {}
+        # The features that have been read, which are to blame if a test then fails.
+        self.read: set[str] = set()
+        self.conv: Any = self
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.values:
+            raise Undecided(name)
+        self.read.add(name)
+        return self.values[name]
+
+    @property
+    def transposed(self) -> bool:
+        return bool(self.op == "conv_transpose")
+
+    @property
+    def in_channels(self) -> int:
+        return int(self.groups * self.in_channels_per_group)
+
+    @property
+    def out_channels(self) -> int:
+        return int(self.groups * self.out_channels_per_group)
+
+    @property
+    def padding_name(self) -> str | None:
+        padding = self.__getattr__("padding")
+        return padding if isinstance(padding, str) else None
+
+    @property
+    def padding(self) -> Any:
+        name = self.padding_name
+        return amounts_of(self.conv, name) if name else self.values["padding"]
+
+    @property
+    def output(self) -> tuple[int, ...]:
+        return tuple(max(size, 0) for size in formula_output(self.conv))
+
+    @property
+    def kernel_shape(self) -> tuple[int, ...]:
+        return self.out_channels, self.in_channels_per_group, *self.kernel
+
+    def numbers(self, feature: str) -> list[int]:
+        return [hint for hint in self.hints.get(feature, ()) if type(hint) is int]
+
+    def hinted_axes(self, feature: str, usual: tuple[int, ...]) -> list[tuple[int, ...]]:
+        """Each hinted number on one axis and on all, and the hinted lists."""
+        found = [
+            tuple(number if axis in (n, None) else size for n, size in enumerate(usual))
+            for number in self.numbers(feature)
+            for axis in (*range(len(usual)), None)
+        ]
+        lists = (hint for hint in self.hints.get(feature, ()) if isinstance(hint, list))
+        return found + [
+            tuple(hint) for hint in lists if list(map(type, hint)) == [int] * len(usual)
+        ]
+
+    def keys(self) -> dict[str, Any]:
+        keys = {name: value for name, value in self.values.items() if value is not None}
+        for name in "rank", "in_channels_per_group", "out_channels_per_group":
+            del keys[name]
+        return keys | {"in_channels": self.in_channels, "out_channels": self.out_channels}

@@ -1,0 +1,246 @@
+"""The one table of a case's features.
+
+Conditions test a feature by its name. The generator tries its values, for `hunt` and for fitted
+cases. `--quick` covers its kinds. The heat map and the groups of failures use its labels.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any, get_args
+
+from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
+from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
+from conformance.model.geometry import formula_output, spans
+from conformance.spec import candidates, keys
+from conformance.spec.case import Case
+
+Labels = Mapping[str, Callable[[Any], object]]
+_YES_NO = (False, True)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    # A tuple stands for several values, such as one for each axis, and a mapping has one by role.
+    # By default it is the field of `Conv` with this name.
+    value: Callable[[Case], Any] | None = None
+    # Its possible values, the plainest first, unless they are numbers.
+    words: Sequence[Any] = ()
+    per_axis: bool = False
+    roles: Sequence[str] = ()
+    # For a key that the generator chooses: the values worth trying, the plainest first, or a
+    # function that gives them. A value that is listed twice is tried twice as often.
+    tries: Sequence[Any] | candidates.Candidates = ()
+    # Whether the generator keeps to the plainest value in most cases.
+    rare: bool = False
+    # Values that are each worth one case, while the other sizes stay small.
+    edges: Sequence[int] = ()
+    # The chosen features that it follows from, and to which a scope's numbers for it are hints.
+    made_of: Sequence[str] = ()
+    # What a case is taken for when pairs of features are covered. By default, its value.
+    kind: Callable[[Case], Hashable] | None = None
+    # Tests of its value under names for people: rows of the heat map, and further words for the
+    # groups. With neither, each of its words but the plainest is a row.
+    rows: Labels = field(default_factory=dict)
+    splits: Labels = field(default_factory=dict)
+
+    def of(self, case: Case) -> Any:
+        return self.value(case) if self.value else getattr(case.conv, self.name)
+
+    def kind_of(self, case: Case) -> Any:
+        return self.kind(case) if self.kind else self.of(case)
+
+
+def _round_powers(top: int) -> list[int]:
+    """1, 2, 3, and each power of two with both its neighbours."""
+    return sorted({2**power + step for power in range(1, top.bit_length()) for step in (-1, 0, 1)})
+
+
+def _size_kind(name: str) -> Callable[[Case], Hashable]:
+    def kind(case: Case) -> str:
+        size = FEATURES[name].of(case)
+        size = size[-1] if isinstance(size, tuple) else size
+        return "one" if size == 1 else "few" if size < 16 else "many"
+
+    return kind
+
+
+def _axes_kind(name: str, most: int) -> Callable[[Case], Hashable]:
+    def kind(case: Case) -> Hashable:
+        values = getattr(case.conv, name)
+        return "unequal" if len(set(values)) > 1 else min(values[0], most)
+
+    return kind
+
+
+def _padding_style(case: Case) -> str:
+    conv = case.conv
+    if conv.padding_name:
+        return conv.padding_name
+    if min(map(min, conv.padding)) < 0:
+        return "negative"
+    if any(before != after for before, after in conv.padding):
+        return "uneven"
+    wide = any(before >= span for (before, _), span in zip(conv.padding, spans(conv), strict=True))
+    return "wide" if wide else "even"
+
+
+def _overhang(case: Case, *ends: int) -> tuple[int, ...]:
+    """By how much the padding exceeds `full`, which is the most that a kernel can use."""
+    axes = zip(case.conv.padding, spans(case.conv), strict=True)
+    return tuple(sum(amounts[end] - (span - 1) for end in ends) for amounts, span in axes)
+
+
+def _slack(case: Case) -> tuple[int, ...]:
+    """What is left of the input, or a transposed output, once windows are laid from its start."""
+    conv = case.conv
+    wide, narrow = (conv.output, conv.input) if conv.transposed else (conv.input, conv.output)
+    axes = zip(wide, narrow, conv.stride, spans(conv), strict=True)
+    return tuple(size - (count - 1) * stride - span for size, count, stride, span in axes)
+
+
+def _stride_remainder(case: Case) -> tuple[int, ...]:
+    conv = case.conv
+    axes = zip(conv.output if conv.transposed else conv.input, conv.stride, strict=True)
+    return tuple(size % max(stride, 1) for size, stride in axes)
+
+
+def _is(wanted: Any) -> Callable[[Any], object]:
+    return lambda value: value == wanted
+
+
+def _has(wanted: Any) -> Callable[[Any], object]:
+    return lambda values: wanted in values
+
+
+def _views(case: Case) -> Hashable:
+    return next((view for view in case.conv.memory.values() if view != "contiguous"), "contiguous")
+
+
+_EXPLICIT = ("even", "uneven", "negative", "wide")
+_DTYPES = sorted(DTYPES, key=lambda name: name != DEFAULT_DTYPE)
+_LAYOUTS = ("native", "channels_last", "channels_first")
+_OPS = ("conv", "conv_transpose")
+# The generator chooses keys in this order, so each may depend on those above it.
+# fmt: off
+_TABLE = [
+    Feature("rank", tries=(2, 1, 2, 3), rows={f"{n}-D": _is(n) for n in (1, 2, 3)}),
+    Feature("op", lambda c: _OPS[c.conv.transposed], _OPS, tries=("conv", *_OPS),
+            rows={"transposed": _is("conv_transpose")}),
+    Feature("padding_mode", words=get_args(keys.PaddingMode), tries=get_args(keys.PaddingMode),
+            rare=True, rows={"padding modes": lambda mode: mode != "zeros"},
+            splits={f"{mode} padding": _is(mode) for mode in get_args(keys.PaddingMode)[1:]}),
+    Feature("kernel", per_axis=True, tries=(1, 2, 3, 3, 4, 5), edges=(6, 7, 9, 16, 17, 33),
+            kind=_axes_kind("kernel", 5), rows={"1×1 kernel": lambda k: max(k) == 1},
+            splits={"non-square kernel": lambda k: len(set(k)) > 1}),
+    Feature("stride", per_axis=True, tries=(1, 1, 2, 2, 3), edges=(4, 5, 8, 17),
+            kind=_axes_kind("stride", 3), rows={"strided": lambda s: max(s) > 1},
+            splits={"unequal strides": lambda s: len(set(s)) > 1}),
+    Feature("dilation", per_axis=True, tries=(1, 1, 1, 2, 3), edges=(4, 8, 17),
+            kind=_axes_kind("dilation", 3), rows={"dilated": lambda d: max(d) > 1}),
+    Feature("padding", lambda c: sum(c.conv.padding, ()), tries=candidates.paddings,
+            kind=_padding_style, splits={"padded": any}),
+    Feature("output_padding", per_axis=True, tries=candidates.output_paddings,
+            kind=lambda c: any(c.conv.output_padding), rows={"output padding": any}),
+    Feature("input", per_axis=True, tries=candidates.inputs, edges=_round_powers(4096),
+            kind=_size_kind("input"), splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
+    Feature("groups", tries=(1, 1, 1, 1, 1, 2, 3, 4, 17), edges=_round_powers(1024),
+            kind=_size_kind("groups"), splits={"groups > 1": lambda n: n > 1}),
+    Feature("in_channels_per_group", lambda c: c.conv.in_channels // max(c.conv.groups, 1),
+            tries=candidates.members("in_channels"), kind=_size_kind("in_channels_per_group")),
+    Feature("out_channels_per_group", lambda c: c.conv.out_channels // max(c.conv.groups, 1),
+            tries=candidates.members("out_channels"), kind=_size_kind("out_channels_per_group")),
+    Feature("batch", tries=(1, 2, 2, 3, 5, 17), edges=_round_powers(256), kind=_size_kind("batch"),
+            rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
+    Feature("bias", attrgetter("bias"), _YES_NO, tries=_YES_NO, rows={"bias": bool}),
+    Feature("wrt", words=get_args(keys.Operand), tries=candidates.gradients, rare=True,
+            kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several"),
+    Feature("dtype", words=_DTYPES, tries=(DEFAULT_DTYPE,) * 2 + (*_DTYPES,),
+            rows={name: _is(name) for name in DTYPES},
+            splits={"half precision": lambda name: DTYPES[name].itemsize == 2}),
+    Feature("autocast", lambda c: c.conv.autocast or "none", ("none", *get_args(keys.Autocast)),
+            tries=(None, *get_args(keys.Autocast)), rare=True,
+            rows={"autocast": lambda dtype: dtype != "none"}),
+    Feature("layout", words=_LAYOUTS, tries=_LAYOUTS,
+            rows={name.replace("_", " "): _is(name) for name in _LAYOUTS[:0:-1]}),
+    Feature("kernel_layout", tries=candidates.kernel_layouts, rare=True,
+            kind=lambda c: c.conv.kernel_layout.translate(str.maketrans("", "", "DH"))),
+    Feature("memory", attrgetter("conv.memory"), get_args(keys.Memory),
+            roles=("input", "kernel", "bias", "cotangent"), tries=candidates.views, rare=True,
+            kind=_views, rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
+    Feature("checks", attrgetter("checks"), tuple(REGISTRY), tries=candidates.checks, rare=True,
+            kind=lambda c: next((name for name in c.checks if name not in DEFAULT_CHECKS), None),
+            rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
+    Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
+            tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),
+    Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.neighbours, rare=True,
+            rows={"after another call": bool}),
+
+    # These follow from those above, or are never chosen.
+    *(Feature(name, edges=_round_powers(1024), made_of=("groups",),
+              splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
+      for name in ("in_channels", "out_channels")),
+    Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
+    Feature("grouped", lambda c: 1 < c.conv.groups != c.conv.in_channels, _YES_NO,
+            rows={"grouped": bool}),
+    Feature("padding_style", _padding_style, (*get_args(keys.PaddingName), *_EXPLICIT),
+            rows={"same padding": _is("same"), "explicit padding": _EXPLICIT.__contains__,
+                  "uneven padding": _is("uneven"), "negative padding": _is("negative")}),
+    Feature("symmetric_padding", lambda c: all(a == b for a, b in c.conv.padding), _YES_NO,
+            splits={"symmetric padding": bool}),
+    Feature("padding_before", lambda c: tuple(a for a, _ in c.conv.padding), per_axis=True,
+            made_of=("padding",)),
+    Feature("padding_after", lambda c: tuple(b for _, b in c.conv.padding), per_axis=True,
+            made_of=("padding",)),
+    Feature("overhang_before", lambda c: _overhang(c, 0), per_axis=True),
+    Feature("overhang_after", lambda c: _overhang(c, 1), per_axis=True),
+    Feature("overhang", lambda c: _overhang(c, 0, 1), per_axis=True),
+    Feature("output", lambda c: formula_output(c.conv), per_axis=True),
+    Feature("span", lambda c: spans(c.conv), per_axis=True, made_of=("kernel",)),
+    Feature("overlap", lambda c: tuple(map(int.__sub__, spans(c.conv), c.conv.stride)),
+            per_axis=True, kind=lambda c: _sign(FEATURES["overlap"].of(c)[-1])),
+    Feature("slack", _slack, per_axis=True, kind=lambda c: _sign(max(_slack(c)))),
+    Feature("stride_remainder", _stride_remainder, per_axis=True),
+    Feature("taps", lambda c: math.prod(c.conv.kernel), made_of=("kernel",)),
+    Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",)),
+    Feature("elements", attrgetter("elements"), made_of=("input",)),
+    Feature("unfolded", attrgetter("unfolded"), made_of=("input",)),
+    Feature("terms", attrgetter("term_counts"), roles=("output", "input", "kernel", "bias"),
+            made_of=("input", "in_channels", "out_channels"),
+            kind=lambda c: c.longest_sum() > 2048),
+    Feature("data", attrgetter("data"), (*get_args(keys.DataKind), "literal"),
+            splits={"separable data": _has("separable")}),
+    Feature("cotangent", attrgetter("cotangent"), ("random", "ones", "literal"),
+            splits={"a cotangent of ones": _is("ones")}),
+    Feature("expect", lambda c: c.expect or "none",
+            ("none", "rejected", "rejected_or_correct", "accepted"),
+            rows={"invalid requests": _is("rejected")}),
+]
+# fmt: on
+FEATURES: dict[str, Feature] = {feature.name: feature for feature in _TABLE}
+
+
+def _sign(number: int) -> int:
+    return (number > 0) - (number < 0)
+
+
+def row_tests(feature: Feature) -> Labels:
+    if feature.rows or feature.splits or feature.kind:
+        return feature.rows
+    return {f"{feature.name} {word}": _is(word) for word in feature.words[1:]}
+
+
+def heat_rows() -> list[str]:
+    return [label for feature in FEATURES.values() for label in row_tests(feature)]
+
+
+def labels_of(case: Case, splits: bool = False) -> dict[str, bool]:
+    """Whether each row of the heat map holds for the case; with `splits`, each further word too."""
+    found: dict[str, bool] = {}
+    for feature in FEATURES.values():
+        if tests := {**(feature.splits if splits else {}), **row_tests(feature)}:
+            value = feature.of(case)
+            found |= {label: bool(test(value)) for label, test in tests.items()}
+    return found
