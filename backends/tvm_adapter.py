@@ -31,8 +31,6 @@ class TvmAdapter(FrameworkAdapter):
         r"(Attribute FPrimalGradient has not been registered for [\w.]+)",
         r"AssertionError: (only support \w+ (data|kernel|output) layout)",
         r"(Only Tensors of floating point dtype).*dtype=\"bfloat16\"",
-        # Legalization leaves a transposed convolution alone where TOPI lacks its layout.
-        r"(CodeGenVM cannot emit this Relax operator directly).*R\.nn\.conv\dd_transpose",
     )
 
     @property

@@ -95,6 +95,17 @@ def test_xla_that_runs_eagerly_is_an_error(tmp_path):
     assert "ran eagerly" in trial.checks["output"].detail
 
 
+@needs("tvm")
+def test_an_internal_error_of_tvm_is_no_refusal():
+    keys = {"in_channels": 2, "out_channels": 3, "input": [4, 4], "kernel": 3, "wrt": []}
+    with start("tvm") as runner:
+        trial = runner.attempt(make_case(op="conv_transpose", layout="NHWC", **keys))
+    # A release that mends the fault passes.
+    if trial.verdict != "pass":
+        assert trial.verdict == "error"
+        assert "CodeGenVM cannot emit" in trial.checks["output"].detail
+
+
 @pytest.mark.parametrize("name", backend_params("torch-compile-cuda", "jax-cuda"))
 def test_without_a_gpu_the_cuda_backends_say_so(name):
     with pytest.raises(CannotStart, match=r"(?i)finds no cuda device"):

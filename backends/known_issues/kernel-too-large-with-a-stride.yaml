@@ -6,5 +6,6 @@ witness: {backend: mlx, case: {input: [1], kernel: 2, stride: 2}}
 seen: [mlx==0.32.5, paddlepaddle==3.3.1]
 applies:
   - backend: [mlx, paddle]
-    when: {op: conv, output: {any: 0}, stride: {any: {min: 2}}}
+    when: {op: conv, any_axis: {output: 0, stride: {min: 2}}}
     checks: [shape, output]
+    message: has the shape

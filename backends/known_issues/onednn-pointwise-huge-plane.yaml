@@ -11,7 +11,7 @@ seen: [torch==2.13.0, onednn==3.13.4]
 applies:
   - backend: [onednn, torch, torch-grad-ops]
     when: {op: conv, rank: 2, kernel: 1, stride: {any: {min: 2}}, dtype: float32,
-           layout: {not: channels_last}, elements: {min: 536870912}}
+           layout: {not: channels_last}, input: {any: {min: 5793}}, elements: {min: 536870912}}
     cpu: avx512f
     checks: [shape, output]
     verdicts: [crash, error]

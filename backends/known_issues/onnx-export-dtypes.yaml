@@ -7,5 +7,8 @@ witness: {backend: torch-onnx, case: {input: [4], kernel: 2, dtype: float64}}
 seen: [onnxruntime==1.32.0]
 applies:
   - backend: torch-onnx
-    when: {dtype: [float64, bfloat16]}
-    message: the model exports, and ONNX Runtime refuses it
+    when: {dtype: float64}
+    message: Could not find an implementation for Conv
+  - backend: torch-onnx
+    when: {dtype: bfloat16}
+    message: "Type Error: Type 'tensor(bfloat16)'"

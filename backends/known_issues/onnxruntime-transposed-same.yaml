@@ -8,3 +8,4 @@ applies:
   - backend: onnxruntime
     when: {op: conv_transpose, padding: [same, same_lower], padding_after: {any: {max: -1}}}
     checks: [shape, output]
+    message: has the shape

@@ -8,3 +8,4 @@ applies:
     when: {op: conv, output: {any: 0}, layout: channels_last}
     checks: [shape, output]
     verdicts: [crash]
+    message: SIGFPE

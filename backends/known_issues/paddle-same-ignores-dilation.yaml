@@ -7,3 +7,4 @@ seen: [paddlepaddle==3.3.1]
 applies:
   - backend: paddle
     when: {op: conv, padding: same, any_axis: {dilation: {min: 2}, kernel: {min: 2}}}
+    checks: [output, grad_input, grad_kernel, forward_mode, second_order, non_finite]

@@ -8,7 +8,15 @@ description: >
 witness: {backend: tensorflow, case: {input: [6, 1, 1], kernel: 1, stride: [3, 1, 1], padding: same}}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, keras-tensorflow]
-    when: {rank: 3, padding: same, slack: {any: {min: 2}}}
+  - backend: &plain [tensorflow, tensorflow-convolution, tensorflow-raw-ops, keras-tensorflow]
+    when: {op: conv, rank: 3, padding: same, slack: {any: {min: 2}}}
+    checks: &forward [output, forward_mode, second_order, per_sample, ensemble, non_finite]
+  - backend: *plain
+    when: {op: conv_transpose, rank: 3, padding: same, slack: {any: {min: 2}}}
+    checks: &backward [grad_input, second_order, per_sample, ensemble, non_finite]
   - backend: "*tensorflow-onednn"
-    when: {rank: 3, padding: same, slack: {any: {min: 2}}, dtype: float64}
+    when: {op: conv, rank: 3, padding: same, slack: {any: {min: 2}}, dtype: float64}
+    checks: *forward
+  - backend: "*tensorflow-onednn"
+    when: {op: conv_transpose, rank: 3, padding: same, slack: {any: {min: 2}}, dtype: float64}
+    checks: *backward

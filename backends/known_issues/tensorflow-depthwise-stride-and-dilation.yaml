@@ -11,3 +11,5 @@ seen: [tensorflow==2.22.0]
 applies:
   - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
     when: {op: conv, rank: 2, depthwise: true, stride: {any: {min: 2}}, dilation: {any: {min: 2}}}
+    checks: [shape, output, grad_input, grad_kernel, forward_mode, second_order, per_sample,
+             ensemble, non_finite]

@@ -7,8 +7,23 @@ description: >
 witness: {backend: tensorflow, case: {input: [2, 2], kernel: 3, out_channels: 300}}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, tensorflow-onednn]
+  - backend: &plain [tensorflow, tensorflow-convolution, tensorflow-raw-ops]
     when: {op: conv, output: {any: 0}}
+    checks: &unwritten [grad_kernel, second_order, repeatable]
+  - backend: *plain
+    when:
+      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, wrt: {any: kernel}}
+      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, rank: 3}
     checks: [grad_input, grad_kernel]
-    verdicts: [fail, crash]
+    verdicts: [crash]
+  - backend: tensorflow-onednn
+    when: {op: conv, output: {any: 0}, dtype: {not: float32}}
+    checks: *unwritten
+  - backend: tensorflow-onednn
+    when:
+      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, dtype: {not: float32},
+         wrt: {any: kernel}}
+      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, dtype: {not: float32}, rank: 3}
+    checks: [grad_input, grad_kernel]
+    verdicts: [crash]
 intermittent: true

@@ -7,7 +7,12 @@ witness:
   case: {op: conv_transpose, dtype: float16, input: [2100], kernel: 2100, data: ones, checks: [output]}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn", keras-tensorflow]
-    when: {dtype: float16, taps: {min: 2049}}
-    checks: [output, grad_input]
+  - backend: &all [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn",
+                   keras-tensorflow]
+    when: {op: conv_transpose, dtype: float16, taps: {min: 2049}}
+    checks: [output]
+    message: on data of one sign
+  - backend: *all
+    when: {op: conv, dtype: float16, taps: {min: 2049}}
+    checks: [grad_input]
     message: on data of one sign

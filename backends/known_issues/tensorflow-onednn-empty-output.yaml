@@ -8,5 +8,9 @@ witness: {backend: tensorflow-onednn, case: {input: [2, 2], kernel: 3, out_chann
 seen: [tensorflow==2.16.1, tensorflow==2.22.0]
 applies:
   - backend: "*tensorflow-onednn"
-    when: {op: conv, dtype: [float32, bfloat16], output: {any: {max: 0}}}
+    when: {op: conv, dtype: float32, output: {any: {max: 0}}}
+    checks: [shape, output]
+  - backend: "*tensorflow-onednn"
+    when: {op: conv, dtype: bfloat16, output: {any: {max: 0}}}
+    cpu: avx512f
     checks: [shape, output]

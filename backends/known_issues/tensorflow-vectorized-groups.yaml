@@ -6,4 +6,7 @@ description: >
 witness: {backend: tensorflow-onednn, case: {in_channels: 4, out_channels: 2, groups: 2, input: [1, 1], kernel: 1, checks: [ensemble]}}
 seen: [tensorflow==2.22.0]
 applies:
-  - {backend: "*tensorflow*", when: {op: conv, rank: [1, 2], groups: {min: 2}}, checks: [ensemble], message: "dw:"}
+  - backend: "*tensorflow*"
+    when: {op: conv, rank: [1, 2], groups: {min: 2}, batch: {min: 1}}
+    checks: [ensemble]
+    message: "dw:"

@@ -10,4 +10,4 @@ seen: [tfjs==4.22.0]
 applies:
   - backend: tfjs*
     when: {rank: 3, padding: same, slack: {any: {min: 1}}}
-    verdicts: [fail, error]
+    checks: [output, grad_input, grad_kernel, non_finite]

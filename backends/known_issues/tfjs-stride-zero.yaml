@@ -7,4 +7,7 @@ witness:
   case: {op: conv_transpose, input: [2, 2], kernel: 2, stride: 0, expect: rejected, tags: [slow]}
 seen: [tfjs==4.22.0]
 applies:
-  - {backend: tfjs*, when: {op: conv_transpose, stride: {any: 0}}, verdicts: [fail, timeout]}
+  - backend: tfjs*
+    when: {op: conv_transpose, stride: {any: 0}}
+    checks: [shape, output]
+    verdicts: [fail, timeout]

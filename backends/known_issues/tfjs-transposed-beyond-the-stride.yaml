@@ -11,8 +11,9 @@ witness:
 seen: [tfjs==4.22.0]
 applies:
   - backend: tfjs*
-    when:
+    when: &beyond
       - {op: conv_transpose, any_axis: {stride: 1, output_padding: {min: 1}}}
       - {op: conv_transpose, any_axis: {stride: {max: 2}, output_padding: {min: 2}}}
       - {op: conv_transpose, any_axis: {stride: {max: 3}, output_padding: {min: 3}}}
-    verdicts: [fail, error]
+    checks: [output, non_finite, repeatable]
+  - {backend: tfjs-wasm, when: *beyond, verdicts: [error], message: memory access out of bounds}

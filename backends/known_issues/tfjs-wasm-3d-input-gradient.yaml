@@ -9,4 +9,6 @@ witness:
 seen: [tfjs==4.22.0]
 applies:
   - {backend: tfjs-wasm, when: {op: conv, rank: 3}, checks: [grad_input, non_finite, repeatable]}
-  - {backend: tfjs-wasm, when: {op: conv_transpose, rank: 3}, checks: [output, non_finite]}
+  - backend: tfjs-wasm
+    when: {op: conv_transpose, rank: 3}
+    checks: [output, non_finite, repeatable]

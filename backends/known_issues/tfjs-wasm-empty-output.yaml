@@ -10,6 +10,12 @@ witness:
 seen: [tfjs==4.22.0]
 applies:
   - backend: tfjs-wasm
-    when: [{batch: 0}, {output: {any: {max: 0}}}]
-    verdicts: [fail, error, crash]
+    when: &empty [{batch: 0}, {output: {any: {max: 0}}}]
+    checks: [grad_input, grad_kernel, grad_bias, repeatable, non_finite]
+  - {backend: tfjs-wasm, when: *empty, verdicts: [error], message: memory access out of bounds}
+  - {backend: tfjs-wasm, when: *empty, verdicts: [crash]}
+  - backend: tfjs-wasm
+    when: {output: {any: {max: -1}}}
+    checks: [shape, output]
+    verdicts: [fail, error]
 intermittent: true

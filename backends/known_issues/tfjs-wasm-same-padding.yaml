@@ -9,5 +9,8 @@ witness:
 seen: [tfjs==4.22.0]
 applies:
   - backend: tfjs-wasm
-    when: {rank: [1, 2], padding: same, slack: {any: {min: 1}}}
-    checks: [output, grad_input]
+    when: {op: conv, rank: [1, 2], padding: same, slack: {any: {min: 1}}}
+    checks: [output]
+  - backend: tfjs-wasm
+    when: {op: conv_transpose, rank: 2, padding: same, slack: {any: {min: 1}}}
+    checks: [grad_input]

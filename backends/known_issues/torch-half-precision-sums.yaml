@@ -9,8 +9,15 @@ witness:
   case: {dtype: float16, batch: 2500, input: [1, 1], kernel: 1, data: ones, cotangent: ones}
 seen: [torch==2.13.0]
 applies:
-  - backend: [torch, torch-no-onednn, torch-grad-ops, "torch-compile*", keras-torch]
-    when:
-      - {dtype: [float16, bfloat16], batch: {min: 257}}
-      - {dtype: [float16, bfloat16], taps: {min: 257}}
+  - backend: &all [torch, torch-no-onednn, torch-grad-ops, "torch-compile*", keras-torch]
+    when: {dtype: [float16, bfloat16], batch: {min: 257}}
+    checks: [grad_kernel, second_order, ensemble]
+    message: on data of one sign
+  - backend: *all
+    when: {op: conv, dtype: [float16, bfloat16], taps: {min: 257}}
+    checks: [grad_input, second_order, per_sample, ensemble]
+    message: on data of one sign
+  - backend: *all
+    when: {op: conv_transpose, dtype: [float16, bfloat16], taps: {min: 257}}
+    checks: [output, forward_mode, second_order, per_sample, ensemble]
     message: on data of one sign

@@ -5,5 +5,7 @@ witness: {backend: tvm, case: {dtype: bfloat16, in_channels: 300, input: [1], ke
 seen: [apache-tvm==0.27.0.post1]
 applies:
   - backend: tvm
-    when: {dtype: [bfloat16, float16]}
+    when:
+      - {dtype: bfloat16, terms: {any: {min: 257}}}
+      - {dtype: float16, terms: {any: {min: 2049}}}
     message: on data of one sign

@@ -12,10 +12,20 @@ witness:
   case: {batch: 2, out_channels: 3, input: [5], kernel: 3, padding: [[3, 1]]}
 seen: [jaxlib==0.10.2, tensorflow==2.22.0]
 applies:
-  - backend: [jax, tensorflow-xla]
+  - backend: &xla [jax, tensorflow-xla]
     when:
-      - {rank: [1, 2], dtype: {not: float64}, padding_before: {max: 0}, slack: {min: 0},
-         any_axis: {padding_before: {max: -1}, padding_after: {min: 1}}}
-      - {rank: [1, 2], dtype: {not: float64}, stride: 1, overhang_before: {min: 0},
-         overhang: {min: 0}, any_axis: {overhang_before: {min: 1}, overhang_after: {max: -1}}}
+      - {op: conv, rank: [1, 2], dtype: {not: float64}, padding_before: {max: 0}, slack: {min: 0},
+         any_axis: &cropped {padding_before: {max: -1}, padding_after: {min: 1}}}
+      - {op: conv_transpose, rank: [1, 2], dtype: {not: float64}, stride: 1,
+         overhang_before: {min: 0}, overhang: {min: 0},
+         any_axis: &overhanging {overhang_before: {min: 1}, overhang_after: {max: -1}}}
+    checks: [output, grad_kernel, forward_mode, second_order, per_sample, ensemble, non_finite,
+             repeatable, bounds]
+  - backend: *xla
+    when:
+      - {op: conv_transpose, rank: [1, 2], dtype: {not: float64}, padding_before: {max: 0},
+         slack: {min: 0}, any_axis: *cropped}
+      - {op: conv, rank: [1, 2], dtype: {not: float64}, stride: 1, overhang_before: {min: 0},
+         overhang: {min: 0}, any_axis: *overhanging}
+    checks: [grad_input, second_order, per_sample, ensemble, non_finite, repeatable, bounds]
 intermittent: true

@@ -10,8 +10,8 @@ witness:
 seen: [jaxlib==0.10.2]
 applies:
   - backend: jax
-    when: {groups: {min: 16384}}
+    when: &many {groups: {min: 16384}, wrt: {any: kernel}}
     checks: [grad_input, grad_kernel]
     verdicts: [error]
     message: RESOURCE_EXHAUSTED
-  - {backend: jax, when: {groups: {min: 16384}}, checks: [grad_kernel], verdicts: [timeout]}
+  - {backend: jax, when: *many, checks: [grad_kernel], verdicts: [timeout]}

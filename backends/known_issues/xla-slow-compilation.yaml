@@ -11,6 +11,7 @@ seen: [jaxlib==0.10.2]
 applies:
   - backend: [jax, keras-jax]
     when: {batch: {min: 130}, out_channels: 8, input: [[5, 4]], kernel: [[3, 2]]}
+    cpu_without: avx512f
     checks: [grad_kernel]
     verdicts: [timeout]
 intermittent: true
