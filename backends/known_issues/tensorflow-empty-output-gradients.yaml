@@ -10,20 +10,16 @@ applies:
   - backend: &plain [tensorflow, tensorflow-convolution, tensorflow-raw-ops]
     when: {op: conv, output: {any: 0}}
     checks: &unwritten [grad_kernel, second_order, repeatable]
+  # A tape computes the kernel gradient even where only the input's is asked for.
   - backend: *plain
-    when:
-      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, wrt: {any: kernel}}
-      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, rank: 3}
+    when: {op: conv, output: {any: 0}, stride: {any: {min: 2}}}
     checks: [grad_input, grad_kernel]
     verdicts: [crash]
   - backend: tensorflow-onednn
     when: {op: conv, output: {any: 0}, dtype: {not: float32}}
     checks: *unwritten
   - backend: tensorflow-onednn
-    when:
-      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, dtype: {not: float32},
-         wrt: {any: kernel}}
-      - {op: conv, output: {any: 0}, stride: {any: {min: 2}}, dtype: {not: float32}, rank: 3}
+    when: {op: conv, output: {any: 0}, stride: {any: {min: 2}}, dtype: {not: float32}}
     checks: [grad_input, grad_kernel]
     verdicts: [crash]
 intermittent: true

@@ -9,6 +9,9 @@ witness:
 seen: [torch==2.13.0]
 applies:
   - backend: torch-compile
+    when:
+      - {memory: {cotangent: [offset, channel_slice, sliced, transposed, broadcast]}}
+      - {layout: channels_last}
     checks: [second_order]
     verdicts: [error]
     message: a leaf Variable that requires grad is being used in an in-place operation
