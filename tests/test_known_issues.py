@@ -1,17 +1,19 @@
-"""The records in backends/known_issues/, and what a record does to a run."""
+"""The findings in backends/known_issues/, and what a finding does to a run."""
 
 import dataclasses
 import re
 
 import pytest
-from harness import BUILT_IN, ORDINARY, ROOT, make_case, python
+from conformance.judging.findings import CheckRecord
+from harness import BUILT_IN, ORDINARY, ROOT, make_case, planted, python
 from packaging.version import Version
 
-from conformance.judging.records import CheckRecord
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.processes.executor import About
-from conformance.spec.known_issues import RECORDS, built_in_records, read_record
+from conformance.spec.known_issues import FINDINGS, built_in_findings, read_finding
 from conformance.spec.loader import load
+from conformance.triage import repro
+from conformance.triage.bench import Bench
 
 RECORD = """
 title: planted
@@ -24,14 +26,14 @@ applies: [{backend: torch, when: {kernel: {max: 3}}, checks: [grad_kernel]}]
 
 
 @pytest.fixture
-def record(tmp_path):
+def finding(tmp_path):
     (tmp_path / "planted.yaml").write_text(RECORD)
-    return read_record(tmp_path / "planted.yaml")
+    return read_finding(tmp_path / "planted.yaml")
 
 
-def matcher(record, backend="torch", version="2.5.0", **about):
+def matcher(finding, backend="torch", version="2.5.0", **about):
     about = About(versions={"torch": version}, **about)
-    return KnownIssueMatcher([record], BUILT_IN.backend(backend), about, ())
+    return KnownIssueMatcher([finding], BUILT_IN.backend(backend), about, ())
 
 
 def verdict(word):
@@ -49,44 +51,43 @@ def verdict(word):
     ],
 )
 def test_a_record_holds_from_the_release_that_showed_it_until_its_fix(
-    record, version, device, holds
+    finding, version, device, holds
 ):
-    found = matcher(record, version=version, device=device)
+    found = matcher(finding, version=version, device=device)
     assert bool(found.apply(make_case(**ORDINARY), verdict("fail")).checks) == holds
 
 
-def test_only_the_witness_makes_a_record_stale(record):
-    assert not matcher(record).apply(make_case(**ORDINARY), verdict("pass")).disproved
-    assert matcher(record).apply(record.witness, verdict("pass")).disproved == [record]
-    unsteady = dataclasses.replace(record, intermittent=True)
-    assert not matcher(unsteady).apply(record.witness, verdict("pass")).disproved
+def test_only_the_witness_makes_a_record_stale(finding):
+    assert not matcher(finding).apply(make_case(**ORDINARY), verdict("pass")).disproved
+    assert matcher(finding).apply(finding.witness, verdict("pass")).disproved == [finding]
+    unsteady = dataclasses.replace(finding, intermittent=True)
+    assert not matcher(unsteady).apply(finding.witness, verdict("pass")).disproved
 
 
-def test_a_users_adapter_is_not_excused_but_told(record):
-    found = matcher(record, "mine:Adapter", underneath=["torch"])
+def test_a_users_adapter_is_not_excused_but_told(finding):
+    found = matcher(finding, "mine:Adapter", underneath=["torch"])
     excused = found.apply(make_case(**ORDINARY), verdict("fail"))
-    assert (excused.checks, excused.resembled) == (set(), [record])
+    assert (excused.checks, excused.resembled) == (set(), [finding])
 
 
-@pytest.mark.parametrize("record", built_in_records(), ids=lambda record: record.id)
-def test_a_record_is_short_and_covers_its_witness(record):
-    text = (RECORDS / f"{record.id}.yaml").read_text()
-    # The overrun's conditions differ by backend, by processor and by op.
-    assert len(text.splitlines()) <= (80 if record.id == "onednn-pointwise-overrun" else 45)
+@pytest.mark.parametrize("finding", built_in_findings(), ids=lambda finding: finding.id)
+def test_a_record_is_short_and_covers_its_witness(finding):
+    text = (FINDINGS / f"{finding.id}.yaml").read_text()
+    assert len(text.splitlines()) <= 45
     assert "<<" not in text
     assert any(
-        rule.names([record.witness_backend]) and rule.when.holds(record.witness)
-        for rule in record.rules
+        rule.names([finding.witness_backend]) and rule.when.holds(finding.witness)
+        for rule in finding.rules
     )
-    for rule in record.rules:
+    for rule in finding.rules:
         for pattern in rule.backends:
             assert dataclasses.replace(rule, backends=[pattern]).names(BUILT_IN.backends)
-    assert all(re.fullmatch(r"[\w-]+==[\w.]+", str(release)) for release in record.versions)
+    assert all(re.fullmatch(r"[\w-]+==[\w.]+", str(release)) for release in finding.versions)
 
 
 def test_no_record_excuses_a_wrong_value_in_a_layer_of_a_real_model():
     layers = [case for path in ROOT.glob("cases/models/*.yaml") for case in load(path).cases]
-    rules = [(r.id, rule) for r in built_in_records() for rule in r.rules if not rule.message]
+    rules = [(r.id, rule) for r in built_in_findings() for rule in r.rules if not rule.message]
     rules = [(name, rule) for name, rule in rules if "fail" in rule.verdicts]
     assert len(layers) > 100
     # These two are wrong on nearly every 3-D convolution, so on those of the models too.
@@ -106,11 +107,11 @@ LONG = {"input": [2100], "kernel": 2100, "dtype": "float16"}
 SHAPE, ONE_SIGN = "has the shape [1]", "the sums stop at 256, on data of one sign"
 
 
-def edge(record, backend, case, check, other, verdict="fail", detail="", cpu=AVX2):
-    """A failure that a record excuses, and in `other` what to change so that it does not."""
+def edge(finding, backend, case, check, other, verdict="fail", detail="", cpu=AVX2):
+    """A failure that a finding excuses, and in `other` what to change so that it does not."""
     shown = {"backend": backend, "check": check, "verdict": verdict, "detail": detail, "cpu": cpu}
-    name = f"{record}-{backend}-{'-'.join(other)}"
-    return pytest.param(record, case | shown, case | shown | other, id=name)
+    name = f"{finding}-{backend}-{'-'.join(other)}"
+    return pytest.param(finding, case | shown, case | shown | other, id=name)
 
 
 def overrun(backend, case, other, **rest):
@@ -195,9 +196,9 @@ EDGES = [
 
 
 def excusing(backend, check, verdict, detail, cpu, **keys):
-    seen = [str(release).split("==") for r in built_in_records() for release in r.versions]
+    seen = [str(release).split("==") for r in built_in_findings() for release in r.versions]
     about = About(versions=dict(sorted(seen, key=lambda pair: Version(pair[1]))))
-    found = Excuses(built_in_records(), BUILT_IN.backend(backend), about, cpu)
+    found = Excuses(built_in_findings(), BUILT_IN.backend(backend), about, cpu)
     checks = {check: CheckRecord(verdict=verdict, detail=detail)}
     return {issue.id for issue in found.apply(make_case(**keys), checks).issues}
 
@@ -208,9 +209,19 @@ def test_a_record_excuses_its_fault_and_none_excuses_a_neighbour(name, fault, ne
     assert not excusing(**neighbour)
 
 
-def test_each_finding_with_no_upstream_report_has_one_ready():
-    ready = {path.parent.name for path in ROOT.glob("reports/unfiled/*/repro.*")}
-    assert ready == {record.id for record in built_in_records() if not record.url}
+def test_a_findings_report_is_made_on_demand(tmp_path, monkeypatch):
+    text = RECORD.replace("backend: torch, case", f"backend: '{planted('KernelInOihw')}', case")
+    (tmp_path / "planted.yaml").write_text(
+        text.replace("input: [3], kernel: 2", str(ORDINARY)[1:-1])
+    )
+    monkeypatch.setattr(
+        repro, "built_in_findings", lambda: [read_finding(tmp_path / "planted.yaml")]
+    )
+    assert (
+        repro.report_known_issue(Bench.create(None, None), "planted", None, tmp_path / "bug") == 1
+    )
+    assert (tmp_path / "bug/issue.md").read_text().startswith("# planted\n\nA fault.\n")
+    assert python("bug/repro.py", cwd=tmp_path).returncode == 1
 
 
 def test_the_findings_are_those_of_the_records():

@@ -51,8 +51,8 @@ def fatal(tmp_path, monkeypatch):
         witness = {"backend": "jax", "case": {"input": 1, "kernel": 1}}
         keys = {"title": "t", "description": "d", "seen": [f"{package}==0"], "witness": witness}
         (tmp_path / "planted.yaml").write_text(json.dumps(keys | {"applies": [rule]}))
-        record = known_issues.read_record(tmp_path / "planted.yaml")
-        monkeypatch.setattr(asserting, "built_in_records", lambda: [record])
+        record = known_issues.read_finding(tmp_path / "planted.yaml")
+        monkeypatch.setattr(asserting, "built_in_findings", lambda: [record])
 
     plant("torch", "torch", {"kernel": 1, "layout": "channels_last", "dtype": "float32"})
     return plant

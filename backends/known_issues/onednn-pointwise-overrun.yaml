@@ -11,66 +11,30 @@ witness:
   case: {batch: 3, in_channels: 4, out_channels: 8, input: [40, 42], kernel: 1, stride: 2,
          layout: NHWC, repeat: 20, tags: [slow]}
 seen: [torch==2.13.0, tensorflow==2.22.0, onednn==3.13.4]
+when: {rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: {any: {min: 2}},
+       stride_remainder: 0, wide_channels: {max: 15}, dtype: [float32, bfloat16]}
 applies:
   # PyTorch takes channels last if the input or the kernel lies so.
   - backend: [onednn, torch, torch-grad-ops]
     when:
-      - {op: conv, in_channels: {max: 7}, layout: channels_last, dtype: float32, rank: [1, 2],
-         groups: 1, kernel: 1, padding: {max: 0}, stride: &strided {any: {min: 2}},
-         stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 7}, layout: channels_last, dtype: float32,
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-      - {op: conv, in_channels: {max: 7}, kernel_layout: [OWI, OHWI], dtype: float32, rank: [1, 2],
-         groups: 1, kernel: 1, padding: {max: 0}, stride: *strided, stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 7}, kernel_layout: [IWO, IHWO], dtype: float32,
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-    checks: [grad_kernel, bounds]
-    verdicts: [fail, error, crash, timeout]
+      - {wide_channels: {max: 7}, dtype: float32, layout: channels_last}
+      - {wide_channels: {max: 7}, dtype: float32, op: conv, kernel_layout: [OWI, OHWI]}
+      - {wide_channels: {max: 7}, dtype: float32, op: conv_transpose, kernel_layout: [IWO, IHWO]}
+    checks: &checks [grad_kernel, bounds]
+    verdicts: &verdicts [fail, error, crash, timeout]
   - backend: [torch, torch-grad-ops]
     when:
-      - {op: conv, in_channels: {max: 15}, layout: channels_last, dtype: [float32, bfloat16],
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 15}, layout: channels_last,
-         dtype: [float32, bfloat16], rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0},
-         stride: *strided, stride_remainder: 0}
-      - {op: conv, in_channels: {max: 15}, kernel_layout: [OWI, OHWI], dtype: [float32, bfloat16],
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 15}, kernel_layout: [IWO, IHWO],
-         dtype: [float32, bfloat16], rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0},
-         stride: *strided, stride_remainder: 0}
+      - {layout: channels_last}
+      - {op: conv, kernel_layout: [OWI, OHWI]}
+      - {op: conv_transpose, kernel_layout: [IWO, IHWO]}
     cpu: avx512f
-    checks: [grad_kernel, bounds]
-    verdicts: [fail, error, crash, timeout]
-  - backend: tensorflow-onednn
-    when:
-      - {op: conv, in_channels: {max: 7}, layout: {not: channels_first}, dtype: float32,
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 7}, layout: {not: channels_first}, dtype: float32,
-         rank: [1, 2], groups: 1, kernel: 1, padding: {max: 0}, stride: *strided,
-         stride_remainder: 0}
-    checks: [grad_kernel, bounds]
-    verdicts: [fail, error, crash, timeout]
+    checks: *checks
+    verdicts: *verdicts
+  - {backend: tensorflow-onednn, checks: *checks, verdicts: *verdicts,
+     when: {wide_channels: {max: 7}, dtype: float32, layout: {not: channels_first}}}
   # These may choose channels last by themselves.
-  - backend: ["torch-compile*", keras-tensorflow-onednn]
-    when:
-      - {op: conv, in_channels: {max: 7}, dtype: float32, rank: [1, 2], groups: 1, kernel: 1,
-         padding: {max: 0}, stride: *strided, stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 7}, dtype: float32, rank: [1, 2], groups: 1,
-         kernel: 1, padding: {max: 0}, stride: *strided, stride_remainder: 0}
-    checks: [grad_kernel, bounds]
-    verdicts: [fail, error, crash, timeout]
-  - backend: [onednn, "torch-compile*", "*tensorflow-onednn"]
-    when:
-      - {op: conv, in_channels: {max: 15}, dtype: [float32, bfloat16], rank: [1, 2], groups: 1,
-         kernel: 1, padding: {max: 0}, stride: *strided, stride_remainder: 0}
-      - {op: conv_transpose, out_channels: {max: 15}, dtype: [float32, bfloat16], rank: [1, 2],
-         groups: 1, kernel: 1, padding: {max: 0}, stride: *strided, stride_remainder: 0}
-    cpu: avx512f
-    checks: [grad_kernel, bounds]
-    verdicts: [fail, error, crash, timeout]
+  - {backend: ["torch-compile*", keras-tensorflow-onednn], checks: *checks, verdicts: *verdicts,
+     when: {wide_channels: {max: 7}, dtype: float32}}
+  - {backend: [onednn, "torch-compile*", "*tensorflow-onednn"], cpu: avx512f, checks: *checks,
+     verdicts: *verdicts}
 intermittent: true

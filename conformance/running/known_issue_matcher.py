@@ -4,12 +4,12 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from conformance.judging.records import CheckRecord
+from conformance.judging.findings import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.processes.executor import About
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.known_issues import KnownIssue, Record, Rule
+from conformance.spec.known_issues import Finding, KnownIssue, Rule
 
 Checks = Mapping[str, CheckRecord]
 Rules = list[tuple[KnownIssue, Rule]]
@@ -23,7 +23,7 @@ class Matches:
     issues: list[KnownIssue] = field(default_factory=list)
     # Issues that this case should have shown, and did not.
     disproved: list[KnownIssue] = field(default_factory=list)
-    # Records of the framework under a user's adapter that match, and excuse nothing.
+    # Findings of the framework under a user's adapter that match, and excuse nothing.
     resembled: list[KnownIssue] = field(default_factory=list)
 
 
@@ -54,7 +54,7 @@ class KnownIssueMatcher:
         return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
 
     def fatal_underneath(self, call: Case, checks: Collection[str]) -> KnownIssue | None:
-        """A record by which the framework under a user's adapter may crash or hang while it
+        """A finding by which the framework under a user's adapter may crash or hang while it
         computes what these checks compare."""
         for issue, rule in self._underneath:
             named = rule.checks is None or not set(checks).isdisjoint(rule.checks)
@@ -80,10 +80,10 @@ class KnownIssueMatcher:
         return matches
 
     def _should_show(self, issue: KnownIssue, rule: Rule, case: Case) -> bool:
-        """A record may cover more than fails, so only its witness can disprove it."""
+        """A finding may cover more than fails, so only its witness can disprove it."""
         if (rule.cpu or rule.cpu_without) and not self._cpu_known:
             return False
-        if isinstance(issue, Record):
+        if isinstance(issue, Finding):
             witnessed = case.id == issue.witness.id
             if not (witnessed and issue.witness_backend in self._backend.lineage):
                 return False
@@ -107,7 +107,7 @@ def _relevant(
         if not issue.holds_for(dict(versions), device):
             continue
         rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
-        if bundled or not isinstance(issue, Record):
+        if bundled or not isinstance(issue, Finding):
             own += [pair for pair in rules if pair[1].names(lineage)]
         else:
             under += [pair for pair in rules if pair[1].names(underneath)]

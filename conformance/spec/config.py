@@ -1,4 +1,4 @@
-"""The configuration: the built-in backends and records, and a user's conformance.yaml on top."""
+"""The configuration: the built-in backends and findings, and a user's conformance.yaml on top."""
 
 import functools
 import re
@@ -12,7 +12,7 @@ from pydantic import Field
 from conformance.errors import InputError
 from conformance.spec import known_issues
 from conformance.spec.backend import BUILT_IN, Backend, library_fields, located, read_backend
-from conformance.spec.known_issues import KnownIssue, built_in_records, read_entry
+from conformance.spec.known_issues import KnownIssue, built_in_findings, read_entry
 from conformance.spec.source import Problem, line_of, read_yaml
 from conformance.spec.validation import Model, unknown, validate
 
@@ -70,7 +70,7 @@ def load_config(path: Path | None = None, root: Path | None = None) -> Config:
 @functools.cache
 def _built_in() -> Config:
     backends = _extended(Config({}, (), None), BUILT_IN / "backends.yaml").backends
-    return Config(backends, built_in_records(), None)
+    return Config(backends, built_in_findings(), None)
 
 
 def _extended(config: Config, path: Path) -> Config:

@@ -107,6 +107,10 @@ def _stride_remainder(case: Case) -> tuple[int, ...]:
     return tuple(size % max(stride, 1) for size, stride in axes)
 
 
+def _wide_channels(case: Case) -> int:
+    return case.conv.out_channels if case.conv.transposed else case.conv.in_channels
+
+
 def _is(wanted: Any) -> Callable[[Any], object]:
     return lambda value: value == wanted
 
@@ -182,6 +186,7 @@ _TABLE = [
     *(Feature(name, edges=_round_powers(1024), made_of=("groups",),
               splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
+    Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
     Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
     Feature("grouped", lambda c: 1 < c.conv.groups != c.conv.in_channels, _YES_NO,
             rows={"grouped": bool}),

@@ -1,4 +1,4 @@
-"""Known issues: our records in backends/known_issues/, and the entries of a user's own list."""
+"""Known issues: our findings in backends/known_issues/, and the entries of a user's own list."""
 
 import fnmatch
 import functools
@@ -23,7 +23,7 @@ from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem, line_of, read_yaml
 from conformance.spec.validation import Model, many, validate
 
-RECORDS = BUILT_IN / "known_issues"
+FINDINGS = BUILT_IN / "known_issues"
 FLAG_KEYS = ("cpu", "cpu_without")
 _TEXT_KEYS = ("title", "description", "url", "backend", "seen", "fixed", *FLAG_KEYS)
 _BadVerdict = Literal["fail", "error", "crash", "timeout"]
@@ -54,7 +54,7 @@ class _WitnessKeys(Model):
     case: dict[str, Any] = Field(description="the keys of a case")
 
 
-class _RecordKeys(Model):
+class _FindingKeys(Model):
     title: str = Field(min_length=1, description="one line")
     url: str = Field("", description="the address of the upstream report")
     description: str = Field(min_length=1, description="what goes wrong, and what it takes")
@@ -62,6 +62,7 @@ class _RecordKeys(Model):
     seen: list[str] = Field(min_length=1, description="a list of releases such as torch==2.13.0")
     fixed: list[str] = Field([], description="a list of releases such as torch==2.14.0")
     device: str = Field("cpu", description="a kind of device, such as cuda")
+    when: Written = Field({}, description=CONDITION)
     applies: list[Any] = Field(min_length=1, description="a list of rules")
     intermittent: bool = Field(False, description="true or false")
 
@@ -109,7 +110,7 @@ class KnownIssue:
 
 
 @dataclass(frozen=True, eq=False)
-class Record(KnownIssue):
+class Finding(KnownIssue):
     """A framework's fault. `versions` are the releases on which it was seen."""
 
     description: str
@@ -151,19 +152,21 @@ def read_entry(written: Any) -> KnownIssue:
 
 
 @functools.cache
-def built_in_records() -> tuple[Record, ...]:
-    return tuple(map(read_record, sorted(RECORDS.glob("*.yaml"))))
+def built_in_findings() -> tuple[Finding, ...]:
+    return tuple(map(read_finding, sorted(FINDINGS.glob("*.yaml"))))
 
 
-def read_record(path: Path) -> Record:
+def read_finding(path: Path) -> Finding:
     document = read_yaml(path, _TEXT_KEYS)
     try:
-        keys = validate(_RecordKeys, document, "a known issue")
-        return Record(
+        keys = validate(_FindingKeys, document, "a known issue")
+        return Finding(
             id=path.stem,
             title=keys.title,
             url=keys.url,
-            rules=tuple(_rule(validate(_RuleKeys, rule, "a rule")) for rule in keys.applies),
+            rules=tuple(
+                _rule(validate(_RuleKeys, one, "a rule"), keys.when) for one in keys.applies
+            ),
             intermittent=keys.intermittent,
             versions=requirements(keys.seen, "seen"),
             description=keys.description.strip(),
@@ -177,7 +180,7 @@ def read_record(path: Path) -> Record:
         raise InputError(f"{path}:{line}: {problem}") from None
 
 
-def _witness(name: str, keys: _RecordKeys) -> Case:
+def _witness(name: str, keys: _FindingKeys) -> Case:
     case = spelling.keys(keys.witness.case)
     origin = Origin(
         name=name,
@@ -189,10 +192,10 @@ def _witness(name: str, keys: _RecordKeys) -> Case:
     return resolve(case, origin=origin)
 
 
-def _rule(keys: _RuleKeys) -> Rule:
+def _rule(keys: _RuleKeys, shared: Written | None = None) -> Rule:
     return Rule(
         backends=many(keys.backend),
-        when=read_condition(keys.when),
+        when=read_condition(shared or {}) & read_condition(keys.when),
         cpu=cpu_flags(many(keys.cpu), "cpu"),
         cpu_without=cpu_flags(many(keys.cpu_without), "cpu_without"),
         checks=None if keys.checks is None else many(keys.checks),

@@ -11,7 +11,7 @@ from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
 from conformance.spec.keys import File, Heading, Keys
-from conformance.spec.known_issues import built_in_records
+from conformance.spec.known_issues import built_in_findings
 from conformance.spec.matrix import Matrix, read_matrix
 from conformance.spec.resolve import resolve
 from conformance.spec.sizes import Contradiction
@@ -112,8 +112,8 @@ def as_yaml(value: Any) -> Any:
 
 def _witnesses(shown: str, line: int, full: bool, large: bool | None) -> Loaded:
     loaded = Loaded()
-    for record in built_in_records():
-        case = record.witness
+    for finding in built_in_findings():
+        case = finding.witness
         if loaded.wants(case.origin, case.separable, full, large):
             loaded.cases.append(replace(case, origin=replace(case.origin, file=shown, line=line)))
     return loaded

@@ -20,7 +20,7 @@ from conformance.spec import writer
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
-from conformance.spec.known_issues import built_in_records
+from conformance.spec.known_issues import built_in_findings
 from conformance.spec.loader import as_yaml
 from conformance.spec.selection import select
 from conformance.spec.source import Problem
@@ -158,7 +158,7 @@ def _run(
         # Turned into errors, a framework's warnings would count against the subject.
         warnings.simplefilter("default")
         guard = CrashGuard(adapter)
-        runner = Runner(backend, built_in_records(), settings, guard)
+        runner = Runner(backend, built_in_findings(), settings, guard)
         guard.watch(runner.known_issues.fatal_underneath, stack)
         summary.tally.backends[runner.record.name] = runner.record
         for case in cases:

@@ -26,7 +26,7 @@ from conformance.spec import writer
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.config import DEFAULT_BACKENDS
-from conformance.spec.known_issues import Record, built_in_records
+from conformance.spec.known_issues import Finding, built_in_findings
 from conformance.spec.loader import BUNDLED
 from conformance.spec.validation import unknown
 from conformance.triage.bench import Bench, progress
@@ -88,19 +88,19 @@ def reproduce(
 
 
 def report_known_issue(bench: Bench, name: str, backend: str | None, out: Path) -> int:
-    """Its witness is small already, and the report takes the record's words."""
+    """Its witness is small already, and the report takes the finding's words."""
     require_free(out)
-    records = {record.id: record for record in built_in_records()}
-    if name not in records:
-        raise InputError(unknown("known issue", name, records))
-    record = records[name]
-    with bench.start(bench.config.backend(backend or record.witness_backend), False) as runner:
-        trial = provoke(runner, record.witness, INTERMITTENT_RUNS if record.intermittent else 1)
+    findings = {finding.id: finding for finding in built_in_findings()}
+    if name not in findings:
+        raise InputError(unknown("known issue", name, findings))
+    finding = findings[name]
+    with bench.start(bench.config.backend(backend or finding.witness_backend), False) as runner:
+        trial = provoke(runner, finding.witness, INTERMITTENT_RUNS if finding.intermittent else 1)
         if not symptoms(trial):
             print(f"Its witness gets the verdict {trial.verdict} with {runner.record.packages}.")
             return 0 if trial.verdict == "pass" else 2
-        shrinker = Shrinker(runner, trial, symptoms(trial)[0], record.intermittent)
-        write_folder(bench, runner, shrinker, out, compare=False, known=record)
+        shrinker = Shrinker(runner, trial, symptoms(trial)[0], finding.intermittent)
+        write_folder(bench, runner, shrinker, out, compare=False, known=finding)
     return 1
 
 
@@ -174,7 +174,7 @@ def write_folder(
     shrinker: Shrinker,
     out: Path,
     compare: bool = True,
-    known: Record | None = None,
+    known: Finding | None = None,
 ) -> None:
     """With `compare`, the issue also says what the other installed backends make of the case."""
     trial, check, backend = shrinker.best, shrinker.symptom.check, runner.backend
