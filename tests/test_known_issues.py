@@ -4,10 +4,10 @@ import dataclasses
 import re
 
 import pytest
-from conformance.judging.findings import CheckRecord
 from harness import BUILT_IN, ORDINARY, ROOT, make_case, planted, python
 from packaging.version import Version
 
+from conformance.judging.records import CheckRecord
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.processes.executor import About
 from conformance.spec.known_issues import FINDINGS, built_in_findings, read_finding
@@ -198,7 +198,7 @@ EDGES = [
 def excusing(backend, check, verdict, detail, cpu, **keys):
     seen = [str(release).split("==") for r in built_in_findings() for release in r.versions]
     about = About(versions=dict(sorted(seen, key=lambda pair: Version(pair[1]))))
-    found = Excuses(built_in_findings(), BUILT_IN.backend(backend), about, cpu)
+    found = KnownIssueMatcher(built_in_findings(), BUILT_IN.backend(backend), about, cpu)
     checks = {check: CheckRecord(verdict=verdict, detail=detail)}
     return {issue.id for issue in found.apply(make_case(**keys), checks).issues}
 

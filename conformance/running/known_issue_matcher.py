@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from conformance.judging.findings import CheckRecord
+from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.processes.executor import About
 from conformance.spec.backend import Backend
