@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,11 @@ import jaxlib
 import numpy as np
 
 from conformance import Conv, Unsupported
-from conformance.model.dtypes import is_carried
+from conformance.model.adapter import Array
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.worker.service import arena_of
+from conformance.worker.views import Placement
 
 from .base.autodiff import BatchingAdapter
 from .base.calls import (
@@ -30,10 +31,6 @@ from .base.calls import (
 )
 from .base.devices import cudnn_version, nvidia_driver
 from .base.framework import Function, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 # Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
 _SHAPES_KEPT = 25
@@ -153,12 +150,6 @@ class JaxAdapter(BatchingAdapter):
 
     def uncopied(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
-        return np.asarray(tensor)
-
-    def array(self, conv: Conv, tensor: Any) -> Array:
-        require_dtype(conv, tensor.dtype.name)
-        if is_carried(conv.dtype):
-            return np.asarray(tensor, np.float32)
         return np.asarray(tensor)
 
     def compiled(self, conv: Conv, function: Function) -> Any:

@@ -118,7 +118,7 @@ class KerasAdapter(Base):
         return layer
 
     def input_shape(self, conv: Conv) -> tuple[int, ...]:
-        return self.layouts(conv).shape("input", (conv.batch, conv.in_channels, *conv.input))
+        return self.layouts(conv).shape("input", conv.shape("input"))
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self._layer.compute_output_shape(tuple(x.shape))

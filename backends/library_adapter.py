@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from conformance import Conv, Unsupported
-from conformance.model.adapter import Inexpressible, NotChecked
+from conformance.model.adapter import Array, Gradients, Inexpressible, NotChecked
 from conformance.model.layouts import Layouts, spatial_letters
 from conformance.model.problem import problem_fields
 from conformance.model.roles import GRADIENTS, is_wanted
@@ -16,9 +16,6 @@ from conformance.worker.service import arena_of
 
 from .base.calls import Call, Description
 from .c.buffers import BufferAdapter, for_any_rank, require_stated_shapes
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array, Gradients
 
 _OK, _UNSUPPORTED, _REJECTED = range(3)
 _NAMED_LAYOUTS = {"channels_first": "NCHW", "native": "NCHW", "channels_last": "NHWC"}
@@ -83,7 +80,7 @@ class LibraryAdapter(BufferAdapter):
                 raise Inexpressible("the C interface has no output padding of its own")
             given = [self.operand(conv, "input", x), self.operand(conv, "kernel", w)]
             bias = None if b is None else self.operand(conv, "bias", b)
-            y = self.result(conv, "output", (conv.batch, conv.out_channels, *conv.output))
+            y = self.result(conv, "output", conv.shape("output"))
             self._call("conv_forward", conv, [*given, bias, y])
         return self.returned(y)
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import mlx.core as mx
 import numpy as np
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, spatial_letters
+from conformance.worker.views import Placement
 
 from .base.autodiff import AutodiffAdapter
 from .base.calls import (
@@ -23,10 +25,6 @@ from .base.calls import (
     symmetric_padding,
 )
 from .base.framework import Function, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 
 class MlxAdapter(AutodiffAdapter):

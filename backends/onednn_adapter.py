@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array, Gradients
 from conformance.model.dtypes import DTYPES
 from conformance.model.layouts import Layouts
 from conformance.model.problem import problem_fields
@@ -16,9 +17,6 @@ from conformance.worker.views import place
 from .base.calls import Call, Description
 from .c import dnnl
 from .c.buffers import BufferAdapter, require_stated_shapes
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array, Gradients
 
 # The roles that each primitive takes, in the order of its descriptor's arguments.
 _PRIMITIVES = {
@@ -119,7 +117,7 @@ class OneDnnAdapter(BufferAdapter):
                 roles = [r for r in _PRIMITIVES[primitive] if bias or base(r) != "bias"]
                 for role in roles:
                     if role in _RESULTS:
-                        buffers[role] = self.result(conv, role, _shape(conv, role))
+                        buffers[role] = self.result(conv, role, conv.shape(base(role)))
                     elif role not in buffers:
                         buffers[role] = self.operand(conv, role, given[role])
                 self._execute(conv, plan, {role: buffers[role] for role in roles})
@@ -141,7 +139,7 @@ class OneDnnAdapter(BufferAdapter):
         return self._dnnl.plan(f"{_kind(conv)}_{primitive}", *arguments)
 
     def _descriptor(self, conv: Conv, role: str, left_open: bool = False) -> dnnl.Handle:
-        layouts, shape = self.layouts(conv), list(_shape(conv, role))
+        layouts, shape = self.layouts(conv), list(conv.shape(base(role)))
         axes = layouts.canonical(role)
         strides = list(place(tuple(shape), "contiguous", axes, layouts.letters(role), axes).strides)
         if base(role) == "kernel":
@@ -201,14 +199,3 @@ def _geometry(conv: Conv) -> dict[str, tuple[int, ...]]:
 def _is_left_open(conv: Conv, role: str) -> bool:
     layout = conv.kernel_layout if base(role) == "kernel" else conv.layout
     return base(role) != "bias" and (layout == "native" or "M" in layout)
-
-
-def _shape(conv: Conv, role: str) -> tuple[int, ...]:
-    whole, split = conv.out_channels, conv.in_channels
-    whole, split = (split, whole) if conv.transposed else (whole, split)
-    shapes = {
-        "input": (conv.batch, conv.in_channels, *conv.input),
-        "kernel": (whole, max(split // max(conv.groups, 1), 1), *conv.kernel),
-        "bias": (conv.out_channels,),
-    }
-    return shapes.get(base(role), (conv.batch, conv.out_channels, *conv.output))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import onnx
 import onnxruntime
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array
 from conformance.model.dtypes import is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
@@ -16,9 +17,6 @@ from conformance.model.layouts import Layouts
 from .base import recipes
 from .base.calls import Call, Name, require_zero_padding
 from .base.framework import FrameworkAdapter
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 _AUTO_PAD = {"valid": "VALID", "same": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 

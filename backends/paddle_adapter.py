@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 import paddle
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array
 from conformance.model.dtypes import DTYPES, is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
+from conformance.worker.views import Placement
 
 from .base import recipes
 from .base.autodiff import AutodiffAdapter
 from .base.calls import B, Call, Name, W, X, require_symmetric
 from .base.framework import Function, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 
 class PaddleAdapter(AutodiffAdapter):

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from conformance import Conv, Unsupported
-from conformance.model.adapter import NotChecked
-from conformance.model.dtypes import is_carried
+from conformance.model.adapter import Array, NotChecked
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
+from conformance.worker.views import Placement
 
 from .base import recipes
 from .base.autodiff import BatchingAdapter, is_mapped
@@ -30,10 +30,6 @@ from .base.calls import (
     require_zero_padding,
 )
 from .base.framework import Function, per_case, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 
 def _uses_onednn() -> bool:
@@ -114,9 +110,7 @@ class TensorFlowAdapter(BatchingAdapter):
     def call(self, conv: Conv) -> Call:
         common = self.arguments(conv)
         if conv.transposed:
-            shape = self.layouts(conv).shape(
-                "output", (conv.batch, conv.out_channels, *conv.output)
-            )
+            shape = self.layouts(conv).shape("output", conv.shape("output"))
             return Call(f"tf.nn.conv{conv.rank}d_transpose", X, W, list(shape), **common)
         if _depthwise_op(conv):
             return Call(
@@ -183,12 +177,6 @@ class TensorFlowAdapter(BatchingAdapter):
 
     def uncopied(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, tensor.dtype.name)
-        return np.asarray(tensor)
-
-    def array(self, conv: Conv, tensor: Any) -> Array:
-        require_dtype(conv, tensor.dtype.name)
-        if is_carried(conv.dtype):
-            return np.asarray(tensor, np.float32)
         return np.asarray(tensor)
 
     @per_case
@@ -302,7 +290,7 @@ class TensorFlowConvolutionAdapter(TensorFlowAdapter):
             common["padding"] = name.upper() if name else common["padding"]
         if not conv.transposed:
             return Call("tf.nn.convolution", X, W, **common)
-        shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+        shape = self.layouts(conv).shape("output", conv.shape("output"))
         return Call("tf.nn.conv_transpose", X, W, list(shape), **common)
 
 
@@ -339,12 +327,9 @@ class TensorFlowRawOpsAdapter(TensorFlowAdapter):
         version = "V2" if conv.rank == 3 else ""
         # A transposed convolution is the input gradient of a plain one from its output's shape.
         wide, narrow = (DY, X) if conv.transposed else (X, DY)
-        sizes = (
-            (conv.out_channels, *conv.output)
-            if conv.transposed
-            else (conv.in_channels, *conv.input)
+        wide_shape = list(
+            layouts.shape("input", conv.shape("output" if conv.transposed else "input"))
         )
-        wide_shape = list(layouts.shape("input", (conv.batch, *sizes)))
         plain = Call(op, input=wide, filter=W, **common)
         spread = Call(
             f"{op}BackpropInput{version}",

@@ -5,21 +5,19 @@ from __future__ import annotations
 import contextlib
 import subprocess
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 from tinygrad import Tensor, dtypes
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array
 from conformance.model.layouts import Layouts
+from conformance.worker.views import Placement
 
 from .base.autodiff import AutodiffAdapter
 from .base.calls import B, Call, Name, W, X, require_zero_padding
 from .base.framework import Function, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 
 class TinygradAdapter(AutodiffAdapter):
@@ -27,7 +25,7 @@ class TinygradAdapter(AutodiffAdapter):
 
     title = "tinygrad"
     namespace = {"Tensor": Tensor}
-    forward_mode = None  # type: ignore[assignment]
+    forward_mode = None
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)

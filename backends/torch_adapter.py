@@ -5,19 +5,20 @@ from __future__ import annotations
 import contextlib
 import re
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 
 from conformance import Conv, Unsupported
-from conformance.model.adapter import Fault
+from conformance.model.adapter import Array, Fault
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.model.roles import base
 from conformance.worker.allocations import guarded_tensor
 from conformance.worker.service import arena_of
+from conformance.worker.views import Placement
 
 from .base import recipes
 from .base.autodiff import BatchingAdapter
@@ -34,10 +35,6 @@ from .base.calls import (
 )
 from .base.devices import cudnn_version, nvidia_driver
 from .base.framework import Function, per_case, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
-    from conformance.worker.views import Placement
 
 # The first backward pass imports this, which takes half a second. Here all forks share the import.
 with contextlib.suppress(ImportError):
@@ -348,12 +345,10 @@ class TorchGradOpsAdapter(TorchAdapter):
             "groups": conv.groups,
         }
         prefix = f"torch.nn.grad.conv{conv.rank}d"
-        input_size = (conv.batch, conv.in_channels, *conv.input)
-        weight_size = (conv.out_channels, conv.in_channels // max(conv.groups, 1), *conv.kernel)
         return [
             self.call(conv),
-            Call(f"{prefix}_input", input_size, W, DY, **common),
-            Call(f"{prefix}_weight", X, weight_size, DY, **common),
+            Call(f"{prefix}_input", conv.shape("input"), W, DY, **common),
+            Call(f"{prefix}_weight", X, conv.shape("kernel"), DY, **common),
         ]
 
     def eager(self, conv: Conv) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 import ml_dtypes  # noqa: F401  (it gives NumPy the name bfloat16)
 import numpy as np
@@ -10,14 +10,12 @@ import tvm
 from tvm import relax
 
 from conformance import Conv, Unsupported
+from conformance.model.adapter import Array
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 
 from .base.calls import B, Call, Name, W, X, require_zero_padding
-from .base.framework import FrameworkAdapter, per_case, require_dtype
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
+from .base.framework import FrameworkAdapter, by_step, per_case, require_dtype
 
 
 class TvmAdapter(FrameworkAdapter):
@@ -117,8 +115,7 @@ class TvmAdapter(FrameworkAdapter):
     def backward_step(self, conv: Conv, *tensors: Any) -> Sequence[Any]:
         return list(self.backward_program(conv, *tensors)(*tensors)[1])
 
-    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Any:
-        return tuple(self.evaluate(conv, "backward", [x, w, b, dy]))
+    backward = by_step("backward")
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int]:
         return [int(size) for size in self.module(conv, [x, w, b])["main"].ret_ty.shape]

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from conformance import __version__
 from conformance.errors import InputError, Unconfirmed
@@ -54,6 +54,12 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(f"--{option}", **OPTIONS[option])
         return sub
 
+    def path(
+        sub: argparse.ArgumentParser, name: str, kind: str, text: str = "", **more: Any
+    ) -> None:
+        text = text or f"default: {more.get('default')}"
+        sub.add_argument(name, type=Path, metavar=kind, help=text, **more)
+
     backend = "a backend's name, file.py:Class or ./library.so"
     reported = f"{backend} (default: the one that the case reports)"
     named = "only the cases whose name contains this text; may be repeated"
@@ -77,16 +83,12 @@ def _parser() -> argparse.ArgumentParser:
     repro = command(
         "repro", _repro, "shrink a failure and write a script and an issue", "config", "timeout"
     )
-    repro.add_argument(
-        "file", nargs="?", type=Path, metavar="FILE", help="default: the bundled cases"
-    )
+    path(repro, "file", "FILE", "default: the bundled cases", nargs="?")
     repro.add_argument(
         "--known-issue", metavar="ID", help="in place of a file: one of those in FINDINGS.md"
     )
     repro.add_argument("--backend", metavar="B", help=reported)
-    repro.add_argument(
-        "--out", type=Path, default=Path("repro"), metavar="DIR", help="default: repro"
-    )
+    path(repro, "--out", "DIR", default="repro")
     repro.add_argument("-k", action="append", default=[], metavar="TEXT", help=named)
     repro.add_argument(
         "--minutes", type=seconds, default=2, metavar="M", help="time for shrinking (default: 2)"
@@ -95,25 +97,17 @@ def _parser() -> argparse.ArgumentParser:
     convert = command(
         "import", _import, "turn a oneDNN log, MIOpenDriver lines or an ONNX model into cases"
     )
-    convert.add_argument(
-        "file", type=Path, metavar="FILE", help="a file, or - for a log on standard input"
-    )
+    path(convert, "file", "FILE", "a file, or - for a log on standard input")
 
     capture = command("capture", _capture, "run a script and write its convolutions as cases")
-    capture.add_argument(
-        "--out",
-        type=Path,
-        default=Path("captured.conv.yaml"),
-        metavar="FILE",
-        help="default: captured.conv.yaml",
-    )
-    capture.add_argument("script", type=Path, metavar="SCRIPT")
+    path(capture, "--out", "FILE", default="captured.conv.yaml")
+    path(capture, "script", "SCRIPT", "a Python script")
     capture.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG")
 
     bisect = command(
         "bisect", _bisect, "find the release that changed a verdict", "config", "timeout"
     )
-    bisect.add_argument("file", type=Path, metavar="FILE")
+    path(bisect, "file", "FILE", "a case file")
     bisect.add_argument("--backend", metavar="B", help=reported)
     bisect.add_argument("--package", required=True, metavar="P")
     bisect.add_argument(
@@ -130,30 +124,25 @@ def _parser() -> argparse.ArgumentParser:
         "--minutes", type=seconds, default=5, metavar="M", help="time in all (default: 5)"
     )
     hunt.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
-    hunt.add_argument("--out", type=Path, default=Path("hunt"), metavar="DIR", help="default: hunt")
+    path(hunt, "--out", "DIR", default="hunt")
     hunt.add_argument(
         "--timeout", type=seconds, default=20, metavar="S", help="for one call (default: 20)"
     )
 
     report = command("report", _report, "merge results and write the pages")
-    report.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="files or folders")
-    report.add_argument("--out", type=Path, required=True, metavar="DIR")
-    report.add_argument(
+    path(report, "results", "RESULTS", "files or folders", nargs="+")
+    path(report, "--out", "DIR", "where the pages go", required=True)
+    path(
+        report,
         "--baseline",
-        type=Path,
-        metavar="FILE",
-        help="earlier results, with which only regressions exit 1; or a file from --write-baseline",
+        "FILE",
+        "earlier results, with which only regressions exit 1; or a file from --write-baseline",
     )
-    report.add_argument(
-        "--history",
-        type=Path,
-        metavar="DIR",
-        help="compare with the nights there, and add this one",
-    )
+    path(report, "--history", "DIR", "compare with the nights there, and add this one")
     report.add_argument(
         "--strict", action="store_true", help="exit 1 for any difference from the baseline"
     )
-    report.add_argument("--junitxml", type=Path, metavar="FILE", help="also write JUnit XML")
+    path(report, "--junitxml", "FILE", "also write JUnit XML")
 
     command("header", _header, "print conv_conformance.h, the interface for C libraries")
     command("schema", _schema, "print the JSON Schema of case files")
@@ -266,14 +255,8 @@ def _hunt(arguments: Arguments) -> int:
 def _report(arguments: Arguments) -> int:
     from conformance.report.publish import publish
 
-    return publish(
-        arguments.results,
-        arguments.out,
-        arguments.baseline,
-        arguments.junitxml,
-        arguments.strict,
-        arguments.history,
-    )
+    options = arguments.baseline, arguments.junitxml, arguments.strict, arguments.history
+    return publish(arguments.results, arguments.out, *options)
 
 
 def _header(_: Arguments) -> int:

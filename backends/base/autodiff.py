@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 from conformance import Conv, Unsupported
 from conformance.model.operations import OPERATIONS
 from conformance.model.roles import is_stack
 
-from .framework import FrameworkAdapter, Function
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
+from .framework import FrameworkAdapter, Function, by_step
 
 
 class AutodiffAdapter(FrameworkAdapter):
     # How the framework says that an op, most often a user's own, has no rule for forward mode or
     # for a second derivative. For a first derivative, the same words are an error.
     no_rule: tuple[str, ...] = ()
+    backward, second_order = by_step("backward"), by_step("second_order")
+    forward_mode = by_step("forward_mode")
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         further = operation in ("forward_mode", "second_order")
@@ -55,16 +54,10 @@ class AutodiffAdapter(FrameworkAdapter):
     def backward_step(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> Sequence[Any]:
         return self.gradients(conv, x, w, b, dy)
 
-    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Any:
-        return tuple(self.evaluate(conv, "backward", [x, w, b, dy]))
-
     def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
         if self.custom and self.lacks_rule("forward_mode", *self.partial(conv, x, w, b)):
             raise Unsupported(f"it has no forward-mode rule, and {self.title} silently gives zeros")
         return [self.jvp(*self.partial(conv, x, w, b), [v for v in tangents if v is not None])]
-
-    def forward_mode(self, conv: Conv, *arrays: Array | None) -> Any:
-        return self.evaluate(conv, "forward_mode", arrays)[0]
 
     def second_order_step(
         self, conv: Conv, x: Any, w: Any, b: Any, dy: Any, *tangents: Any
@@ -77,15 +70,13 @@ class AutodiffAdapter(FrameworkAdapter):
 
         return self.vjp(first, [x, w, dy], [v for v in tangents if v is not None])
 
-    def second_order(self, conv: Conv, *arrays: Array | None) -> Any:
-        return tuple(self.evaluate(conv, "second_order", arrays))
-
 
 class BatchingAdapter(AutodiffAdapter):
     """For a framework that also has a vmap."""
 
     # How it says that an op, most often a user's own, cannot be mapped.
     unmappable: tuple[str, ...] = ()
+    per_sample, ensemble = by_step("per_sample"), by_step("ensemble")
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Sequence[Any]:
         raise NotImplementedError
@@ -101,16 +92,10 @@ class BatchingAdapter(AutodiffAdapter):
     def per_sample_step(self, conv: Conv, xs: Any, w: Any, b: Any, dys: Any) -> Sequence[Any]:
         return self.vmap(lambda x, dy: self.mappable(conv, x, w, b, dy), [xs, dys])
 
-    def per_sample(self, conv: Conv, *arrays: Array | None) -> Any:
-        return tuple(self.evaluate(conv, "per_sample", arrays))
-
     def ensemble_step(self, conv: Conv, x: Any, ws: Any, bs: Any, dys: Any) -> Sequence[Any]:
         if bs is None:
             return self.vmap(lambda w, dy: self.mappable(conv, x, w, None, dy), [ws, dys])
         return self.vmap(lambda w, b, dy: self.mappable(conv, x, w, b, dy), [ws, bs, dys])
-
-    def ensemble(self, conv: Conv, *arrays: Array | None) -> Any:
-        return tuple(self.evaluate(conv, "ensemble", arrays))
 
 
 def is_mapped(operation: str) -> bool:

@@ -9,22 +9,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Callable,
-    ClassVar,
-    Iterator,
-    Mapping,
-    Sequence,
-    TypeVar,
-    cast,
-)
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar, cast
 
 import numpy as np
 
 from conformance import Adapter, Conv, Unsupported
-from conformance.model.adapter import Fault, Inexpressible, NotChecked, is_built_in
+from conformance.model.adapter import Array, Fault, Inexpressible, NotChecked, is_built_in
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
@@ -38,9 +28,6 @@ from conformance.worker.views import Placement, place
 from . import recipes
 from .calls import Call, Description, Name, require_known_options
 from .stand_in import StandIn
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 Function = Callable[..., Sequence[Any]]
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -62,6 +49,16 @@ def per_case(method: _Method) -> _Method:
         return built[key]
 
     return cast(_Method, kept)
+
+
+def by_step(name: str) -> Any:
+    """The method for an operation, which runs that operation's step."""
+
+    def operation(self: FrameworkAdapter, conv: Conv, *arrays: Array | None) -> Any:
+        results = self.evaluate(conv, name, arrays)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return operation
 
 
 class FrameworkAdapter(Adapter):
@@ -122,7 +119,10 @@ class FrameworkAdapter(Adapter):
         return self.layouts(conv).letters(role)
 
     def array(self, conv: Conv, tensor: Any) -> Array:
-        raise NotImplementedError
+        require_dtype(conv, tensor.dtype.name)
+        if is_carried(conv.dtype):
+            return np.asarray(tensor, np.float32)
+        return np.asarray(tensor)
 
     def from_outer(self, conv: Conv, role: str, outer: Outer, placement: Placement) -> Any:
         """An outer product as a tensor, if possible with no second copy of it."""
@@ -182,15 +182,13 @@ class FrameworkAdapter(Adapter):
         raise NotImplementedError
 
     def misshapen(self, conv: Conv, y: Any) -> bool:
-        shape = self.layouts(conv).shape("output", (conv.batch, conv.out_channels, *conv.output))
+        shape = self.layouts(conv).shape("output", conv.shape("output"))
         return tuple(getattr(y, "shape", shape)) != shape
 
     def forward_step(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[Any]:
         return [self.output(conv, x, w, b)]
 
-    def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
-        y: Array = self.evaluate(conv, "forward", [x, w, b])[0]
-        return y
+    forward = by_step("forward")
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         with self.settings(conv), self.refusing(conv, "output_shape"):

@@ -6,12 +6,12 @@ import contextlib
 import math
 import re
 import sys
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from conformance import Adapter, Conv, Unsupported
-from conformance.model.adapter import Inexpressible
+from conformance.model.adapter import Array, Inexpressible
 from conformance.model.dtypes import DTYPES, decoded, encoded, stored_type
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
@@ -22,9 +22,6 @@ from conformance.worker.service import arena_of
 from conformance.worker.views import place_canonical
 
 from ..base.calls import require_known_options
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 _HAS_PAGES = sys.platform == "linux"
 
@@ -104,10 +101,8 @@ class BufferAdapter(Adapter):
 
 def require_stated_shapes(conv: Conv, w: Array, b: Array | None) -> None:
     """Where the sizes of a problem imply the kernel's and the bias's, they cannot disagree."""
-    whole, split = conv.out_channels, conv.in_channels
-    whole, split = (split, whole) if conv.transposed else (whole, split)
-    divides = conv.groups > 0 and split % conv.groups == 0
-    fits = not divides or w.shape[:2] == (whole, split // conv.groups)
+    split = conv.out_channels if conv.transposed else conv.in_channels
+    fits = conv.groups < 1 or split % conv.groups or w.shape == conv.shape("kernel")
     if not fits or (b is not None and b.shape != (conv.out_channels,)):
         raise Inexpressible("the C interface infers the shapes of the kernel and the bias")
 

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
     Array = NDArray[Any]
     Gradients = Tuple[Optional[Array], Optional[Array], Optional[Array]]
+else:
+    # Importing the package must not import NumPy.
+    Array = Gradients = Any
 
 
 class Unsupported(Exception):

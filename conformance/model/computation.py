@@ -6,13 +6,11 @@ import hashlib
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Mapping
+from typing import Mapping
 
+from conformance.model.adapter import Array
 from conformance.model.conv import Conv
 from conformance.model.roles import OPERANDS, base
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +67,8 @@ class Computation:
 
     def shape(self, role: str) -> tuple[int, ...]:
         """The canonical shape of one array of a role; of one member, if it is a stack."""
-        conv = self.conv
-        if base(role) == "input":
-            return (conv.batch, conv.in_channels, *conv.input)
-        if base(role) == "kernel":
-            return self.kernel_shape
-        if base(role) == "bias":
-            return (self.bias_size or 0,)
-        return (conv.batch, conv.out_channels, *conv.output)
+        own = {"kernel": self.kernel_shape, "bias": (self.bias_size or 0,)}
+        return own.get(base(role)) or self.conv.shape(base(role))
 
     @cached_property
     def term_counts(self) -> dict[str, int]:

@@ -48,6 +48,20 @@ class Conv:
         """Whether there are several input channels and each is a group of its own."""
         return self.groups == self.in_channels > 1
 
+    def shape(self, role: str) -> tuple[int, ...]:
+        """The canonical shape of the input, the kernel, the bias, or else the output."""
+        whole, split = self.out_channels, self.in_channels
+        whole, split = (split, whole) if self.transposed else (whole, split)
+        if role == "kernel":
+            return (whole, max(split // max(self.groups, 1), 1), *self.kernel)
+        if role == "input":
+            return (self.batch, self.in_channels, *self.input)
+        return (
+            (self.out_channels,)
+            if role == "bias"
+            else (self.batch, self.out_channels, *self.output)
+        )
+
     @property
     def positions(self) -> int:
         """How many windows one sample has."""

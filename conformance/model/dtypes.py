@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
+from conformance.model.adapter import Array
 
 
 class Dtype(NamedTuple):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
+from conformance.model.adapter import Array
 from conformance.model.conv import Conv
 from conformance.model.roles import base, is_stack
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 
 def spatial_letters(rank: int) -> str:

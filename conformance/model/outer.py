@@ -5,14 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from conformance.model.adapter import Array
 from conformance.model.dtypes import carrier, decoded, encoded
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 # A slab of this many elements stays in the processor's cache.
 _SLAB = 1 << 16

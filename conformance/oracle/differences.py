@@ -60,9 +60,7 @@ def grad_kernel(conv: Conv, x: Array, dy: Array) -> Array:
 def grad_bias(conv: Conv, dy: Array) -> Array:
     """Step every bias at once: each moves its own output channel alone."""
     x = np.zeros((1, conv.in_channels, *conv.input))
-    rows, columns = conv.out_channels, conv.in_channels
-    rows, columns = (columns, rows) if conv.transposed else (rows, columns)
-    w = np.zeros((rows, columns // conv.groups, *conv.kernel))
+    w = np.zeros(conv.shape("kernel"))
     change = _central(lambda b: forward(conv, x, w, b), np.ones(conv.out_channels))
     db: Array = (change * dy).sum(axis=(0, *range(2, dy.ndim)))
     return db

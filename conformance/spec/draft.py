@@ -18,7 +18,7 @@ class Draft:
     data, cotangent, expect = RANDOM_KINDS, "random", None
     # What follows from the keys follows as in a case.
     depthwise, positions = Conv.depthwise, Conv.positions
-    elements, unfolded, shape = Computation.elements, Computation.unfolded, Computation.shape
+    elements, unfolded, shape = Computation.elements, Computation.unfolded, Conv.shape
     term_counts, longest_sum = (
         property(vars(Computation)["term_counts"].func),
         Computation.longest_sum,
@@ -64,10 +64,6 @@ class Draft:
     @property
     def output(self) -> tuple[int, ...]:
         return tuple(max(size, 0) for size in formula_output(self.conv))
-
-    @property
-    def kernel_shape(self) -> tuple[int, ...]:
-        return self.out_channels, self.in_channels_per_group, *self.kernel
 
     def numbers(self, feature: str) -> list[int]:
         return [hint for hint in self.hints.get(feature, ()) if type(hint) is int]

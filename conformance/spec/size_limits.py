@@ -25,19 +25,12 @@ def check_limits(
     narrow = conv.input if conv.transposed else conv.output
     multiplications = batch * math.prod(narrow) * weights
     if separable:
-        unpadded = [
-            conv.in_channels * math.prod(conv.input),
-            conv.out_channels * math.prod(conv.output),
-        ]
+        largest = max(weights, *(math.prod(conv.shape(role)) for role in ("input", "output")))
         longest = max(batch, conv.in_channels, conv.out_channels, *inputs, *outputs)
         work = max(n * k for n, k in zip(narrow, conv.kernel, strict=True))
         advice = "Cross the edge with a smaller batch, fewer channels or a 16-bit dtype"
         amounts = [
-            (
-                "elements in one array",
-                max(batch * max(unpadded), weights),
-                limits.SEPARABLE_ELEMENTS,
-            ),
+            ("elements in one array", largest, limits.SEPARABLE_ELEMENTS),
             ("elements along one axis", longest, limits.SEPARABLE_AXIS),
             ("multiplications along one axis", work, limits.SEPARABLE_AXIS_WORK),
             ("multiplications", multiplications, limits.SEPARABLE_MULTIPLICATIONS),

@@ -13,14 +13,12 @@ import mmap
 import os
 import signal
 import weakref
-from typing import TYPE_CHECKING, Any, Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from conformance.model.adapter import Array
 from conformance.model.replies import Access
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 _PAGE = mmap.PAGESIZE
 _NONE, _READ, _READ_WRITE = 0, 1, 3

@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 import threading
 import weakref
-from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Protocol
+from typing import Any, Callable, Collection, NamedTuple, Protocol
 
 import numpy as np
 
+from conformance.model.adapter import Array
 from conformance.model.dtypes import carrier, decoded, poison, stored_type
 from conformance.model.outer import Outer
 from conformance.model.replies import FRESH, Access
 from conformance.worker.views import Placement
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 
 class Watched(Protocol):

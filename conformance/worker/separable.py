@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
+from conformance.model.adapter import Array
 from conformance.model.dtypes import carrier, stored_type
 from conformance.model.outer import Outer
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 # An argument of up to this many elements is built whole.
 SMALL = 1 << 20

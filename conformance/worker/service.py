@@ -7,13 +7,14 @@ import os
 import platform
 from dataclasses import replace
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from conformance.model.adapter import (
     SLIPS,
     Adapter,
+    Array,
     Fault,
     Inexpressible,
     NotChecked,
@@ -32,9 +33,6 @@ from conformance.worker.guards import Arena, has_changed
 from conformance.worker.methods import operations_of
 from conformance.worker.views import place_canonical
 from conformance.worker.wire import NUMERIC_KINDS
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 # By these a debugger, alone or under pytest, ends the program.
 _QUITTING = ("BdbQuit", "Exit")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
+from conformance.model.adapter import Array
 
 
 class Placement(NamedTuple):

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-from typing import IO, TYPE_CHECKING, Any, Callable, Sequence
+from typing import IO, Any, Callable, Sequence
 
 import numpy as np
 
+from conformance.model.adapter import Array
 from conformance.model.conv import Conv
-
-if TYPE_CHECKING:
-    from conformance.model.adapter import Array
 
 PROTOCOL = 1
 NUMERIC_KINDS = "fiubc"

@@ -107,14 +107,8 @@ def _environment(backend: Backend) -> Path:
             try:
                 shutil.rmtree(folder, ignore_errors=True)
                 _uv(["venv", "--no-project", "--python", python, str(folder)])
-                install = [
-                    "pip",
-                    "install",
-                    "--python",
-                    str(executable),
-                    "--no-require-hashes",
-                    *_index_flags(backend),
-                ]
+                install = ["pip", "install", "--python", str(executable), "--no-require-hashes"]
+                install += _index_flags(backend)
                 _uv([*install, "--", *(_of_their_day(backend, wanted) if pinned else wanted)])
                 marker.write_text("\n".join(wanted), encoding="utf-8")
             except BaseException:
