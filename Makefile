@@ -7,7 +7,8 @@ TEST_TOOLS := hypothesis pytest-timeout
 .PHONY: check test test-oldest lint benchmark
 
 check: .venv/ready
-	$(BIN)/pytest cases $(ARGS)
+	$(BIN)/pytest cases --conv-quick $(ARGS)
+	@echo "These were the quick cases. For all the default ones: $(BIN)/pytest cases"
 
 test: .venv/ready
 	$(BIN)/pytest tests -n 2 -rs $(ARGS)

@@ -209,7 +209,7 @@ def test_pairwise_covers_every_pair_that_some_valid_case_has(read):
     exclude: [{groups: 1, bias: true}]""")
 
     def pairs(cases):
-        return {p for c in cases for p in itertools.combinations(c.variant.split(","), 2)}
+        return {p for c in cases for p in itertools.combinations(c.combination.split(","), 2)}
 
     product, pairwise = read(text).cases, read(text + "    expand: pairwise").cases
     assert pairs(pairwise) == pairs(product)

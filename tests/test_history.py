@@ -81,6 +81,8 @@ def test_each_kind_of_processor_has_its_own_nights(night):
 def test_an_intermittent_known_issue_that_flips_is_no_regression(night):
     night(a="right")
     known = result("a", "wrong", issue="an overrun", seed=1)
+    for check in known.checks.values():
+        check.steady = False
     assert night([known.model_copy(update={"known_intermittent": True})])[0] == 0
 
 

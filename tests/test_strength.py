@@ -10,7 +10,8 @@ from mistakes import MUTANTS
 from reference import Reference
 
 from conformance.running.trials.answers import solve
-from conformance.spec.loader import load
+from conformance.spec.loader import default_cases, load
+from conformance.spec.selection import Reach, fitted_cases, select
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
 solved = functools.cache(solve)
@@ -35,30 +36,36 @@ def test_the_correct_adapter_passes_the_default_cases(cases):
     assert {trial.case.name: failing(trial) for trial in trials if trial.verdict != "pass"} == {}
 
 
-@pytest.mark.parametrize("name", MUTANTS)
-def test_the_default_cases_catch(name, cases):
+def is_caught(name, cases):
     adapter = MUTANTS[name]()
     # An exception would only show that the mutant is badly written, so it takes a `fail`.
     # For the same reason, only the mutant that skips a check is shown invalid requests.
-    assert any(
+    return any(
         try_case(adapter, case, solution=solved(case)).verdict == "fail"
         for case in cases
         if (case.expect != "rejected" or name.endswith("unchecked")) and adapter.where(case.conv)
     )
 
 
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_default_cases_catch(name, cases):
+    assert is_caught(name, cases)
+
+
 def test_the_size_of_the_collection(cases, full_set):
-    assert len(cases) <= 727 * 4 / 3
+    assert len(cases) <= 1000
+    assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 179e6
     # Two faults may have the same witness.
     own = [case.id for case in cases if "known-issues" not in case.origin.file]
     assert len(set(own)) == len(own)
     assert len({case.id for case in full_set}) >= 10_000
 
 
-def test_every_released_default_case_is_still_one_under_its_id(cases):
+def test_every_released_default_case_keeps_its_id_and_only_heavy_ones_are_slow(cases, full_set):
     released = (ROOT / "tests/stored/format-1/default-ids.txt").read_text().split()
     assert len(released) == 727
-    assert set(released) <= {case.id for case in cases}
+    moved = set(released) - {case.id for case in cases}
+    assert moved <= {case.id for case in full_set if case.multiplications >= 8_000_000}
 
 
 def test_every_case_says_what_it_targets(cases):
@@ -77,3 +84,10 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
     rejected = [case for case in rejected if "known-issues" not in case.origin.file]
     assert len(rejected) >= 10
     assert [case.name for case in rejected if family(case) not in valid] == []
+
+
+def test_the_quick_cases_catch_most_mistakes():
+    quick = select(Reach(), default_cases() + fitted_cases(Reach(), True), True).cases
+    quick.sort(key=lambda case: case.multiplications)
+    assert len(quick) == 150
+    assert sum(is_caught(name, quick) for name in MUTANTS) >= 60

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, ClassVar, Mapping
 
 from conformance import Conv, Unsupported
 from conformance.model.adapter import Inexpressible, WrongSignature
@@ -16,6 +16,9 @@ class StandIn:
     """It comes before the framework's adapter among a class's bases."""
 
     _users_code = True
+    # For each keyword of the framework's function, the cases in which it can be left out.
+    optional: ClassVar[Mapping[str, Mapping[str, Any]]]
+    takes_bias = False
 
     def adopt(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
         """Take the option `function`, a callable or a reference to one, and give the others."""
@@ -29,6 +32,27 @@ class StandIn:
         except ValueError:
             self._signature = None
         return others
+
+    def _introduction(self) -> dict[str, Any]:
+        lacking: dict[str, Any] = {}
+        for name, entries in self.optional.items():
+            lacking.update({} if self._takes(name) else entries)
+        keywords = dict.fromkeys(filter(self._takes, self.optional))
+        if self.takes_bias and self._binds(2, keywords) and not self._binds(3, keywords):
+            lacking["bias"] = False
+        return {**super()._introduction(), "lacking": lacking}  # type: ignore[misc]
+
+    def _takes(self, keyword: str) -> bool:
+        if self._signature is None:
+            return True
+        parameters = self._signature.parameters
+        return keyword in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+
+    def _binds(self, operands: int, keywords: Mapping[str, Any]) -> bool:
+        try:
+            return not self._signature or bool(self._signature.bind(*range(operands), **keywords))
+        except TypeError:
+            return False
 
     def require_expressible(self, conv: Conv) -> None:
         """The function that the subject stands in for must have arguments for the case."""
@@ -56,14 +80,10 @@ class StandIn:
         )
 
     def _keywords(self, conv: Conv, call: Call) -> dict[str, Any]:
-        if self._signature is None:
-            return dict(call.kwargs)
-        parameters = self._signature.parameters
-        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
         return {
             name: value
             for name, value in call.kwargs.items()
-            if takes_any or name in parameters or not self.is_default(conv, name, value)
+            if self._takes(name) or not self.is_default(conv, name, value)
         }
 
     def is_default(self, conv: Conv, name: str, value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, ClassVar, Mapping
 
 from conformance import Conv
 
@@ -12,6 +12,17 @@ from ..jax_adapter import JaxAdapter
 
 
 class JaxFunction(StandIn, JaxAdapter):
+    optional: ClassVar = {
+        "window_strides": {"stride": 1},
+        "padding": {"padding": 0},
+        "rhs_dilation": {"dilation": 1},
+        "dimension_numbers": {
+            "layout": ["native", "channels_first"],
+            "kernel_layout": ["native", "OIW", "OIHW", "OIDHW"],
+        },
+        "feature_group_count": {"groups": 1},
+    }
+
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self.adopt(options))
         self.namespace = {**self.namespace, "subject": self.subject}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Mapping
+from typing import Any, ClassVar, Mapping
 
 import tensorflow as tf
 
@@ -16,6 +16,13 @@ from ..tensorflow_adapter import TensorFlowAdapter
 
 
 class TensorFlowFunction(StandIn, TensorFlowAdapter):
+    optional: ClassVar = {
+        "strides": {"stride": 1},
+        "padding": {"padding": 0},
+        "data_format": {"layout": ["native", "channels_last"]},
+        "dilations": {"dilation": 1},
+    }
+
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self.adopt(options))
         self.namespace = {**self.namespace, "subject": self.subject}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator, Mapping
+from typing import Any, ClassVar, Iterator, Mapping
 
 import torch
 
@@ -15,6 +15,15 @@ from ..torch_adapter import TorchAdapter
 
 
 class TorchFunction(StandIn, TorchAdapter):
+    optional: ClassVar = {
+        "stride": {"stride": 1},
+        "padding": {"padding": 0},
+        "output_padding": {"output_padding": 0},
+        "dilation": {"dilation": 1},
+        "groups": {"groups": 1},
+    }
+    takes_bias = True
+
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self.adopt(options))
 

@@ -40,6 +40,21 @@ cases:
     matrix:
       padding: [[1, 0], [2, 1]]
 
+  - name: cropped-beyond-nothing
+    description: A negative size must not be used, least of all as a factor beside another one.
+    op: conv_transpose
+    batch: 2
+    in_channels: 2
+    out_channels: 3
+    kernel: 2
+    matrix:
+      with:
+        - {input: [2], padding: 3}
+        - {input: [2, 3], padding: 3}
+        - {input: [2, 3, 2], padding: [3, 0, 0]}
+        - {input: [2, 3, 2], padding: [3, 3, 0]}
+        - {input: [2, 3, 2], padding: 3}
+
   - name: empty-batch
     description: With no samples, dw and db must be zeros and not uninitialised memory.
     batch: 0

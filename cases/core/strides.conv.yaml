@@ -90,3 +90,18 @@ cases:
         - {input: [5, 7], dilation: 6, padding: 6}
         - {input: [9, 4], dilation: [4, 8], padding: same}
       layout: [native, channels_last]
+
+  - name: strides-far-beyond-the-input
+    description: One window, under a stride that overflows a narrow integer or an unrolled loop.
+    batch: 2
+    in_channels: 2
+    out_channels: 3
+    matrix:
+      with:
+        - {input: [3], kernel: 2, stride: 257}
+        - {input: [3], kernel: 2, stride: 1000003}
+        - {input: [3], kernel: 2, stride: 65537, dtype: float64}
+        - {input: [3, 4], kernel: 2, stride: [49152, 1]}
+        - {input: [3, 4], kernel: 2, stride: [1, 300], layout: channels_last}
+        - {input: [2, 3, 4], kernel: 2, stride: [65537, 1, 130]}
+        - {op: conv_transpose, input: [1, 3], kernel: 2, stride: [49152, 2]}

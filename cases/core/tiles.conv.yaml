@@ -2,6 +2,7 @@ cases:
   - name: three-by-three
     description: Winograd and blocked kernels, with their partial tiles at the right and bottom.
     kernel: 3
+    slow: {multiplications: {min: 8000000}}
     expand: pairwise
     matrix:
       with_channels:

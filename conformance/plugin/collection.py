@@ -31,7 +31,7 @@ from conformance.running.results import unstartable
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.loader import Loaded, load, plain_name
-from conformance.spec.selection import select
+from conformance.spec.selection import Reach, fitted_cases, reach_of, select
 
 
 class Collection:
@@ -43,7 +43,8 @@ class Collection:
         self.setup_failed = self._selected = False
         # By id, where the cases that have run on the current backend are.
         self.places: dict[str, Place] = {}
-        self._lineup: Lineup | None = None
+        self._announced: set[str] = set()
+        self._reaches: dict[str, Reach] = {}
         self._broken: dict[str, BackendRecord] = {}
         notices.show_through(self._show)
 
@@ -56,6 +57,20 @@ class Collection:
     def setup(self) -> Setup:
         return read_setup(self.config)
 
+    @cached_property
+    def _lineup(self) -> Lineup:
+        return Lineup(self.setup.backends, self.setup.issues, self.setup.settings)
+
+    def reach(self, backend: Backend) -> Reach:
+        """A function's signature is part of its scope, so it is started to learn that."""
+        if backend.name not in self._reaches:
+            self._reaches[backend.name] = reach_of(backend, {})
+            # A backend that cannot start says so at its first case.
+            with contextlib.suppress(CannotStart):
+                if backend.like:
+                    self._reaches[backend.name] = self._lineup.runner(backend).reach
+        return self._reaches[backend.name]
+
     def file(self, path: Path, parent: pytest.Collector) -> "CaseFile":
         name = stable_name(path, self.config.rootpath)
         return CaseFile.from_parent(parent, path=path, nodeid=name, collection=self)
@@ -64,12 +79,10 @@ class Collection:
         """Returns None if the backend cannot start. What is to be written goes into `records`."""
         if backend.name in self._broken:
             return None
-        if not self._lineup:
-            self._lineup = Lineup(self.setup.backends, self.setup.issues, self.setup.settings)
         try:
-            new = not self._lineup.has_started(backend)
             runner = self._lineup.runner(backend)
-            if new:
+            if backend.name not in self._announced:
+                self._announced.add(backend.name)
                 records.append(runner.record)
             result = runner.run(case)
         except CannotStart as error:
@@ -100,9 +113,9 @@ class Collection:
         for item in items:
             if isinstance(item, CaseItem):
                 cases[item.backend.name].append(item.case)
-        kept = {}
+        kept, quick = {}, self.config.option.conv_quick
         for backend in self.setup.backends if cases else ():
-            selection = select(backend, cases[backend.name], self.config.option.conv_quick)
+            selection = select(self.reach(backend), cases[backend.name], quick)
             kept[backend.name] = set(selection.cases)
             self.counts.outside[backend.name] = selection.outside
             if selection.outside and not selection.cases:
@@ -147,7 +160,7 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        if self._lineup:
+        if "_lineup" in vars(self):
             self._lineup.close()
 
     def pytest_unconfigure(self) -> None:
@@ -176,11 +189,19 @@ class CaseFile(pytest.File):
         counts.dropped += loaded.dropped
         counts.slow += loaded.slow
         counts.large += loaded.large
-        for index, case in enumerate(loaded.cases):
-            for backend in backends:
+        for backend in backends:
+            for index, case in enumerate(self.cases(loaded, backend)):
                 suffix = "-".join(filter(None, [case.combination, backend.name]))
                 name = f"{plain_name(case.origin.name)}[{suffix}]"
                 yield CaseItem.from_parent(self, name=name, case=case, index=index, backend=backend)
+
+    def cases(self, loaded: Loaded, backend: Backend) -> list[Case]:
+        if not loaded.fitted:
+            return loaded.cases
+        try:
+            return fitted_cases(self.collection.reach(backend), self.config.option.conv_quick)
+        except InputError as error:
+            raise InputError(f"the backend {backend.name}: {error}") from None
 
     def load(self) -> Loaded:
         option = self.config.option
@@ -206,7 +227,7 @@ class CaseItem(pytest.Item):
     @cached_property
     def case(self) -> Case:
         """Read again only where a plugin runs an item a second time."""
-        return self.parent.load().cases[self._index]
+        return self.parent.cases(self.parent.load(), self.backend)[self._index]
 
     def release(self) -> None:
         """pytest keeps the item and its report to the end. Giving up the case makes the room."""
@@ -214,7 +235,7 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         collection, backend = self.parent.collection, self.backend.name
-        here = Place(self.parent.argument, self.name, "slow" in self.case.origin.tags)
+        here = Place(self.parent.argument, self.name, self.case.origin.tags)
         self._result = collection.run(self.case, self.backend, self._records)
         collection.places[self.case.id] = here
         if self._result:

@@ -1,11 +1,12 @@
 """Keeps the terminal readable: progress on a long run, and one report for each cause."""
 
 from collections.abc import Generator
+from functools import cached_property
 
 import pytest
 
 from conformance.judging.records import ResultRecord
-from conformance.report.groups import Group, Grouping
+from conformance.report.groups import Alike, Group, Grouping
 from conformance.report.overview import counted, group_lines
 from conformance.running.progress import Progress
 
@@ -17,12 +18,17 @@ class Digest:
         self._config = config
         self._grouping = grouping
         self._progress = Progress()
-        # By node id, each failing item's group and the id of its case.
-        self._members: dict[str, tuple[Group, str]] = {}
+        # By node id, each failing item's like and the id of its case.
+        self._members: dict[str, tuple[Alike, str]] = {}
 
-    def add(self, report: pytest.TestReport, result: ResultRecord, group: Group | None) -> None:
-        if group:
-            self._members[report.nodeid] = group, result.id
+    @cached_property
+    def _groups(self) -> list[Group]:
+        """Once the run is over."""
+        return self._grouping.groups()
+
+    def add(self, report: pytest.TestReport, result: ResultRecord, alike: Alike | None) -> None:
+        if alike:
+            self._members[report.nodeid] = alike, result.id
         plugin = self._config.pluginmanager.getplugin
         terminal, session = plugin("terminalreporter"), plugin("session")
         if terminal and session and self._config.get_verbosity() == 0:  # noqa: SIM102
@@ -44,11 +50,11 @@ class Digest:
     def _is_shown(self, report: pytest.TestReport) -> bool:
         if report.nodeid not in self._members:
             return True
-        group, case = self._members[report.nodeid]
-        return group.example.id == case
+        alike, case = self._members[report.nodeid]
+        return any(g.example.id == case and alike in g.members for g in self._groups)
 
     def lines(self) -> list[str]:
-        groups = self._grouping.groups
+        groups = self._groups
         if len(self._members) == len(groups):
             return []
         lines = [f"{len(self._members):,} failures in {counted(len(groups), 'group')}"]

@@ -19,6 +19,7 @@ from conformance.spec.backend import Backend
 from conformance.spec.config import load_config
 from conformance.spec.known_issues import KnownIssue
 from conformance.spec.loader import BUNDLED
+from conformance.spec.selection import QUICK
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Collected:
     large: int = 0
     other_shards: int = 0
     # By backend, how many cases lay outside its scope; and the backends that were left with none.
-    outside: dict[str, int] = field(default_factory=dict)
+    outside: dict[str, dict[str, int]] = field(default_factory=dict)
     empty_scopes: list[str] = field(default_factory=list)
 
 
@@ -83,7 +84,7 @@ class Place(NamedTuple):
 
     file: str
     item: str
-    slow: bool
+    tags: tuple[str, ...]
 
     def __str__(self) -> str:
         start = os.curdir + os.sep if self.file.startswith(("-", "@")) else ""
@@ -96,8 +97,8 @@ def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], bac
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     named = re.fullmatch(r"[\w-]+", backend)
     words += ["--conv-backend", backend] if named else [f"--conv-backend={backend}"]
-    if any(place.slow for place in places):
-        words.append("--conv-full")
+    tags = {tag for place in places for tag in place.tags}
+    words += ["--conv-full"] * ("slow" in tags) + ["--conv-quick"] * (QUICK in tags)
     if option.conv_large:
         words.append("--conv-large")
     if option.conv_no_known_issues:

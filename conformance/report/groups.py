@@ -20,21 +20,39 @@ _OF_THE_CALL |= {"precision", "saturated"}
 _TELLING = (*MEMORY_KINDS, *MAGNITUDE_KINDS)
 
 
-@dataclass
-class Group:
-    backend: str
-    # The smallest case, and its check that speaks for the group.
+@dataclass(eq=False)
+class Alike:
+    """Failures with one symptom in cases with the same traits. No condition tells them apart."""
+
+    traits: int
+    # The smallest case, and its check that speaks for them.
     example: ResultRecord
     check: str
-    # The traits of the cases in which that check passed on this backend.
-    _passing: list[int]
-    _failing: list[int] = field(default_factory=list)
     checks: dict[str, None] = field(default_factory=dict)
     causes: Counter[str] = field(default_factory=Counter)
 
-    @property
-    def count(self) -> int:
-        return len(self._failing)
+
+class Group:
+    def __init__(self, members: list[Alike], passing: list[int]) -> None:
+        """`passing` are the traits of the cases in which the check passed on this backend."""
+        self.members, self._passing = members, passing
+        smallest = min(members, key=lambda alike: size(alike.example))
+        self.example, self.check = smallest.example, smallest.check
+        self.backend = self.example.backend
+        self.checks = {name: None for alike in members for name in alike.checks}
+        self.causes = sum((alike.causes for alike in members), Counter[str]())
+        self.count = self.causes.total()
+        self._failing = [alike.traits for alike in members for _ in alike.causes.elements()]
+
+    def split(self) -> list["Group"]:
+        """A condition that explains only some of the failures leaves the rest to another cause."""
+        found = self.condition
+        if not (found and found.is_a_cause and found.hits < self.count):
+            return [self]
+        explained = {t for bit, t in enumerate(self._failing) if found.explained >> bit & 1}
+        inside = [alike for alike in self.members if alike.traits in explained]
+        rest = [alike for alike in self.members if alike.traits not in explained]
+        return [Group(inside, self._passing), *Group(rest, self._passing).split()]
 
     @property
     def record(self) -> CheckRecord | None:
@@ -59,18 +77,22 @@ class Group:
 
 
 class Grouping:
-    """Takes results one at a time, and keeps a number for each and one result for each group."""
+    """Takes results one at a time. It keeps a number for each pass, and few of the failures."""
 
     def __init__(self) -> None:
-        self._groups: dict[tuple[object, ...], Group] = {}
+        # By symptom and traits.
+        self._failures: dict[tuple[object, ...], dict[int, Alike]] = defaultdict(dict)
         self._passing: dict[tuple[str, str], list[int]] = defaultdict(list)
 
-    @property
     def groups(self) -> list[Group]:
         """The largest first."""
-        return sorted(self._groups.values(), key=lambda group: -group.count)
+        found = []
+        for members in (list(by_traits.values()) for by_traits in self._failures.values()):
+            passing = self._passing[members[0].example.backend, members[0].check]
+            found += Group(members, passing).split()
+        return sorted(found, key=lambda group: -group.count)
 
-    def add(self, result: ResultRecord) -> Group | None:
+    def add(self, result: ResultRecord) -> Alike | None:
         """Any result. An unexpected one joins a group."""
         passed = [n for n, c in result.checks.items() if c.verdict == "pass" and not c.refused]
         self.add_passes(result.backend, passed, traits(outline(result.case)))
@@ -80,21 +102,20 @@ class Grouping:
         for name in checks:
             self._passing[backend, name].append(case_traits)
 
-    def add_failure(self, result: ResultRecord, names: Sequence[str]) -> Group:
+    def add_failure(self, result: ResultRecord, names: Sequence[str]) -> Alike:
         """`names` are the checks that are of interest."""
         # Whatever stops the forward pass is noted under `shape` too.
         name = min(names, key=lambda name: (name not in result.checks, name == SHAPE.name))
         check = result.checks.get(name)
         key = result.backend, result.known_issue, *result.resembles, *_cause(name, check)
-        fresh = Group(result.backend, result, name, self._passing[result.backend, name])
-        group = self._groups.setdefault(key, fresh)
-        if size(result) < size(group.example):
-            group.example, group.check = result, name
-        group._failing.append(traits(outline(result.case)))
-        group.checks |= dict.fromkeys(names)
+        fresh = Alike(traits(outline(result.case)), result, name)
+        alike = self._failures[key].setdefault(fresh.traits, fresh)
+        if size(result) < size(alike.example):
+            alike.example, alike.check = result, name
+        alike.checks |= dict.fromkeys(names)
         message = check.detail.partition("\n")[0] if check else result.reason
-        group.causes[result.known_issue or (check and check.diagnosis) or message] += 1
-        return group
+        alike.causes[result.known_issue or (check and check.diagnosis) or message] += 1
+        return alike
 
 
 def unexpected_checks(result: ResultRecord) -> list[str]:

@@ -98,14 +98,16 @@ class Overview:
 
     def _grouped(self, failures: Iterable[tuple[Entry, list[str]]]) -> list[Group]:
         grouping = Grouping()
-        for entry, checks in failures:
-            self.group_of[id(entry)] = grouping.add_failure(entry.record, checks)
-        backends = {group.backend for group in grouping.groups}
+        kinds = {id(e): grouping.add_failure(e.record, checks) for e, checks in failures}
+        backends = {alike.example.backend for alike in kinds.values()}
         for entry in self.merged.entries:
             if entry.backend in backends:
                 passed = [name for name, verdict in entry.checks if verdict == "pass"]
                 grouping.add_passes(entry.backend, passed, self._traits[entry.id])
-        return grouping.groups
+        groups = grouping.groups()
+        owners = {alike: group for group in groups for alike in group.members}
+        self.group_of.update((entry, owners[alike]) for entry, alike in kinds.items())
+        return groups
 
     @cached_property
     def _traits(self) -> dict[str, int]:

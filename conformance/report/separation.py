@@ -18,6 +18,7 @@ _WORTH_A_WORD = 0.03
 _TELLING = 0.5
 # Fewer cases than this have too much in common by chance.
 _EVIDENCE = 3
+_SURE = 0.7
 
 
 class Separation(NamedTuple):
@@ -27,11 +28,18 @@ class Separation(NamedTuple):
     failing: int
     false_alarms: int
     passing: int
+    # A bit for each failing case that it holds for, the first case in the lowest.
+    explained: int
 
     @property
     def score(self) -> float:
         f1 = 2 * self.hits / (self.hits + self.failing + self.false_alarms)
         return f1 - _WORTH_A_WORD * len(self.words)
+
+    @property
+    def is_a_cause(self) -> bool:
+        """Whether cases mostly fail under it, whatever else fails."""
+        return self.hits >= max(_EVIDENCE, _SURE * (self.hits + self.false_alarms))
 
     def __str__(self) -> str:
         return (
@@ -61,14 +69,15 @@ def separation(failing: Sequence[int], passing: Sequence[int]) -> Separation | N
     def tried(*words: str) -> Separation:
         members = functools.reduce(operator.and_, (sets[word] for word in words), everything)
         hits = (members & bad).bit_count()
-        return Separation(words, hits, len(failing), members.bit_count() - hits, len(passing))
+        alarms = members.bit_count() - hits
+        return Separation(words, hits, len(failing), alarms, len(passing), members & bad)
 
-    common = [word for word in sets if 2 * tried(word).hits > len(failing)]
+    common = [word for word in sets if tried(word).hits >= _EVIDENCE]
     best = sorted(common, key=lambda word: -tried(word).score)[:_CANDIDATES]
     words = [word for word in common if word in best]
     conditions = (c for n in range(_LONGEST + 1) for c in itertools.combinations(words, n))
     found = max(itertools.starmap(tried, conditions), key=lambda s: s.score)
-    return found if found.words and found.score > _TELLING else None
+    return found if found.words and (found.score > _TELLING or found.is_a_cause) else None
 
 
 def _opposite(word: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from conformance.judging.records import ResultRecord
 from conformance.model.replies import LEFT_OUT
 from conformance.report.baseline import Accepted, Baseline, write_baseline
-from conformance.report.groups import Group, Grouping
+from conformance.report.groups import Alike, Grouping
 from conformance.report.overview import counted
 from conformance.report.tally import Tally
 
@@ -19,13 +19,13 @@ class Summary:
         self.grouping = Grouping()
         # The edits that would make the baseline agree with the run.
         self.edits: dict[str, None] = {}
-        # By backend, how many cases lay outside its scope.
-        self.outside: dict[str, int] = {}
+        # By backend and entry of its scope, how many cases that entry has ruled out.
+        self.outside: dict[str, dict[str, int]] = {}
         self._accepted = Accepted(sharded)
         self._left_out: Counter[tuple[str, str]] = Counter()
 
-    def add(self, result: ResultRecord) -> Group | None:
-        """Gives the result's group, if it is a failure that the baseline does not expect."""
+    def add(self, result: ResultRecord) -> Alike | None:
+        """Gives its like, if the result is a failure that the baseline does not expect."""
         self.tally.add(result)
         self._accepted.add(result, self.tally.backends[result.backend].left_out)
         stopped = {check.detail for check in result.checks.values() if check.kind == LEFT_OUT}
@@ -53,8 +53,13 @@ class Summary:
                 yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
             if not backend.guarded:
                 yield "    bounds is not checked, as no guard reaches this kernel's memory"
+            if compared := self.tally.compared(name):
+                yield "    compared " + ", ".join(
+                    f"{check} in {n:,}" for check, n in compared.items()
+                )
             if outside := self.outside.get(name):
-                yield f"    {counted(outside, 'case')} outside its scope"
+                entries = ", ".join(f"{n:,} by {{{entry}}}" for entry, n in outside.items())
+                yield f"    {counted(sum(outside.values()), 'case')} outside its scope: {entries}"
             for (where, reason), count in self._left_out.items():
                 if where == name:
                     yield f"    in {counted(count, 'case')}, a check was {reason}"

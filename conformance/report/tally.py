@@ -26,7 +26,7 @@ class _Coverage:
     judged: bool = False
     # These count only the cases that have values to compare.
     asked: set[str] = field(default_factory=set)
-    compared: set[str] = field(default_factory=set)
+    compared: Counter[str] = field(default_factory=Counter)
     refused: set[str] = field(default_factory=set)
 
     def add(self, result: ResultRecord) -> None:
@@ -35,7 +35,7 @@ class _Coverage:
         if _has_values(result):
             self.asked |= set(filter(_compares, result.case["checks"]))
             self.refused |= result.checks.keys() - judged
-            self.compared |= {n for n in judged if _compares(n) and not result.checks[n].refused}
+            self.compared.update(n for n in judged if _compares(n) and not result.checks[n].refused)
 
 
 def _compares(check: str) -> bool:
@@ -73,6 +73,11 @@ class Tally:
     def total(self) -> Counter[str]:
         return sum(self.outcomes.values(), Counter())
 
+    def compared(self, backend: str) -> dict[str, int]:
+        """For each check that compares values, in how many cases it did."""
+        counts = self._coverage.get(backend, _Coverage()).compared
+        return {name: counts[name] for name in REGISTRY if counts[name]}
+
     @property
     def stale(self) -> list[tuple[str, str]]:
         """Each backend and known issue whose cases ran there and all passed."""
@@ -98,7 +103,7 @@ class Tally:
     def _withheld_gradients(self, name: str, seen: _Coverage) -> bool:
         """A framework may lack them for the cases chosen, but a user's adapter says what it has."""
         about = self.backends.get(name)
-        if not about or about.forward_only or seen.compared & _GRADIENTS:
+        if not about or about.forward_only or seen.compared.keys() & _GRADIENTS:
             return False
         built_in = name in load_config().backends if about.built_in is None else about.built_in
         return not built_in and bool(seen.refused & _GRADIENTS)

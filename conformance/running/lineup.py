@@ -24,15 +24,12 @@ class Lineup:
         self._runners: dict[str, Runner] = {}
         self._prepared: dict[str, WorkerLauncher] = {}
 
-    def has_started(self, backend: Backend) -> bool:
-        return backend.name in self._runners
-
     def runner(self, backend: Backend) -> Runner:
         """Raises CannotStart."""
         for name, runner in self._runners.items():
             if name != backend.name:
                 runner.close()
-        if not self.has_started(backend):
+        if backend.name not in self._runners:
             launcher = self._prepared.pop(backend.name, None)
             if backend.name in self._next:
                 self._prepare(self._next[backend.name])
@@ -47,7 +44,8 @@ class Lineup:
 
     def _prepare(self, backend: Backend) -> None:
         # An environment of its own may have to be built first, which cannot be done on the side.
-        if may_fork(backend) and not own_environment(backend) and not self.has_started(backend):
+        begun = backend.name in (*self._runners, *self._prepared)
+        if may_fork(backend) and not own_environment(backend) and not begun:
             # A backend that cannot start says so when its turn comes.
             with contextlib.suppress(CannotStart):
                 launcher = WorkerLauncher(backend, self._settings.timeout)

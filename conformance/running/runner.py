@@ -27,6 +27,7 @@ from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import OPT_IN, Case
 from conformance.spec.known_issues import KnownIssue
+from conformance.spec.selection import reach_of
 
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000
@@ -64,6 +65,7 @@ class Runner:
             raise
         self.python, self.isolated = self._launcher.python, self._launcher.isolated
         self.record = backend_record(backend, self._executor.about)
+        self.reach = reach_of(backend, self._executor.about.lacking)
         self.known_issues = KnownIssueMatcher(
             issues, backend, self._executor.about, this_machine().flags
         )

@@ -14,7 +14,6 @@ from pydantic import Field
 from conformance.model.adapter import is_built_in
 from conformance.model.dtypes import PRECISIONS
 from conformance.spec import spelling
-from conformance.spec.case import Case
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition, read_scope
 from conformance.spec.likes import LIKES, like_name
 from conformance.spec.requirements import requirements
@@ -98,10 +97,6 @@ class Backend:
     def library(self) -> str | None:
         """The user's shared library, if that is what is checked."""
         return self.options.get("library") if self.adapter == LIBRARY_ADAPTER else None
-
-    def covers(self, case: Case) -> bool:
-        """Whether the case, and each call that comes before it, is inside the scope."""
-        return not self.whole_scope or all(map(self.whole_scope.holds, (case, *case.after)))
 
     @cached_property
     def whole_scope(self) -> Condition | None:

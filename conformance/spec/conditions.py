@@ -37,6 +37,9 @@ class Condition:
 
     alternatives: tuple[tuple[Entry, ...], ...]
 
+    def __hash__(self) -> int:
+        return hash(tuple(tuple(map(str, entries)) for entries in self.alternatives))
+
     @property
     def keys(self) -> set[str]:
         return {entry.key for entries in self.alternatives for entry in entries}
@@ -69,7 +72,7 @@ def read_scope(given: Written) -> Condition:
     scope = read_condition(given)
     for key in sorted(scope.keys & set(DEVICE_KEYS)):
         raise Problem(
-            f"a scope chooses cases before the backend starts, so it cannot test {key}", "scope"
+            f"a scope chooses the same cases on every device, so it cannot test {key}", "scope"
         )
     return scope
 

@@ -1,13 +1,31 @@
 """A case whose keys are being chosen. Features and conditions read it as they read a case."""
 
 import random
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 from conformance.model.computation import Computation
 from conformance.model.conv import Conv
 from conformance.model.geometry import amounts_of, formula_output
 from conformance.oracle.draws import RANDOM_KINDS
+
+T = TypeVar("T")
+
+
+class Dice:
+    """Of `random`'s methods, only `random()` promises the same sequence in every Python."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = random.Random(seed).random
+
+    def randrange(self, count: int) -> int:
+        return int(self.random() * count)
+
+    def choice(self, values: Sequence[T]) -> T:
+        return values[self.randrange(len(values))]
+
+    def sample(self, values: Sequence[T], count: int) -> list[T]:
+        return sorted(values, key=lambda _: self.random())[:count]
 
 
 class Undecided(Exception):
@@ -17,14 +35,14 @@ class Undecided(Exception):
 class Draft:
     data, cotangent, expect = RANDOM_KINDS, "random", None
     # What follows from the keys follows as in a case.
-    depthwise, positions = Conv.depthwise, Conv.positions
+    depthwise, positions, multiplications = Conv.depthwise, Conv.positions, Conv.multiplications
     elements, unfolded, shape = Computation.elements, Computation.unfolded, Conv.shape
     term_counts, longest_sum = (
         property(vars(Computation)["term_counts"].func),
         Computation.longest_sum,
     )
 
-    def __init__(self, rng: random.Random, hints: Mapping[str, list[Any]]) -> None:
+    def __init__(self, rng: Dice, hints: Mapping[str, list[Any]]) -> None:
         self.rng = rng
         # By feature, the numbers, lists and words that the scope names.
         self.hints = hints

@@ -41,6 +41,8 @@ class Feature:
     made_of: Sequence[str] = ()
     # What a case is taken for when pairs of features are covered. By default, its value.
     kind: Callable[[Case], Hashable] | None = None
+    # A finer kind, for --quick.
+    detail: Callable[[Case], Hashable] | None = None
     # Tests of its value under names for people: rows of the heat map, and further words for the
     # groups. With neither, each of its words but the plainest is a row.
     rows: Labels = field(default_factory=dict)
@@ -67,10 +69,22 @@ def _size_kind(name: str) -> Callable[[Case], Hashable]:
     return kind
 
 
+def _size_detail(name: str) -> Callable[[Case], Hashable]:
+    def detail(case: Case) -> Hashable:
+        """How many of the usual blocks it passes, and whether it leaves a vector's tail."""
+        size = FEATURES[name].of(case)
+        size = size[-1] if isinstance(size, tuple) else size
+        return sum(size > edge for edge in (1, 7, 16, 64, 128)), size % 8 == 0
+
+    return detail
+
+
 def _axes_kind(name: str, most: int) -> Callable[[Case], Hashable]:
     def kind(case: Case) -> Hashable:
         values = getattr(case.conv, name)
-        return "unequal" if len(set(values)) > 1 else min(values[0], most)
+        if len(set(values)) == 1:
+            return min(values[0], most)
+        return "wider" if values[-1] == max(values) else "taller"
 
     return kind
 
@@ -107,6 +121,15 @@ def _stride_remainder(case: Case) -> tuple[int, ...]:
     return tuple(size % max(stride, 1) for size, stride in axes)
 
 
+def _form(case: Case) -> Hashable:
+    """Libraries have a kernel of its own for each of the layers that networks use most."""
+    conv = case.conv
+    usual = conv.rank == 2 and max(conv.dilation) == 1 and conv.padding_mode == "zeros"
+    usual = usual and conv.stride in ((1, 1), (2, 2)) and (conv.groups == 1 or conv.depthwise)
+    kernels = [(3, 3)] if conv.depthwise else [(1, 1), (3, 3)]
+    return (conv.kernel, conv.stride, conv.depthwise) if usual and conv.kernel in kernels else None
+
+
 def _wide_channels(case: Case) -> int:
     return case.conv.out_channels if case.conv.transposed else case.conv.in_channels
 
@@ -137,7 +160,8 @@ _TABLE = [
             rare=True, rows={"padding modes": lambda mode: mode != "zeros"},
             splits={f"{mode} padding": _is(mode) for mode in get_args(keys.PaddingMode)[1:]}),
     Feature("kernel", per_axis=True, tries=(1, 2, 3, 3, 4, 5), edges=(6, 7, 9, 16, 17, 33),
-            kind=_axes_kind("kernel", 5), rows={"1×1 kernel": lambda k: max(k) == 1},
+            kind=_axes_kind("kernel", 5), detail=_size_detail("kernel"),
+            rows={"1×1 kernel": lambda k: max(k) == 1},
             splits={"non-square kernel": lambda k: len(set(k)) > 1}),
     Feature("stride", per_axis=True, tries=(1, 1, 2, 2, 3), edges=(4, 5, 8, 17),
             kind=_axes_kind("stride", 3), rows={"strided": lambda s: max(s) > 1},
@@ -149,18 +173,22 @@ _TABLE = [
     Feature("output_padding", per_axis=True, tries=candidates.output_paddings,
             kind=lambda c: any(c.conv.output_padding), rows={"output padding": any}),
     Feature("input", per_axis=True, tries=candidates.inputs, edges=_round_powers(4096),
-            kind=_size_kind("input"), splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
+            kind=_size_kind("input"), detail=_size_detail("input"),
+            splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
     Feature("groups", tries=(1, 1, 1, 1, 1, 2, 3, 4, 17), edges=_round_powers(1024),
-            kind=_size_kind("groups"), splits={"groups > 1": lambda n: n > 1}),
+            kind=_size_kind("groups"), detail=_size_detail("groups"),
+            splits={"groups > 1": lambda n: n > 1}),
     Feature("in_channels_per_group", lambda c: c.conv.in_channels // max(c.conv.groups, 1),
             tries=candidates.members("in_channels"), kind=_size_kind("in_channels_per_group")),
     Feature("out_channels_per_group", lambda c: c.conv.out_channels // max(c.conv.groups, 1),
             tries=candidates.members("out_channels"), kind=_size_kind("out_channels_per_group")),
     Feature("batch", tries=(1, 2, 2, 3, 5, 17), edges=_round_powers(256), kind=_size_kind("batch"),
+            detail=_size_detail("batch"),
             rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
     Feature("bias", attrgetter("bias"), _YES_NO, tries=_YES_NO, rows={"bias": bool}),
     Feature("wrt", words=get_args(keys.Operand), tries=candidates.gradients, rare=True,
-            kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several"),
+            kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several",
+            detail=lambda c: (c.conv.wrt, c.bias)),
     Feature("dtype", words=_DTYPES, tries=(DEFAULT_DTYPE,) * 2 + (*_DTYPES,),
             rows={name: _is(name) for name in DTYPES},
             splits={"half precision": lambda name: DTYPES[name].itemsize == 2}),
@@ -173,21 +201,27 @@ _TABLE = [
             kind=lambda c: c.conv.kernel_layout.translate(str.maketrans("", "", "DH"))),
     Feature("memory", attrgetter("conv.memory"), get_args(keys.Memory),
             roles=("input", "kernel", "bias", "cotangent"), tries=candidates.views, rare=True,
-            kind=_views, rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
+            kind=_views, detail=lambda c: tuple(c.conv.memory.values()),
+            rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
     Feature("checks", attrgetter("checks"), tuple(REGISTRY), tries=candidates.checks, rare=True,
             kind=lambda c: next((name for name in c.checks if name not in DEFAULT_CHECKS), None),
+            detail=lambda c: tuple(name for name in c.checks if name not in DEFAULT_CHECKS),
             rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
     Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
             tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),
     Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.neighbours, rare=True,
+            detail=lambda c: tuple(key for one in c.after for key in c.changes_in(one)),
             rows={"after another call": bool}),
 
     # These follow from those above, or are never chosen.
-    *(Feature(name, edges=_round_powers(1024), made_of=("groups",),
+    *(Feature(name, edges=_round_powers(1024), made_of=("groups",), detail=_size_detail(name),
               splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
     Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
     Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
+    Feature("usual_layer", lambda c: bool(_form(c)), _YES_NO, kind=_form),
+    Feature("equal_channels", lambda c: c.conv.in_channels == c.conv.out_channels, _YES_NO,
+            kind=lambda c: c.conv.in_channels == c.conv.out_channels > 1),
     Feature("grouped", lambda c: 1 < c.conv.groups != c.conv.in_channels, _YES_NO,
             rows={"grouped": bool}),
     Feature("padding_style", _padding_style, (*get_args(keys.PaddingName), *_EXPLICIT),
@@ -203,18 +237,22 @@ _TABLE = [
     Feature("overhang_after", lambda c: _overhang(c, 1), per_axis=True),
     Feature("overhang", lambda c: _overhang(c, 0, 1), per_axis=True),
     Feature("output", lambda c: formula_output(c.conv), per_axis=True),
+    Feature("negative_axes", lambda c: sum(size < 0 for size in formula_output(c.conv))),
     Feature("span", lambda c: spans(c.conv), per_axis=True, made_of=("kernel",)),
     Feature("overlap", lambda c: tuple(map(int.__sub__, spans(c.conv), c.conv.stride)),
             per_axis=True, kind=lambda c: _sign(FEATURES["overlap"].of(c)[-1])),
     Feature("slack", _slack, per_axis=True, kind=lambda c: _sign(max(_slack(c)))),
+    Feature("last_stride", lambda c: c.conv.stride[-1], made_of=("stride",)),
     Feature("stride_remainder", _stride_remainder, per_axis=True),
     Feature("taps", lambda c: math.prod(c.conv.kernel), made_of=("kernel",)),
-    Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",)),
+    Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",),
+            detail=lambda c: math.prod(c.conv.output).bit_length() // 4),
+    Feature("multiplications", lambda c: c.conv.multiplications, made_of=("input",)),
     Feature("elements", attrgetter("elements"), made_of=("input",)),
     Feature("unfolded", attrgetter("unfolded"), made_of=("input",)),
     Feature("terms", attrgetter("term_counts"), roles=("output", "input", "kernel", "bias"),
             made_of=("input", "in_channels", "out_channels"),
-            kind=lambda c: c.longest_sum() > 2048),
+            detail=lambda c: c.longest_sum() > 2048),
     Feature("data", attrgetter("data"), (*get_args(keys.DataKind), "literal"),
             splits={"separable data": _has("separable")}),
     Feature("cotangent", attrgetter("cotangent"), ("random", "ones", "literal"),

@@ -8,16 +8,15 @@ it finds a case if its candidates hold one, and soon knows if they do not.
 import functools
 import itertools
 import math
-import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from conformance.spec import spelling
 from conformance.spec.case import OPT_IN, Case, Origin
 from conformance.spec.conditions import Condition, Entry, Test
-from conformance.spec.draft import Draft, Undecided
+from conformance.spec.draft import Dice, Draft, Undecided
 from conformance.spec.features import FEATURES, Feature
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem
@@ -28,7 +27,8 @@ Trait = tuple[str, Any]
 Gain = Callable[[Trait, Sequence[Trait]], float]
 # Cases of more multiplications than this are made only where the scope or the goal needs them.
 SMALL = 200_000
-_STEPS = 3000
+# How many keys a search may choose before it gives up.
+_STEPS_FOR_TRAITS, _STEPS_FOR_GOALS, _MOST_STEPS = 100, 500, 3000
 _CHANCE_OF_RARE = 0.08
 _SIZES = ("kernel", "input", "groups", "in_channels_per_group", "out_channels_per_group", "batch")
 _HUNTED = 5_000_000
@@ -65,40 +65,40 @@ def chosen_features() -> list[Feature]:
     return [feature for feature in FEATURES.values() if feature.tries]
 
 
-def solve(
-    scope: Condition,
-    rng: random.Random,
-    goals: Sequence[Entry] = (),
-    traits: Sequence[Trait] = (),
-    gain: Gain | None = None,
-    budget: float = SMALL,
-    empty: bool = False,
-) -> Case | None:
-    """A case in the scope that meets the goals and has the traits. Other keys are drawn, or take
-    the most `gain`. It keeps to about `budget` multiplications if it can, and is `empty` only if
-    that is allowed."""
-    for entries in rng.sample(scope.alternatives, len(scope.alternatives)):
-        tests = [*_RULES, *(entry.test for entry in (*entries, *goals))]
-        search = _Search(scope, Draft(rng, _hints([*entries, *goals])), dict(traits), gain, budget)
-        found = search.extend(0, [("", test) for test in tests + [_has_output] * (not empty)], [])
+@dataclass(frozen=True)
+class Aim:
+    """What a case is wanted for, besides lying in the scope."""
+
+    # What it must meet, and must have.
+    goals: Sequence[Entry] = ()
+    traits: Sequence[Trait] = ()
+    # Other keys take the most gain, and else are drawn.
+    gain: Gain | None = None
+    # It keeps to about so many multiplications, if it can.
+    budget: float = SMALL
+    # How often a rare feature is left free, and not kept plain.
+    chance_of_rare: float = _CHANCE_OF_RARE
+    may_be_empty: bool = False
+
+
+def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
+    rules = _RULES if aim.may_be_empty else [*_RULES, _has_output]
+    for own in rng.sample(scope.alternatives, len(scope.alternatives)):
+        entries = [*own, *aim.goals]
+        search = _Search(scope, Draft(rng, _hints(entries)), aim)
+        found = search.extend(0, [("", test) for test in (*(e.test for e in entries), *rules)], [])
         if isinstance(found, Case):
             return found
     return None
 
 
 class _Search:
-    def __init__(
-        self,
-        scope: Condition,
-        draft: Any,
-        wanted: Mapping[str, Any],
-        gain: Gain | None,
-        budget: float,
-    ) -> None:
-        self._scope, self._draft, self._wanted = scope, draft, wanted
-        self._gain, self._budget = gain, budget
+    def __init__(self, scope: Condition, draft: Any, aim: Aim) -> None:
+        self._scope, self._draft, self._aim = scope, draft, aim
+        self._wanted = dict(aim.traits)
         self._features = chosen_features()
-        self._steps = _STEPS
+        self._steps = _STEPS_FOR_GOALS if aim.goals else _MOST_STEPS
+        self._steps = _STEPS_FOR_TRAITS if aim.traits else self._steps
 
     def extend(
         self, depth: int, waiting: list[tuple[str, Test]], had: list[Trait]
@@ -107,14 +107,16 @@ class _Search:
         still open, each with the feature that it waits for."""
         if depth == len(self._features):
             return self._finished()
+        self._steps -= 1
+        if self._steps < 0:
+            return set()
         feature, draft = self._features[depth], self._draft
         name, draft.read = feature.name, set()
         ranked = self._ranked(feature, had)
         blamed: set[str] = set(draft.read)
         for value, kind in ranked:
-            self._steps -= 1
             draft.values[name] = value
-            found = self._tested(name, waiting) if self._steps > 0 else set()
+            found = self._tested(name, waiting)
             if isinstance(found, list):
                 deeper = self.extend(depth + 1, found, [*had, (name, kind)])
                 if isinstance(deeper, Case):
@@ -146,24 +148,26 @@ class _Search:
 
     def _ranked(self, feature: Feature, had: list[Trait]) -> list[tuple[Any, Any]]:
         """Each candidate with its kind: small ones first, then by gain, then by chance."""
-        draft, name, rng = self._draft, feature.name, self._draft.rng
+        draft, name, aim, rng = self._draft, feature.name, self._aim, self._draft.rng
         values, hinted = _candidates(feature, draft)
-        plain = feature.rare and rng.random() > _CHANCE_OF_RARE
-        if plain and not self._gain and name not in self._wanted and name not in draft.hints:
+        plain = feature.rare and rng.random() > aim.chance_of_rare and name not in self._wanted
+        if plain and name not in draft.hints:
             values = values[:1]
-        work = _work(draft.values)
-        ranked = []
+        work, ranked = _work(draft.values), []
         for place, value in enumerate(values + hinted):
             draft.values[name] = value
             kind = feature.kind_of(draft)
             if kind == self._wanted.get(name, kind):
-                size = _work({name: value}) if name in _SIZES else 1
-                excess = max(work * size / self._budget, 1)
-                gain = self._gain((name, kind), had) if self._gain else 0
-                chance = rng.random() + (plain and place > 0) + (place >= len(values))
-                ranked.append(((excess, -gain, chance), value, kind))
+                size = _work({name: value}) if name in _SIZES else 0
+                # Past the budget, less is better; but a size of 2 is no worse than one of 1.
+                excess = size if size > 2 and work * size > aim.budget else 0
+                gain = aim.gain((name, kind), had) if aim.gain else 0
+                unusual = place >= len(values) or (place and feature.rare and (plain or aim.gain))
+                rank = excess, bool(plain and place), -gain, rng.random() + bool(unusual)
+                ranked.append((rank, value, kind))
         draft.values.pop(name, None)
-        return [(value, kind) for _, value, kind in sorted(ranked, key=lambda row: row[0])]
+        ranked.sort(key=lambda row: row[0])
+        return list({repr(value): (value, kind) for _, value, kind in ranked}.values())
 
     def _finished(self) -> Case | set[str]:
         try:
@@ -220,14 +224,14 @@ def named_values(wanted: Any) -> list[Any]:
     return [wanted, *itertools.chain(*map(named_values, inner))]
 
 
-def edge_goals(feature: Feature, rank: int = 3) -> list[Entry]:
-    """One for each of its edges; for the input, on each axis, counted from the last."""
-    axes = range(1, rank + 1) if feature.name == "input" else [1]
-    return [edge_goal(feature, edge, axis) for axis in axes for edge in feature.edges]
-
-
-def edge_goal(feature: Feature, edge: int, axis: int) -> Entry:
-    return Entry(feature.name, edge, functools.partial(_is_at, feature, edge, axis))
+def edge_goals(feature: Feature, edges: Sequence[int]) -> list[Entry]:
+    """One for each of these sizes; for the input, on each axis, counted from the last."""
+    axes = (1, 2, 3) if feature.name == "input" else [1]
+    return [
+        Entry(feature.name, edge, functools.partial(_is_at, feature, edge, axis))
+        for axis in axes
+        for edge in edges
+    ]
 
 
 def _is_at(feature: Feature, edge: int, axis: int, case: Any) -> bool:
@@ -236,18 +240,24 @@ def _is_at(feature: Feature, edge: int, axis: int, case: Any) -> bool:
     return bool(case.conv.rank >= axis and feature.of(case)[-axis] == edge)
 
 
-def random_cases(scope: Condition, seed: int) -> Iterator[Case]:
+def random_cases(scope: Condition, seed: int, budget: float = _HUNTED) -> Iterator[Case]:
     """Endless, if the scope has a solution. Most have a size at an edge, and a few are empty."""
-    rng, misses, number = random.Random(seed), 0, 0
-    sized = [[g for g in edge_goals(feature) if g.wanted < 300] for feature in FEATURES.values()]
-    sized = [*filter(None, sized), [edge_goal(FEATURES["batch"], 0, 1)]]
-    while misses < 100:
-        goals = [rng.choice(edges) for edges in rng.sample(sized, rng.choice((0, 1, 1, 2)))]
-        budget = _HUNTED / math.prod(max(goal.wanted, 1) for goal in goals)
+    rng, misses, number = Dice(seed), 0, 0
+    sized = [edge_goals(f, [edge for edge in f.edges if edge < 300]) for f in FEATURES.values()]
+    sized.append(edge_goals(FEATURES["batch"], [0, 1, 2, 3]))
+    has_cases = bool(solve(scope, Dice(seed), Aim(may_be_empty=True)))
+    while has_cases and misses < 100:
+        sized = list(filter(None, sized))
+        chosen = rng.sample(sized, rng.choice((0, 1, 1, 2)))
+        goals = list(map(rng.choice, chosen))
+        room = budget / math.prod(max(goal.wanted, 1) for goal in goals)
         if empty := rng.random() < _CHANCE_OF_EMPTY:
             goals.append(Entry("input", [1, 2], lambda case: not _has_output(case)))
-        case = solve(scope, rng, goals, budget=budget, empty=empty)
+        case = solve(scope, rng, Aim(goals, budget=room, may_be_empty=empty))
         misses = 0 if case else misses + 1
+        if not case and len(goals) == len(chosen) == 1:
+            # The scope does not allow this size, and to learn that again would take time.
+            chosen[0].remove(goals[0])
         if case:
             yield replace(case, origin=Origin(name=f"hunt-{seed}-{number}", tags=(OPT_IN,)))
             number += 1

@@ -305,6 +305,9 @@ class Heading(Model):
     exclude: dict[str, Any] | list[dict[str, Any]] = Field(
         default_factory=list, description="a list of mappings from matrix keys to values"
     )
+    slow: dict[str, Any] | list[dict[str, Any]] = Field(
+        default_factory=list, description="a condition, such as {multiplications: {min: 1000000}}"
+    )
 
 
 class File(Model):

@@ -1,5 +1,6 @@
 """From a case file to its cases."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import Any
 from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
+from conformance.spec.conditions import read_condition
 from conformance.spec.keys import File, Heading, Keys
 from conformance.spec.known_issues import built_in_findings
 from conformance.spec.matrix import Matrix, read_matrix
@@ -28,10 +30,12 @@ class Loaded:
     cases: list[Case] = field(default_factory=list)
     # Combinations that have no meaning.
     dropped: int = 0
-    # Entries tagged slow that were not expanded.
+    # Entries that were held back as slow, whole or in part.
     slow: int = 0
     # The same for those tagged large.
     large: int = 0
+    # Whether it asks for the cases that are made for each backend.
+    fitted: bool = False
 
     def wants(self, origin: Origin, separable: bool, full: bool, large: bool | None) -> bool:
         """Whether to expand an entry. One that is held back is counted."""
@@ -51,6 +55,12 @@ def bundled_files() -> list[Path]:
     return sorted(BUNDLED.rglob("*.conv.yaml"))
 
 
+@functools.cache
+def default_cases() -> list[Case]:
+    shown = {path: f"cases/{path.relative_to(BUNDLED).as_posix()}" for path in bundled_files()}
+    return [case for path, name in shown.items() for case in load(path, name, full=False).cases]
+
+
 def load(
     path: Path, shown: str | None = None, full: bool = True, large: bool | None = False
 ) -> Loaded:
@@ -60,6 +70,8 @@ def load(
     document = read_yaml(path, _TEXT_KEYS, shown)
     if document == {"cases": "known_issues"}:
         return _witnesses(shown, line_of(document, "cases") or 1, full, large)
+    if document == {"cases": "fitted"}:
+        return Loaded(fitted=not large)
     loaded, entry = Loaded(), document
     try:
         if not isinstance(document, dict) or "name" in document:
@@ -83,6 +95,9 @@ def load(
     except Problem as problem:
         line = problem.line or line_of(entry, problem.key) or 1
         raise InputError(f"{shown}:{line}: {problem}") from None
+    if not full:
+        loaded.slow += len({c.origin.name for c in loaded.cases if "slow" in c.origin.tags})
+        loaded.cases = [case for case in loaded.cases if "slow" not in case.origin.tags]
     return loaded
 
 
@@ -179,4 +194,7 @@ def _expand(entry: Located, origin: Origin, matrix: Matrix, folder: Path, loaded
     if not rows:
         cause = first[0] if first else "exclude removes them all"
         raise Problem(f"no combination of the matrix is left: {cause}", "matrix")
-    loaded.cases += [cases[matrix.combination(row)[1]] for row in rows]
+    slow = read_condition(entry.get("slow", []))
+    marked = replace(origin, tags=(*origin.tags, "slow"))
+    expanded = [cases[matrix.combination(row)[1]] for row in rows]
+    loaded.cases += [replace(c, origin=marked) if slow.holds(c) else c for c in expanded]

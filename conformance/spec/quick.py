@@ -1,32 +1,48 @@
-"""Chooses the few cases that between them cover the most ingredients, and pairs of them."""
+"""Chooses the few cases that between them cover the most features, alone and together."""
 
+import functools
 import heapq
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
+from conformance.oracle.definition import Array
 from conformance.spec.case import Case
-from conformance.spec.features import FEATURES, labels_of
+from conformance.spec.features import FEATURES
 
 MOST = 150
-# An ingredient that no chosen case has is worth this many new pairs.
-_SINGLE = 20
+# What it is worth to be the first case with one kind, with two together, and with three.
+_WORTH = {1: 100_000, 2: 10, 3: 1}
 # A case of this many multiplications takes about twice as long as a tiny one.
 _DOUBLE_COST = 20_000_000
 
 
-def quick(cases: Sequence[Case]) -> list[Case]:
+@functools.lru_cache(maxsize=1)
+def quick(cases: tuple[Case, ...]) -> list[Case]:
     """Greedy: each next case is the one that adds the most for its cost. The order is kept."""
     if len(cases) <= MOST:
         return list(cases)
-    covered: set[tuple[str, ...]] = set()
-    words = [sorted(set(_ingredients(case))) for case in cases]
+    kinds, common = _kinds(cases)
+    # Each set of columns has a block of places, one for each combination of their kinds.
+    # The last column is all zeros, and pads the smaller sets.
+    columns, nothing = range(kinds.shape[1] - 1), kinds.shape[1] - 1
+    sets = [*zip(columns), *itertools.combinations(columns, 2), *itertools.combinations(common, 3)]
+    members = np.array([[*one, nothing, nothing][:3] for one in sets])
+    sizes = (kinds.max(axis=0) + 1)[members]
+    steps = np.cumprod(sizes, axis=1) // sizes
+    starts = np.cumsum(sizes.prod(axis=1)) - sizes.prod(axis=1)
+    worth = np.array([_WORTH[len(one)] for one in sets])
+    covered = np.zeros(sizes.prod(axis=1).sum(), bool)
 
-    def offered(n: int) -> set[tuple[str, ...]]:
-        return {*zip(words[n]), *itertools.combinations(words[n], 2)} - covered
+    def places(n: int) -> Array:
+        found: Array = starts + (kinds[n][members] * steps).sum(axis=1)
+        return found
 
     def ranked(n: int) -> tuple[float, int]:
-        gain = sum(_SINGLE if len(new) == 1 else 1 for new in offered(n))
-        return -gain / (1 + cases[n].multiplications * cases[n].repeat / _DOUBLE_COST), n
+        cost = 1 + cases[n].multiplications * cases[n].repeat / _DOUBLE_COST
+        return -worth[~covered[places(n)]].sum() / cost, n
 
     # Gains only shrink, so a case that is still first after a recount is the best.
     heap, chosen = sorted(map(ranked, range(len(cases)))), list[int]()
@@ -34,16 +50,27 @@ def quick(cases: Sequence[Case]) -> list[Case]:
         fresh = ranked(heapq.heappop(heap)[1])
         if fresh <= heap[0]:
             chosen.append(fresh[1])
-            covered |= offered(fresh[1])
+            covered[places(fresh[1])] = True
         else:
             heapq.heappush(heap, fresh)
     return [cases[n] for n in sorted(chosen)]
 
 
-def _ingredients(case: Case) -> list[str]:
-    labels = [label for label, holds in labels_of(case).items() if holds]
-    if case.expect == "rejected" or case.empty or not case.conv.batch:
-        # Nothing is computed, so the rest of it covers nothing.
-        return [repr((case.empty, *labels))]
-    kinds = (feature for feature in FEATURES.values() if feature.tries or feature.kind)
-    return [f"{feature.name} {feature.kind_of(case)}" for feature in kinds] + labels
+def _kinds(cases: Sequence[Case]) -> tuple[Array, list[int]]:
+    """A number for each case's kind of each feature; and the columns of the common features."""
+    plain = [f for f in FEATURES.values() if f.tries or f.kind]
+    detailed = [f for f in FEATURES.values() if f.detail]
+    readers = [f.kind_of for f in plain] + [f.detail for f in detailed if f.detail]
+    numbers: dict[int, dict[object, int]] = defaultdict(dict)
+    rows = []
+    for case in cases:
+        conv = case.conv
+        idle = case.expect == "rejected" or case.empty or not conv.batch
+        # Where nothing is computed, only the sort of request counts, with one thing at a time.
+        sort = case.expect, case.empty, conv.transposed
+        bias = case.bias and case.bias_size != conv.out_channels
+        things = conv.groups > 1, min(*conv.stride, 2), min(*conv.dilation, 2), bias
+        row = [None if idle else read(case) for read in readers]
+        row += [*(idle and (sort, thing) for thing in things), None]
+        rows.append([numbers[n].setdefault(kind, len(numbers[n])) for n, kind in enumerate(row)])
+    return np.array(rows), [n for n, feature in enumerate(plain + detailed) if not feature.rare]

@@ -28,7 +28,7 @@ def case_file_schema() -> dict[str, Any]:
     schema = File.model_json_schema()
     schema["properties"]["cases"]["items"] = heading | {"title": "Case"}
     listed = schema["properties"]["cases"]
-    schema["properties"]["cases"] = {"anyOf": [listed, {"const": "known_issues"}]}
+    schema["properties"]["cases"] = {"anyOf": [listed, {"enum": ["known_issues", "fitted"]}]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

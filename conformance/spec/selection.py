@@ -1,20 +1,117 @@
-"""Which of the cases at hand a backend gets."""
+"""Which cases a backend gets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+from conformance.errors import InputError
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
+from conformance.spec.conditions import Condition, read_condition
+from conformance.spec.fitting import as_fitted, conflict, fit
+from conformance.spec.generator import SMALL, random_cases
+from conformance.spec.likes import LIKES, NO_VIEWS
+from conformance.spec.loader import default_cases
 from conformance.spec.quick import quick as quick_choice
+
+EVERYTHING = read_condition({})
+# The tag of the cases that are made for --quick alone.
+QUICK = "made-for-quick"
+_QUICK_CANDIDATES = 500
+# As many again are of the layers that networks use most.
+_USUAL = read_condition(
+    {"rank": 2, "dilation": 1, "kernel": [1, 3], "stride": [1, 2], "usual_layer": True}
+)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a backend is meant to compute, and what can be put to it."""
+
+    scope: Condition | None = None
+    # Cases outside this would be skipped, so none is made there.
+    interface: Condition = EVERYTHING
+    # The keys whose entries come from a function's signature.
+    lacking: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def generated(self) -> Condition:
+        """Where cases are made."""
+        return (self.scope or EVERYTHING) & self.interface
+
+    def covers(self, case: Case) -> bool:
+        """Whether the case, and each call that comes before it, is inside the scope."""
+        return not self.scope or all(map(self.scope.holds, (case, *case.after)))
+
+    def excluding(self, case: Case) -> str:
+        """The entry that rules out a case, of the alternative that comes nearest to it."""
+        assert self.scope
+        calls = case, *case.after
+        failed = (
+            [entry for entry in entries if not all(map(entry.test, calls))]
+            for entries in self.scope.alternatives
+        )
+        return str(min(filter(None, failed), key=len)[0])
+
+    def require_cases(self) -> None:
+        """Raises InputError if no case can meet the scope."""
+        if self.scope and (entries := conflict(self.scope)):
+            keys = [key for key in self.lacking if f"{{{key}: " in entries]
+            hint = f". The function has no argument for {', '.join(keys)}" * bool(keys)
+            raise InputError(f"the scope is empty, as no case can meet {entries}{hint}")
+
+
+def reach_of(backend: Backend, lacking: Mapping[str, Any]) -> Reach:
+    """`lacking` is what a function is held to by the arguments that it does not have."""
+    scope = backend.whole_scope
+    if scope and lacking:
+        scope &= read_condition(dict(lacking))
+    if backend.built_in:
+        return Reach(scope)
+    limits = {"autocast": {"autocast": "none"}}
+    limits |= LIKES[backend.like].interface if backend.like else {}
+    limits |= NO_VIEWS | {"padding_mode": {"padding_mode": "zeros"}} if backend.library else {}
+    # Where the scope asks for what cannot be put, the skipped cases must show.
+    named = backend.scope.keys if backend.scope else set()
+    kept = {name: value for key in limits.keys() - named for name, value in limits[key].items()}
+    return Reach(scope, read_condition(dict(sorted(kept.items()))), tuple(lacking))
 
 
 @dataclass(frozen=True)
 class Selection:
     cases: list[Case]
-    # How many lay outside the scope.
-    outside: int
+    # By the entry that rules them out, how many lay outside the scope.
+    outside: dict[str, int]
 
 
-def select(backend: Backend, cases: Sequence[Case], quick: bool) -> Selection:
-    inside = list(filter(backend.covers, cases))
-    return Selection(quick_choice(inside) if quick else inside, len(cases) - len(inside))
+def select(reach: Reach, cases: Sequence[Case], quick: bool) -> Selection:
+    inside = list(filter(reach.covers, cases))
+    outside = Counter(map(reach.excluding, itertools.filterfalse(reach.covers, cases)))
+    return Selection(quick_choice(tuple(inside)) if quick else inside, dict(outside.most_common()))
+
+
+@functools.lru_cache(maxsize=8)
+def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
+    """What a default run has besides the bundled cases. Raises InputError if the scope is empty."""
+    if not (reach.scope or quick):
+        return []
+    bundled = list(filter(reach.covers, default_cases()))
+    made = []
+    if reach.scope:
+        made = fit(reach.generated, list(filter(reach.interface.holds, bundled)))
+        if not (made or bundled):
+            reach.require_cases()
+    if not quick:
+        return made
+    # A fault often needs several features at once, and a bundled case has few.
+    pools = (random_cases(reach.generated & part, 0, SMALL) for part in (EVERYTHING, _USUAL))
+    drawn = (case for pool in pools for case in itertools.islice(pool, _QUICK_CANDIDATES))
+    taken = {case.id for case in (*bundled, *made)}
+    further = {c.id: as_fitted(c) for c in drawn if c.id not in taken and not c.may_be_refused}
+    return made + [
+        replace(case, origin=replace(case.origin, tags=(*case.origin.tags, QUICK)))
+        for case in further.values()
+    ]

@@ -22,7 +22,7 @@ from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.known_issues import built_in_findings
 from conformance.spec.loader import as_yaml
-from conformance.spec.selection import select
+from conformance.spec.selection import fitted_cases, reach_of, select
 from conformance.spec.source import Problem
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
@@ -54,7 +54,7 @@ def assert_conforms(
     subject          a function, or an `Adapter`
     like             the framework's function that it stands in for, and whose arguments it takes
     scope            the cases that it is meant to compute, such as {"groups": 1}
-    cases            paths, or mappings of case keys; by default the bundled cases
+    cases            paths, or mappings of case keys; by default bundled and fitted cases
     baseline         a file of the failures that are expected, as `--write-baseline` writes it
     write_baseline   update that file, and do not hold the results against it
     name             what the baseline calls the subject; by default its module and name
@@ -81,14 +81,16 @@ def assert_conforms(
         known_as = min(aliases - {short}, default=known_as or short)
         expected = expected and expected.renamed(aliases, known_as)
         backend = _backend(known_as, like_name, scope, precision, fast_algorithms)
-        given = cases_from(cases)
+        reach = reach_of(backend, adapter._introduction().get("lacking", {}))
+        given = cases_from(cases) + (fitted_cases(reach, quick) if cases is None else [])
     except (InputError, Problem) as error:
         raise ValueError(str(error)) from None
     if not given:
         raise ValueError(f"cases={cases!r} holds no case")
-    selection = select(backend, given, quick)
+    selection = select(reach, given, quick)
     if not selection.cases:
-        raise ValueError(f"scope={scope!r} matches no case of {like_name or short}")
+        entries = " and ".join(f"{{{entry}}}" for entry in selection.outside)
+        raise ValueError(f"the scope of {short} matches no case, as they do not meet {entries}")
 
     summary = Summary(None if write_baseline else expected)
     summary.outside[backend_name(known_as)] = selection.outside

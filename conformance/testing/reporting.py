@@ -14,7 +14,7 @@ def failure_report(name: str, summary: Summary) -> list[str]:
     """No line, if nothing has failed."""
     # The subject's own faults come before those of the framework under it.
     groups = sorted(
-        summary.grouping.groups, key=lambda g: (bool(g.example.resembles), size(g.example))
+        summary.grouping.groups(), key=lambda g: (bool(g.example.resembles), size(g.example))
     )
     if not groups:
         return []

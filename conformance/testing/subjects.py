@@ -1,6 +1,5 @@
 """From the arguments of `assert_conforms` to a backend, an adapter and cases."""
 
-import functools
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ from typing import Any
 from conformance.model.adapter import Adapter
 from conformance.spec.case import Case
 from conformance.spec.likes import LIKES, like_name
-from conformance.spec.loader import BUNDLED, bundled_files, load, load_mapping
+from conformance.spec.loader import default_cases, load, load_mapping
 from conformance.worker.loading import load_object
 
 CaseSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -47,7 +46,7 @@ def adapter_for(subject: Any, like: str, device: str | None) -> Adapter:
 
 def cases_from(given: CaseSource | Iterable[CaseSource] | None) -> list[Case]:
     if given is None:
-        return _default_cases()
+        return default_cases()
     sources = [given] if isinstance(given, str | os.PathLike | Mapping) else list(given)
     cases = []
     for number, source in enumerate(sources, start=1):
@@ -65,9 +64,3 @@ def _files(path: Path) -> list[Path]:
     return sorted(
         f for f in path.rglob("*") if f.name.lower().endswith((".conv.yaml", ".conv.yml"))
     )
-
-
-@functools.cache
-def _default_cases() -> list[Case]:
-    shown = {path: f"cases/{path.relative_to(BUNDLED).as_posix()}" for path in bundled_files()}
-    return [case for path, name in shown.items() for case in load(path, name, full=False).cases]

@@ -44,12 +44,11 @@ class Bench:
         """
         files = [file] if file else bundled_files()
         full, large = (True, None) if file or texts else (False, False)
-        loaded = (case for path in files for case in load(path, full=full, large=large).cases)
-        cases = [case for case in loaded if any(text in case.name for text in texts or [""])]
-        file = file or BUNDLED
-        for text in texts or [""]:
-            if not any(text in case.name for case in cases):
-                raise InputError(f"{file}: no case has {text!r} in its name")
+        cases = [case for path in files for case in load(path, full=full, large=large).cases]
+        if backend and not file:
+            # The texts may name a fitted case, which only the started backend can tell.
+            return cases, self.config.backend(backend)
+        cases, file = named(cases, texts, file), file or BUNDLED
         if backend:
             return cases, self.config.backend(backend)
         places = {
@@ -64,6 +63,13 @@ class Bench:
             cause = f"{name!r} is not a configured backend" if name else "no backend is reported"
             raise InputError(f"{where}: {cause}; give --backend")
         return cases, _as_reported(self.config.backends[name], versions, python, where)
+
+
+def named(cases: list[Case], texts: list[str], file: Path | None) -> list[Case]:
+    for text in texts or [""]:
+        if not any(text in case.name for case in cases):
+            raise InputError(f"{file or BUNDLED}: no case has {text!r} in its name")
+    return [case for case in cases if any(text in case.name for text in texts or [""])]
 
 
 def _as_reported(

@@ -15,7 +15,6 @@ from conformance.running.runner import Runner
 from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.conditions import read_condition
 from conformance.spec.features import labels_of
 from conformance.spec.generator import random_cases
 from conformance.spec.resolve import resolve
@@ -67,7 +66,8 @@ def hunt(
     found: list[_Fault] = []
     undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
-        for case in random_cases(backend.whole_scope or read_condition({}), seed):
+        runner.reach.require_cases()
+        for case in random_cases(runner.reach.generated, seed):
             if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:

@@ -28,8 +28,9 @@ from conformance.spec.case import Case
 from conformance.spec.config import DEFAULT_BACKENDS
 from conformance.spec.known_issues import Finding, built_in_findings
 from conformance.spec.loader import BUNDLED
+from conformance.spec.selection import fitted_cases
 from conformance.spec.validation import unknown
-from conformance.triage.bench import Bench, progress
+from conformance.triage.bench import Bench, named, progress
 from conformance.triage.folders import MARK, require_free
 from conformance.triage.paths import without_absolute_paths
 from conformance.triage.rendering import TEMPLATES
@@ -52,9 +53,11 @@ def reproduce(
 ) -> int:
     require_free(out, file)
     cases, backend = bench.load(file, texts, name)
-    # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
-    cases = sorted(filter(backend.covers, cases), key=lambda case: case.may_be_refused)
     with bench.start(backend) as runner:
+        fitted = [] if file else fitted_cases(runner.reach, quick=bool(texts))
+        cases = named(cases + fitted, texts, file)
+        # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
+        cases = sorted(filter(runner.reach.covers, cases), key=lambda case: case.may_be_refused)
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
         refusal = ""

@@ -36,6 +36,8 @@ class About(BaseModel):
     # The built-in backends whose kernels may lie under a user's adapter.
     underneath: list[str] = []
     validates_shapes: bool = False
+    # For a function: the entries that the arguments which it lacks add to its scope.
+    lacking: dict[str, Any] = {}
 
     @property
     def facts(self) -> dict[str, str]:

@@ -160,9 +160,11 @@ class Spawner:
 
 
 def may_fork(backend: Backend) -> bool:
-    """It is not safe on a GPU, nor for a user's adapter, which may do anything when imported."""
+    """It is not safe on a GPU, nor for a user's adapter, which may do anything when imported.
+    A user's function has an adapter of ours, and is imported after the fork."""
     on_cpu = backend.options.get("device", "cpu") == "cpu"
-    return sys.platform == "linux" and backend.built_in and on_cpu and not backend.command
+    ours = backend.built_in or bool(backend.like)
+    return sys.platform == "linux" and ours and on_cpu and not backend.command
 
 
 def working_folder(backend: Backend) -> Path | None:

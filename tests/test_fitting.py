@@ -1,0 +1,110 @@
+"""A narrow scope gets a full test."""
+
+import functools
+import itertools
+
+import pytest
+from harness import failing, try_case
+from mistakes import X, without
+from narrow_faults import FAULTS, OUT_OF_REACH, SCOPES, with_fault
+from reference import Reference
+
+from conformance.spec.conditions import read_scope
+from conformance.spec.features import FEATURES
+from conformance.spec.generator import chosen_features, random_cases
+from conformance.spec.loader import default_cases
+from conformance.spec.selection import Reach, fitted_cases, select
+from conformance.testing import assert_conforms
+
+IN_CI = ("causal", "stem", "eights")
+NAMES = [pytest.param(n, marks=[] if n in IN_CI else pytest.mark.slow) for n in SCOPES]
+
+
+@functools.cache
+def cases_of(name):
+    reach = Reach(read_scope(SCOPES[name]))
+    cases = select(reach, default_cases() + fitted_cases(reach, False), False).cases
+    return sorted(cases, key=lambda case: case.multiplications)
+
+
+def is_caught(fault, cases):
+    adapter = with_fault(fault)
+    suspects = (c for c in cases if adapter.where(c.conv) and not c.may_be_refused)
+    return any(try_case(adapter, case).verdict == "fail" for case in suspects)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_scope_gets_enough_cases_to_catch_every_fault_that_it_allows(name):
+    cases = cases_of(name)
+    assert len({case.id for case in cases}) >= 150
+    assert {f for f in FAULTS if not is_caught(f, cases)} == OUT_OF_REACH.get(name, set())
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow) for n in SCOPES])
+def test_a_right_kernel_passes(name):
+    fitted = [c for c in cases_of(name) if c.origin.file == "fitted" and not c.conv.autocast]
+    trials = (try_case(Reference(), case) for case in fitted)
+    assert {t.case.name: failing(t) for t in trials if t.verdict != "pass"} == {}
+
+
+def test_each_free_size_takes_both_sides_of_each_power_of_two():
+    convs = [case.conv for case in cases_of("causal")]
+    assert {c.input[0] for c in convs} >= {1, 2, 3, 63, 64, 65, 4095, 4096, 4097}
+    assert {c.in_channels for c in convs} >= {2, 3, 31, 32, 33, 1023, 1024, 1025}
+    assert {c.batch for c in convs} >= set(FEATURES["batch"].edges)
+    assert {case.conv.in_channels for case in cases_of("eights")} >= {8, 56, 64, 72, 1024, 1032}
+
+
+def test_every_pair_that_random_cases_show_is_met():
+    def pairs(cases):
+        rows = ([(f.name, f.kind_of(case)) for f in chosen_features()] for case in cases)
+        return {pair for row in rows for pair in itertools.combinations(row, 2)}
+
+    drawn = itertools.islice(random_cases(read_scope(SCOPES["causal"]), 1), 200)
+    assert pairs(c for c in drawn if not c.may_be_refused) - pairs(cases_of("causal")) == set()
+
+
+def test_fitted_cases_depend_on_the_scope_alone():
+    reach = Reach(read_scope(SCOPES["causal"]))
+    again = {case.id for case in fitted_cases.__wrapped__(reach, False)}
+    assert again == {case.id for case in cases_of("causal") if case.origin.file == "fitted"}
+
+
+def test_a_scope_that_nothing_meets_names_its_conflict():
+    scope = {"rank": 2, "groups": 3, "dtype": "float32", "in_channels": 4}
+    with pytest.raises(ValueError, match=r"no case can meet {groups: 3} with {in_channels: 4}$"):
+        assert_conforms(Reference(), scope=scope)
+
+
+def test_a_keyword_that_a_function_lacks_is_part_of_its_scope(capsys):
+    torch = pytest.importorskip("torch")
+
+    def conv(x, w, padding=0):
+        return torch.nn.functional.conv1d(x, w, padding=padding)
+
+    results = assert_conforms(conv, like="F.conv1d", scope={"kernel": 2})
+    assert sum(result.verdict == "pass" for result in results) >= 150
+    seen = {(r.case["groups"], *r.case["stride"], r.case["bias"]) for r in results}
+    assert seen == {(1, 1, False)}
+    said = capsys.readouterr().err
+    assert "compared output in " in said and " by {rank: 1}" in said
+    with pytest.raises(ValueError, match="The function has no argument for groups"):
+        assert_conforms(conv, like="F.conv1d", scope={"depthwise": True})
+
+
+class TwoFaults(Reference):
+    def y(self, conv, *arrays):
+        if conv.layout == "channels_last" or conv.padding_mode == "reflect":
+            return without(X, (slice(None), -1))(Reference().y, conv, *arrays)
+        return super().y(conv, *arrays)
+
+
+def test_two_faults_with_one_symptom_get_a_group_each():
+    matrix = {"padding_mode": ["zeros", "reflect", "circular"], "in_channels": [2, 3, 4]}
+    matrix |= {"layout": ["native", "channels_first", "channels_last"]}
+    cases = {"input": [5, 6], "kernel": 3, "padding": 1, "wrt": [], "matrix": matrix}
+    with pytest.raises(AssertionError, match="in 2 groups") as caught:
+        assert_conforms(TwoFaults(), cases=cases)
+    headings = [line for line in str(caught.value).splitlines() if line[0].isdigit()]
+    assert sorted("reflect padding" in line for line in headings) == [False, True]
+    assert sorted("(channels last" in line for line in headings) == [False, True]
