@@ -59,6 +59,10 @@ def large(_: Path) -> None:
     script("large.py")
 
 
+def narrow(folder: Path) -> None:
+    script("narrow.py", folder)
+
+
 def page(folder: Path) -> None:
     measure(suite(folder, "--backend", "torch"))
     script("page.py", folder / "report/results.jsonl", folder)
@@ -138,7 +142,7 @@ def memory(folder: Path) -> None:
 
 SECTIONS: dict[str, Callable[[Path], None]] = {
     section.__name__: section
-    for section in (checkers, oracle, large, collection, memory, page, default_run, growth)
+    for section in (checkers, oracle, large, narrow, collection, memory, page, default_run, growth)
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,10 @@
 
 import functools
 import itertools
+import json
+import shlex
+import subprocess
+import sys
 
 import pytest
 from harness import failing, try_case
@@ -108,3 +112,26 @@ def test_two_faults_with_one_symptom_get_a_group_each():
     headings = [line for line in str(caught.value).splitlines() if line[0].isdigit()]
     assert sorted("reflect padding" in line for line in headings) == [False, True]
     assert sorted("(channels last" in line for line in headings) == [False, True]
+
+
+def test_a_worker_gets_fitted_cases_whose_repeat_line_works(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "kernel.py").write_text(
+        "import torch.nn.functional as F\n"
+        "def conv(x, w):\n"
+        "    return F.conv1d(x, w) * (2 if x.shape[-1] == 2049 else 1)\n"
+    )
+    entry = {"function": "kernel.py:conv", "like": "F.conv1d", "scope": {"dtype": "float32"}}
+    (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": {"mine": entry}}))
+
+    def run(*words):
+        done = subprocess.run([sys.executable, "-m", *words], capture_output=True, text=True)
+        lines = (tmp_path / "reports/latest/results.jsonl").read_text().splitlines()
+        assert done.returncode == 1, done.stdout
+        return [r for r in map(json.loads, lines) if "verdict" in r]
+
+    results = run("conformance", "run", "--backend", "mine")
+    (failed,) = (result for result in results if result["verdict"] not in ("pass", "unsupported"))
+    assert len(results) >= 150 and failed["file"] == "fitted"
+    assert [result["id"] for result in run(*shlex.split(failed["repeat"]))] == [failed["id"]]

@@ -25,7 +25,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
-      - run: make check
+      - run: make .venv/ready
+      - run: .venv/bin/pytest cases
       - name: Write the pages
         if: ${{ !cancelled() }}
         run: |

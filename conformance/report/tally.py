@@ -35,7 +35,10 @@ class _Coverage:
         if _has_values(result):
             self.asked |= set(filter(_compares, result.case["checks"]))
             self.refused |= result.checks.keys() - judged
-            self.compared.update(n for n in judged if _compares(n) and not result.checks[n].refused)
+            for name in filter(_compares, judged):
+                if not (check := result.checks[name]).refused:
+                    # A crash is a verdict, though no value came of it.
+                    self.compared[name] += check.verdict in ("pass", "fail")
 
 
 def _compares(check: str) -> bool:
