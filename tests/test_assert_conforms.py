@@ -35,7 +35,10 @@ def failure(*arguments, **keywords):
 @pytest.mark.parametrize(
     "like", [F.conv1d, F.conv2d, F.conv_transpose3d, tf.nn.conv2d, jax.lax.conv_general_dilated]
 )
-def test_a_framework_function_fails_only_on_recorded_faults(like):
+@pytest.mark.parametrize("fitted", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_framework_function_fails_only_on_recorded_faults(like, fitted, monkeypatch):
+    if not fitted:
+        monkeypatch.setattr("conformance.testing.asserting.fitted_cases", lambda *_: [])
     scope = {"elements": {"max": 600 if like is F.conv_transpose3d else 40}}
     try:
         results = assert_conforms(like, like=like, scope=scope)
@@ -54,7 +57,7 @@ def test_what_the_function_that_it_is_like_refuses_is_outside_any_scope():
 def test_a_failure_is_grouped_and_its_line_repeats_it():
     text = failure(wrong_when_strided_and_grouped, like=F.conv2d, cases=[SOME])
     assert "fails 4 of 12 cases, in 1 group" in text
-    assert "groups > 1 and strided: 4 of the 4 that fail, 0 of the 8 that pass" in text
+    assert "strided and groups > 1: 4 of the 4 that fail, 0 of the 8 that pass" in text
     assert "flipped along H" in text
     with pytest.raises(AssertionError, match="fails 1 of 1 case"):
         eval(re.search("repeat: (.*)", text)[1])
@@ -114,16 +117,18 @@ def test_a_failure_shows_only_the_keywords_that_were_passed():
 
 
 def test_another_signature_is_shown_the_call():
-    text = failure(lambda image, size: image, like=F.conv2d, cases={**ORDINARY, "stride": 2})
-    assert "we called subject(x, w, b, padding=(0, 0), stride=(2, 2)" in text
-    assert "it takes (image, size)" in text
+    text = failure(lambda image, size, step, mode: image, like=F.conv2d, cases=ORDINARY)
+    assert "we called subject(x, w, b, padding=(0, 0), stride=(1, 1)" in text
+    assert "it takes (image, size, step, mode)" in text
 
 
 def test_bad_arguments():
     with pytest.raises(ValueError, match=r"choose from torch.nn.functional.conv1d, .*tf.nn.conv2d"):
         assert_conforms(F.conv2d, like=F.relu)
-    with pytest.raises(ValueError, match="matches no case"):
+    with pytest.raises(ValueError, match=r"no case can meet {rank: 2} with {rank: 3}"):
         assert_conforms(F.conv2d, like=F.conv2d, scope={"rank": 3})
+    with pytest.raises(ValueError, match=r"matches no case, as they do not meet {groups: 1}"):
+        assert_conforms(lambda x, w, b: x, like=F.conv2d, cases={**SOME, "matrix": {"groups": [3]}})
     with pytest.raises(ValueError, match="did you mean 'groups'"):
         assert_conforms(F.conv2d, like=F.conv2d, scope={"gruops": 1})
     with pytest.raises(TypeError, match="like="):

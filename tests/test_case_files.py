@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 
 from conformance.errors import InputError
 from conformance.spec import writer
+from conformance.spec.conditions import read_scope
 from conformance.spec.keys import Heading, Keys
 from conformance.spec.loader import load
 from conformance.spec.schema import case_file_schema
+from conformance.spec.selection import Reach, fitted_cases
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
 CLEAN = """\
@@ -95,7 +97,10 @@ def test_ids_are_stable():
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_bundled_cases_load_again_as_results_and_repro_write_them(path, tmp_path, read):
-    cases = load(path, large=None).cases[:150]
+    loaded = load(path, large=None)
+    cases = (
+        fitted_cases(Reach(read_scope({"rank": 1})), False) if loaded.fitted else loaded.cases
+    )[:150]
     stored = [{"name": f"c{n}", **case.keys()} for n, case in enumerate(cases)]
     ids = [case.id for case in cases]
     assert [c.id for c in load(write_cases(tmp_path / "a.conv.yaml", *stored)).cases] == ids

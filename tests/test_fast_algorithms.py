@@ -12,7 +12,11 @@ SMALL = {"elements": {"max": 30_000}}
 
 @pytest.mark.parametrize(
     ("dtype", "precision", "bits"),
-    [("float32", "tf32", 11), ("float16", None, 11), ("bfloat16", "bfloat16", 8)],
+    [
+        pytest.param("float32", "tf32", 11, marks=pytest.mark.slow),
+        pytest.param("float16", None, 11, marks=pytest.mark.slow),
+        ("bfloat16", "bfloat16", 8),
+    ],
 )
 def test_it_passes_the_default_cases(dtype, precision, bits):
     scope = SCOPE | SMALL | {"dtype": dtype}

@@ -22,7 +22,7 @@ def test_a_new_feature_takes_one_row(monkeypatch):
     lucky = [make_case(**ORDINARY | {"input": [7, 300 + n]}, seed=7) for n in range(3)]
     assert list(filter(read_condition({"seed": 7}).holds, usual + lucky)) == lucky
     assert {case.seed for case in hunted({}, 30)} == {0, 7}
-    assert set(quick(usual + lucky)) & set(lucky)
+    assert set(quick((*usual, *lucky))) & set(lucky)
     assert "lucky" in heat_rows()
     assert separation(*(list(map(traits, cases)) for cases in (lucky, usual))).words == ("lucky",)
 

@@ -74,6 +74,11 @@ def test_fitted_cases_depend_on_the_scope_alone():
     assert again == {case.id for case in cases_of("causal") if case.origin.file == "fitted"}
 
 
+def test_a_limit_on_the_size_leaves_a_full_set():
+    reach = Reach(read_scope({"rank": 2, "elements": {"max": 40}}))
+    assert len(select(reach, default_cases() + fitted_cases(reach, False), False).cases) >= 150
+
+
 def test_a_scope_that_nothing_meets_names_its_conflict():
     scope = {"rank": 2, "groups": 3, "dtype": "float32", "in_channels": 4}
     with pytest.raises(ValueError, match=r"no case can meet {groups: 3} with {in_channels: 4}$"):

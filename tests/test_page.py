@@ -84,7 +84,7 @@ def found_by(page, text):
 
 
 def test_the_summary_gives_the_shortest_condition_each_check_and_the_date(page, folder, capsys):
-    condition = "groups > 1 and strided: 8 of the 8 that fail, 0 of the"
+    condition = "strided and groups > 1: 8 of the 8 that fail, 0 of the"
     publish([folder / "now"], folder / "again", folder / "before", None)
     summary = (folder / "summary.md").read_text(encoding="utf-8").replace("\\", "")
     for text in page.inner_text("body"), summary.replace("&gt;", ">"), capsys.readouterr().out:

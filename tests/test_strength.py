@@ -86,6 +86,7 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
     assert [case.name for case in rejected if family(case) not in valid] == []
 
 
+@pytest.mark.slow
 def test_the_quick_cases_catch_most_mistakes():
     quick = select(Reach(), default_cases() + fitted_cases(Reach(), True), True).cases
     quick.sort(key=lambda case: case.multiplications)

@@ -129,7 +129,7 @@ def test_a_condition_can_ask_about_the_device():
         assert list(runner.result(runner.attempt(make_case(**ORDINARY))).covered_by) == list(
             map(str, holding)
         )
-    with pytest.raises(Problem, match="a scope chooses cases before"):
+    with pytest.raises(Problem, match="a scope chooses the same cases"):
         read_scope({"device": "cuda"})
 
 

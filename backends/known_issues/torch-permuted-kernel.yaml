@@ -11,4 +11,9 @@ applies:
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous
+  - backend: [torch, torch-no-onednn]
+    when: {op: conv, out_channels: 1, in_channels: {min: 2}, memory: {kernel: transposed}}
+    checks: [grad_kernel]
+    verdicts: [error]
+    message: grad_weight must be contiguous
 intermittent: true

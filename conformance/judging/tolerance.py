@@ -72,8 +72,14 @@ def _transform_noise(case: Computation, draw: Draw, role: str, declared: Arithme
     """Transformed integers are fractions, so rounding them shows even where the sums are exact."""
     if not declared.fast_algorithms or base(role) == "bias" or draw.kind != "integers":
         return 0.0
-    factors = [draw.arrays[factor] for factor in FACTORS[base(role)]]
-    squares = math.prod(float(np.vdot(a, a)) / max(a.size, 1) for a in factors)
+    squares = 1.0
+    for factor in FACTORS[base(role)]:
+        # A sum reads one sample or channel of each factor, and sparse data is denser in some.
+        kept = base(role) == "kernel"
+        if factor == "kernel":
+            kept = (base(role) == "input") != case.conv.transposed
+        slices = np.moveaxis(draw.arrays[factor], int(kept), 0)
+        squares *= max((float(np.vdot(a, a)) / max(a.size, 1) for a in slices), default=0)
     typical = math.sqrt(most_terms(case, draw, role) * squares)
     return _TRANSFORM_ROUNDINGS * _transform_roundoff(case.conv.arithmetic, declared) * typical
 

@@ -8,7 +8,15 @@ from conformance.spec.case import OPT_IN, Case, Origin
 from conformance.spec.conditions import Condition, Entry
 from conformance.spec.draft import Dice
 from conformance.spec.features import FEATURES, Feature
-from conformance.spec.generator import SMALL, Aim, Trait, chosen_features, edge_goals, solve
+from conformance.spec.generator import (
+    SMALL,
+    Aim,
+    Trait,
+    chosen_features,
+    edge_goals,
+    size_cap,
+    solve,
+)
 
 FITTED = "fitted"
 LEAST = 150
@@ -63,7 +71,8 @@ class _Fitting:
             for edge, step, up in itertools.product(feature.edges, steps, (0, 1))
         )
         edges = {*rounded, *named} if feature.edges else set()
-        return sorted(edge for edge in edges if 0 < edge <= 2 * max(feature.edges))
+        top = min(2 * max(feature.edges, default=0), max(map(size_cap, self._scope.alternatives)))
+        return sorted(edge for edge in edges if 0 < edge <= top)
 
     def cover_pairs(self) -> None:
         self._add(Aim(gain=self._gain, chance_of_rare=1))

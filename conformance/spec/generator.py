@@ -31,6 +31,15 @@ SMALL = 200_000
 _STEPS_FOR_TRAITS, _STEPS_FOR_GOALS, _MOST_STEPS = 100, 500, 3000
 _CHANCE_OF_RARE = 0.08
 _SIZES = ("kernel", "input", "groups", "in_channels_per_group", "out_channels_per_group", "batch")
+# For sizes that a scope may limit, the products that cannot exceed them.
+_FACTORS: dict[str, list[tuple[str, ...]]] = {
+    "elements": [
+        ("kernel", "groups", "in_channels_per_group"),
+        ("input", "groups", "in_channels_per_group"),
+        ("output", "groups", "out_channels_per_group"),
+    ],
+    "multiplications": [("kernel", "positions", *_SIZES[2:])],
+}
 _HUNTED = 5_000_000
 _CHANCE_OF_EMPTY = 0.03
 
@@ -86,10 +95,30 @@ def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
     for own in rng.sample(scope.alternatives, len(scope.alternatives)):
         entries = [*own, *aim.goals]
         search = _Search(scope, Draft(rng, _hints(entries)), aim)
-        found = search.extend(0, [("", test) for test in (*(e.test for e in entries), *rules)], [])
+        tests = [*(entry.test for entry in entries), *rules, *_early_caps(own)]
+        found = search.extend(0, [("", test) for test in tests], [])
         if isinstance(found, Case):
             return found
     return None
+
+
+def size_cap(entries: Sequence[Entry], key: str = "elements") -> float:
+    """The most that these entries allow, if they set a limit."""
+    caps = (e.wanted for e in entries if e.key == key and isinstance(e.wanted, dict))
+    return float(min((cap.get("max", math.inf) for cap in caps), default=math.inf))
+
+
+def _early_caps(entries: Sequence[Entry]) -> Iterator[Test]:
+    """A product is known last of all. Its first factors tell sooner that it is too much."""
+
+    def fits(names: Sequence[str], cap: float, draft: Any) -> bool:
+        sizes = (getattr(draft, name) for name in names)
+        return math.prod(math.prod(s) if isinstance(s, tuple) else s for s in sizes) <= cap
+
+    for key, products in _FACTORS.items():
+        if (cap := size_cap(entries, key)) < math.inf:
+            starts = (names[: n + 1] for names in products for n in range(len(names)))
+            yield from (functools.partial(fits, names, cap) for names in starts)
 
 
 class _Search:
