@@ -180,3 +180,10 @@ def test_one_call_shows_each_fault_of_fft_conv_pytorch():
     groups = re.split(r"\n\d+\. ", failure(fft_conv, like=F.conv2d, fast_algorithms=True))
     faults = "has the dtype float32", "has the shape", "padding='same'.", "view size is not"
     assert len({next(g for g in groups if fault in g) for fault in faults}) == 4
+
+
+def test_a_bias_gradient_alone_is_kept_from_a_crash_of_the_kernel_gradient():
+    keys = {"batch": 5, "in_channels": 2, "input": [129, 129], "kernel": 1, "stride": 3}
+    keys |= {"layout": "channels_last", "bias": True}
+    result = assert_conforms(F.conv2d, like=F.conv2d, cases=[keys, ORDINARY])[0]
+    assert "may crash or hang" in result.checks["grad_bias"].detail

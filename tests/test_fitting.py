@@ -119,6 +119,7 @@ def test_two_faults_with_one_symptom_get_a_group_each():
     assert sorted("(channels last" in line for line in headings) == [False, True]
 
 
+@pytest.mark.slow
 def test_a_worker_gets_fitted_cases_whose_repeat_line_works(tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)

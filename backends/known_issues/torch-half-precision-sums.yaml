@@ -10,7 +10,10 @@ witness:
 seen: [torch==2.13.0]
 applies:
   - backend: &all [torch, torch-no-onednn, torch-grad-ops, "torch-compile*", keras-torch]
-    when: {dtype: [float16, bfloat16], batch: {min: 257}}
+    when:
+      - {dtype: float16, batch: {min: 2}, terms: {kernel: {min: 2049}}}
+      - {dtype: bfloat16, batch: {min: 2}, terms: {kernel: {min: 257}}}
+      - {dtype: [float16, bfloat16], batch: {min: 257}}
     checks: [grad_kernel, second_order, ensemble]
     message: on data of one sign
   - backend: *all

@@ -64,6 +64,8 @@ def _forward(keyset: Any, *arguments: Any) -> Any:
 
 def _backward(keyset: Any, dy: Any, *arguments: Any) -> Any:
     checks = [check for check, wanted in zip(_GRADIENTS, arguments[-1], strict=True) if wanted]
+    # oneDNN has one kernel for dw and db, and runs it for either.
+    checks += ["grad_kernel"] * ("grad_bias" in checks)
     for watcher in _watchers:
         watcher.computing(lambda: _keys("convolution", arguments, {}, []), checks)
     below = keyset.remove(torch.DispatchKey.BackendSelect)
