@@ -87,8 +87,17 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
 
 
 @pytest.mark.slow
-def test_the_quick_cases_catch_most_mistakes():
+def test_the_quick_cases_catch_all_mistakes_but_these():
     quick = select(Reach(), default_cases() + fitted_cases(Reach(), True), True).cases
     quick.sort(key=lambda case: case.multiplications)
     assert len(quick) == 150
-    assert sum(is_caught(name, quick) for name in MUTANTS) >= 60
+    assert {name for name in MUTANTS if not is_caught(name, quick)} == {
+        "circular-as-zeros-in-dw",
+        "division-towards-zero",
+        "large-image-last-row",
+        "last-column-lost-at-a-wider-stride",
+        "ohwi-weights-with-nchw-input",
+        "pointwise-ignores-stride",
+        "transposed-kernel",
+        "width-tail",
+    }
