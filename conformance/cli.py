@@ -172,6 +172,8 @@ def _run(arguments: Arguments) -> int:
             raise InputError(f"{path}: the name of a case file ends in .conv.yaml or .conv.yml")
     # None of the surrounding project's pytest set-up, plugins or tests take part.
     words = ["-c", os.devnull, f"--rootdir={Path.cwd()}", "--noconftest", "--no-header", "-rN"]
+    # Or `-k` would also match the names of the folders above this one.
+    words.append(f"--confcutdir={Path.cwd()}")
     words += ["--disable-plugin-autoload", "-p", "conformance.plugin", "-p", "xdist.plugin"]
     words += ["-p", "no:cacheprovider", "-o", "python_files=", "--import-mode=importlib"]
     for name in OPTIONS:

@@ -119,6 +119,13 @@ def test_strict_gives_results_the_rules_of_a_baseline(tmp_path):
     assert report(tmp_path, "out", baseline="out", strict=True)[0] == 0
 
 
+def test_a_selection_does_not_depend_on_the_folders_above(tmp_path):
+    folder = tmp_path / "run-6" / "project"
+    folder.mkdir(parents=True)
+    run(folder, REFERENCE, "-k=not 6")
+    assert [result["case"]["in_channels"] for result in records(folder / "out")] == [3]
+
+
 def test_lines_of_cases_that_did_not_run_are_ignored_and_kept(tmp_path, accepted):
     before = accepted.read_text()
     flags = "--conv-backend=mine", "--conv-baseline=known.txt", "--conv-write-baseline=known.txt"
