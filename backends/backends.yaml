@@ -6,6 +6,9 @@ backends:
     env: {OMP_WAIT_POLICY: passive}
     modules: [torch]
     packages: [torch]
+    interface:
+      - {padding: {min: 0}, symmetric_padding: true}
+      - {padding: same, stride: 1, op: conv}
   torch-no-onednn:
     extends: torch
     options: {onednn: false}
@@ -48,6 +51,9 @@ backends:
     packages:
       - tensorflow-cpu; platform_machine in "x86_64 AMD64"
       - tensorflow; platform_machine not in "x86_64 AMD64"
+    interface:
+      - &dense {padding_mode: zeros, memory: contiguous, autocast: none, padding: [valid, same]}
+      - {<<: *dense, rank: 2, padding: {min: 0}}
   tensorflow-onednn:
     extends: tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
@@ -65,6 +71,7 @@ backends:
     adapter: conformance.backends.jax_adapter:JaxAdapter
     modules: [jax, jaxlib]
     packages: [jax]
+    interface: {padding_mode: zeros, memory: contiguous, autocast: none}
   jax-cuda:
     extends: jax
     options: {device: cuda}
@@ -81,6 +88,7 @@ backends:
       - keras
       - tensorflow-cpu; platform_machine in "x86_64 AMD64"
       - tensorflow; platform_machine not in "x86_64 AMD64"
+    interface: &keras {padding_mode: zeros, memory: contiguous, padding: [valid, same, causal]}
   keras-tensorflow-onednn:
     extends: keras-tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
@@ -90,6 +98,7 @@ backends:
     env: {KERAS_BACKEND: jax, KERAS_X64_MODE: explicit_x64}
     modules: [keras, jax, jaxlib]
     packages: [keras, jax]
+    interface: *keras
   keras-torch:
     adapter: conformance.backends.keras_adapter:KerasAdapter
     env:
@@ -99,6 +108,7 @@ backends:
       OMP_WAIT_POLICY: passive
     modules: [keras, torch]
     packages: [keras, torch]
+    interface: *keras
 
   tvm:
     adapter: conformance.backends.tvm_adapter:TvmAdapter

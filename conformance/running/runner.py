@@ -128,7 +128,8 @@ class Runner:
             self.earlier_cases.add(
                 case if trial.data.has_neighbours else None, time.monotonic() - start
             )
-            if _autocast_is_optional(case, self.backend):
+            promised = self.backend.promises_autocast
+            if case.conv.autocast and OPT_IN in case.origin.tags and not promised:
                 self._forgive_autocast(trial)
             if self.backend.whole_scope:
                 _hold_to_scope(trial, bool(trial.data.about.underneath))
@@ -166,12 +167,6 @@ class Runner:
         if any(c.verdict == "fail" and c.kind not in _HARMLESS for c in result.checks.values()):
             return True
         return result.verdict != "unsupported" and self.known_issues.may_overrun(case)
-
-
-def _autocast_is_optional(case: Case, backend: Backend) -> bool:
-    """A user's op need not take part in autocast, so our cases ask it only if its scope does."""
-    promised = backend.built_in or bool(backend.scope and "autocast" in backend.scope.keys)
-    return bool(case.conv.autocast) and OPT_IN in case.origin.tags and not promised
 
 
 def _hold_to_scope(trial: Trial, in_framework: bool) -> None:

@@ -54,6 +54,7 @@ class _BackendKeys(Model):
     index: str | None = Field(None, description="the address of a package index")
     prerelease: bool = Field(False, description="true or false")
     scope: Written | None = Field(None, description=CONDITION)
+    interface: Written | None = Field(None, description=CONDITION)
     precision: Precision | Annotated[int, Field(ge=2, le=53)] | None = Field(
         None, description=choices([*PRECISIONS, "a number of significant bits"])
     )
@@ -77,6 +78,8 @@ class Backend:
     index: str | None = None
     prerelease: bool = False
     scope: Condition | None = None
+    # The cases that its API has arguments for. Others would be skipped, so none of them is made.
+    interface: Condition | None = None
     precision: str | int | None = None
     fast_algorithms: Condition | None = None
     modules: tuple[str, ...] = ()
@@ -107,6 +110,11 @@ class Backend:
         return own & self.scope if self.scope else own
 
     @property
+    def promises_autocast(self) -> bool:
+        """A user's op need not take part in autocast, unless its scope names that key."""
+        return self.built_in or bool(self.scope and "autocast" in self.scope.keys)
+
+    @property
     def lineage(self) -> tuple[str, ...]:
         return (self.name, *self.ancestors)
 
@@ -129,8 +137,7 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     given |= {key: many(given[key]) for key in ("requires", "modules", "packages") if key in given}
     requirements(many(keys.requires), "requires")
     requirements(keys.packages, "packages")
-    if keys.scope is not None:
-        given["scope"] = read_scope(keys.scope)
+    given |= {k: read_scope(given[k]) for k in ("scope", "interface") if given.get(k) is not None}
     if "fast_algorithms" in given:
         fast = keys.fast_algorithms
         given["fast_algorithms"] = read_condition({} if fast is True else fast) if fast else None
@@ -141,7 +148,9 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     if kernel := _kernel(keys, like or parent.like, folder):
         given["options"] |= kernel.pop("options", {})
         given |= {"adapter": "", "like": "", "command": (), "folder": folder, "ancestors": ()}
-        given |= kernel
+        # A kernel of one's own may have arguments that the framework lacks.
+        own = {} if keys.function or folder == BUILT_IN else {"interface": None}
+        given = own | given | kernel
     elif keys.extends and folder != BUILT_IN:
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage
@@ -173,7 +182,9 @@ def library_fields(written: str, folder: Path) -> dict[str, Any]:
     path = folder / Path(written).expanduser()
     if not path.is_file():
         raise Problem(f"library={written}: there is no file {path}", "library")
-    return {"adapter": LIBRARY_ADAPTER, "options": {"library": str(path.resolve())}}
+    interface = read_scope({"memory": "contiguous", "padding_mode": "zeros"})
+    options = {"library": str(path.resolve())}
+    return {"adapter": LIBRARY_ADAPTER, "options": options, "interface": interface}
 
 
 def _words(command: str | list[str | int], folder: Path) -> tuple[str, ...]:

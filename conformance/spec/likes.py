@@ -11,18 +11,11 @@ class Like(NamedTuple):
     adapter: str
     # What that function computes.
     scope: dict[str, Any]
-    # What it has arguments for, by the key of a case that is concerned.
-    interface: dict[str, dict[str, Any]]
-
-
-NO_VIEWS = {"memory": {"memory": "contiguous"}}
-_NOT_NEGATIVE = {"padding_before": {"min": 0}, "padding_after": {"min": 0}}
 
 
 def _torch(op: str, rank: int) -> Like:
     adapter = "conformance.backends.torch.function:TorchFunction"
-    scope = {"op": op, "rank": rank, "padding_mode": "zeros"}
-    return Like("torch", adapter, scope, {"padding": _NOT_NEGATIVE | {"symmetric_padding": True}})
+    return Like("torch", adapter, {"op": op, "rank": rank, "padding_mode": "zeros"})
 
 
 LIKES = {
@@ -35,13 +28,11 @@ LIKES = {
         "jax",
         "conformance.backends.jax.function:JaxFunction",
         {"op": "conv", "padding_mode": "zeros"},
-        NO_VIEWS,
     ),
     "tf.nn.conv2d": Like(
         "tensorflow",
         "conformance.backends.tensorflow.function:TensorFlowFunction",
         {"op": "conv", "rank": 2, "padding_mode": "zeros"},
-        NO_VIEWS | {"padding": _NOT_NEGATIVE},
     ),
 }
 _SHORT = {"F.": "torch.nn.functional.", "lax.": "jax.lax.", "tensorflow.": "tf."}

@@ -5,6 +5,7 @@ import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ MOST = 150
 _WORTH = {1: 100_000, 2: 10, 3: 1}
 # A case of this many multiplications takes about twice as long as a tiny one.
 _DOUBLE_COST = 20_000_000
+_CORE = {"output", "grad_input", "grad_kernel"}
+# The features that say what a case asks for.
+_ASKING = ("wrt", "checks")
 
 
 @functools.lru_cache(maxsize=1)
@@ -60,7 +64,8 @@ def _kinds(cases: Sequence[Case]) -> tuple[Array, list[int]]:
     """A number for each case's kind of each feature; and the columns of the common features."""
     plain = [f for f in FEATURES.values() if f.tries or f.kind]
     detailed = [f for f in FEATURES.values() if f.detail]
-    readers = [f.kind_of for f in plain] + [f.detail for f in detailed if f.detail]
+    readers: list[tuple[Any, bool]] = [(f.kind_of, f.name in _ASKING) for f in plain]
+    readers += [(f.detail, f.name in _ASKING) for f in detailed if f.detail]
     numbers: dict[int, dict[object, int]] = defaultdict(dict)
     rows = []
     for case in cases:
@@ -70,7 +75,9 @@ def _kinds(cases: Sequence[Case]) -> tuple[Array, list[int]]:
         sort = case.expect, case.empty, conv.transposed
         bias = case.bias and case.bias_size != conv.out_channels
         things = conv.groups > 1, min(*conv.stride, 2), min(*conv.dilation, 2), bias
-        row = [None if idle else read(case) for read in readers]
+        # A case that leaves a result unchecked covers only the keys by which it does so.
+        partial = not set(case.checks) >= _CORE or case.may_be_refused
+        row = [None if idle or (partial and not asks) else read(case) for read, asks in readers]
         row += [*(idle and (sort, thing) for thing in things), None]
         rows.append([numbers[n].setdefault(kind, len(numbers[n])) for n, kind in enumerate(row)])
     return np.array(rows), [n for n, feature in enumerate(plain + detailed) if not feature.rare]

@@ -13,14 +13,15 @@ from conformance.spec.case import Case
 from conformance.spec.conditions import Condition, read_condition
 from conformance.spec.fitting import as_fitted, conflict, fit
 from conformance.spec.generator import SMALL, random_cases
-from conformance.spec.likes import LIKES, NO_VIEWS
 from conformance.spec.loader import default_cases
+from conformance.spec.quick import MOST
 from conformance.spec.quick import quick as quick_choice
 
 EVERYTHING = read_condition({})
 # The tag of the cases that are made for --quick alone.
 QUICK = "made-for-quick"
 _QUICK_CANDIDATES = 500
+_WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
 # As many again are of the layers that networks use most.
 _USUAL = read_condition(
     {"rank": 2, "dilation": 1, "kernel": [1, 3], "stride": [1, 2], "usual_layer": True}
@@ -57,27 +58,30 @@ class Reach:
         return str(min(filter(None, failed), key=len)[0])
 
     def require_cases(self) -> None:
-        """Raises InputError if no case can meet the scope."""
-        if self.scope and (entries := conflict(self.scope)):
+        """Raises InputError if no case can meet the scope, or none that is worth the name."""
+        if not self.scope:
+            return
+        if entries := conflict(self.scope):
             keys = [key for key in self.lacking if f"{{{key}: " in entries]
             hint = f". The function has no argument for {', '.join(keys)}" * bool(keys)
             raise InputError(f"the scope is empty, as no case can meet {entries}{hint}")
+        # With a kernel of 1, any padding by name is none, and so can be put to any interface.
+        telling = self.scope if conflict(self.scope & _WINDOWED) else self.scope & _WINDOWED
+        if entries := conflict(telling & self.interface):
+            raise InputError(
+                f"its interface has no arguments for the scope, as no case can meet {entries}. "
+                "Choose another like, or write an adapter"
+            )
 
 
 def reach_of(backend: Backend, lacking: Mapping[str, Any]) -> Reach:
     """`lacking` is what a function is held to by the arguments that it does not have."""
-    scope = backend.whole_scope
+    scope, interface = backend.whole_scope, backend.interface or EVERYTHING
     if scope and lacking:
         scope &= read_condition(dict(lacking))
-    if backend.built_in:
-        return Reach(scope)
-    limits = {"autocast": {"autocast": "none"}}
-    limits |= LIKES[backend.like].interface if backend.like else {}
-    limits |= NO_VIEWS | {"padding_mode": {"padding_mode": "zeros"}} if backend.library else {}
-    # Where the scope asks for what cannot be put, the skipped cases must show.
-    named = backend.scope.keys if backend.scope else set()
-    kept = {name: value for key in limits.keys() - named for name, value in limits[key].items()}
-    return Reach(scope, read_condition(dict(sorted(kept.items()))), tuple(lacking))
+    if not backend.promises_autocast:
+        interface &= read_condition({"autocast": "none"})
+    return Reach(scope, interface, tuple(lacking))
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,9 @@ class Selection:
 def select(reach: Reach, cases: Sequence[Case], quick: bool) -> Selection:
     inside = list(filter(reach.covers, cases))
     outside = Counter(map(reach.excluding, itertools.filterfalse(reach.covers, cases)))
-    return Selection(quick_choice(tuple(inside)) if quick else inside, dict(outside.most_common()))
+    if quick and len(inside) > MOST:
+        inside = quick_choice(tuple(filter(reach.interface.holds, inside)) or tuple(inside))
+    return Selection(inside, dict(outside.most_common()))
 
 
 @functools.lru_cache(maxsize=8)
@@ -101,9 +107,8 @@ def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
     bundled = list(filter(reach.covers, default_cases()))
     made = []
     if reach.scope:
+        reach.require_cases()
         made = fit(reach.generated, list(filter(reach.interface.holds, bundled)))
-        if not (made or bundled):
-            reach.require_cases()
     if not quick:
         return made
     # A fault often needs several features at once, and a bundled case has few.

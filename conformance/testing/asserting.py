@@ -20,7 +20,9 @@ from conformance.spec import writer
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
+from conformance.spec.config import load_config
 from conformance.spec.known_issues import built_in_findings
+from conformance.spec.likes import LIKES
 from conformance.spec.loader import as_yaml
 from conformance.spec.selection import fitted_cases, reach_of, select
 from conformance.spec.source import Problem
@@ -140,6 +142,7 @@ def _backend(
     return Backend(
         name,
         like=like,
+        interface=load_config().backend(LIKES[like].backend).interface if like else None,
         scope=None if scope is None else read_scope(as_yaml(scope)),
         precision=precision,
         fast_algorithms=read_condition({}) if fast else None,
