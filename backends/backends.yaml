@@ -6,6 +6,7 @@ backends:
     env: {OMP_WAIT_POLICY: passive}
     modules: [torch]
     packages: [torch]
+    neighbours: &fused [activation, residual, batch_norm, separate_padding]
     interface:
       - {padding: {min: 0}, symmetric_padding: true}
       - {padding: same, stride: 1, op: conv}
@@ -16,10 +17,11 @@ backends:
     fast_algorithms: {op: conv, rank: [1, 2], dtype: float32, batch: {min: 16}, dilation: 1}
   torch-grad-ops:
     extends: torch
-    adapter: conformance.backends.torch_adapter:TorchGradOpsAdapter
+    adapter: conformance.backends.torch.grad_ops:TorchGradOpsAdapter
   torch-compile:
     extends: torch
     adapter: conformance.backends.torch.compiled:TorchCompileAdapter
+    neighbours: *fused
   torch-compile-dynamic:
     extends: torch
     adapter: conformance.backends.torch.compiled:TorchDynamicAdapter
@@ -42,9 +44,11 @@ backends:
   torch-compile-cuda:
     extends: torch-cuda
     adapter: conformance.backends.torch.compiled:TorchCompileAdapter
+    neighbours: *fused
 
   tensorflow:
     adapter: conformance.backends.tensorflow_adapter:TensorFlowAdapter
+    neighbours: *fused
     # The switch's default depends on the processor, so it is always set.
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
     modules: [tensorflow]
@@ -59,16 +63,18 @@ backends:
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   tensorflow-xla:
     extends: tensorflow
-    adapter: conformance.backends.tensorflow_adapter:TensorFlowXlaAdapter
+    adapter: conformance.backends.tensorflow.variants:TensorFlowXlaAdapter
+    neighbours: *fused
   tensorflow-convolution:
     extends: tensorflow
-    adapter: conformance.backends.tensorflow_adapter:TensorFlowConvolutionAdapter
+    adapter: conformance.backends.tensorflow.variants:TensorFlowConvolutionAdapter
   tensorflow-raw-ops:
     extends: tensorflow
-    adapter: conformance.backends.tensorflow_adapter:TensorFlowRawOpsAdapter
+    adapter: conformance.backends.tensorflow.variants:TensorFlowRawOpsAdapter
 
   jax:
     adapter: conformance.backends.jax_adapter:JaxAdapter
+    neighbours: *fused
     modules: [jax, jaxlib]
     packages: [jax]
     interface: {padding_mode: zeros, memory: contiguous, autocast: none}
@@ -82,6 +88,7 @@ backends:
 
   keras-tensorflow:
     adapter: conformance.backends.keras_adapter:KerasAdapter
+    neighbours: *fused
     env: {KERAS_BACKEND: tensorflow, TF_ENABLE_ONEDNN_OPTS: "0"}
     modules: [keras, tensorflow]
     packages:
@@ -94,6 +101,7 @@ backends:
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   keras-jax:
     adapter: conformance.backends.keras_adapter:KerasAdapter
+    neighbours: *fused
     # Without explicit_x64, Keras computes float64 in float32 on JAX and PyTorch, as it documents.
     env: {KERAS_BACKEND: jax, KERAS_X64_MODE: explicit_x64}
     modules: [keras, jax, jaxlib]
@@ -101,6 +109,7 @@ backends:
     interface: *keras
   keras-torch:
     adapter: conformance.backends.keras_adapter:KerasAdapter
+    neighbours: *fused
     env:
       KERAS_BACKEND: torch
       KERAS_TORCH_DEVICE: cpu
@@ -130,11 +139,42 @@ backends:
     packages: [tinygrad]
   onnxruntime:
     adapter: conformance.backends.onnxruntime_adapter:OnnxRuntimeAdapter
+    neighbours: *fused
     modules: [onnx, onnxruntime]
     packages: [onnx, onnxruntime]
+  onnxscript:
+    adapter: conformance.backends.onnx.variants:OnnxScriptAdapter
+    neighbours: *fused
+    modules: [onnx, onnxruntime, onnxscript]
+    packages: [onnx, onnxruntime, onnxscript]
+  onnxruntime-causal:
+    extends: onnxruntime
+    adapter: conformance.backends.onnx.variants:CausalOnnxAdapter
+    neighbours: [activation, state, final_state, sequences]
+    scope:
+      - &onnx-causal
+        <<: &causal {op: conv, rank: 1, padding: causal, padding_mode: zeros, stride: 1, expect: none,
+                     in_channels_per_group: 1, out_channels_per_group: 1, batch: {min: 1},
+                     kernel_layout: native, autocast: none, activation: [none, silu]}
+        memory: contiguous
+        sequences: false
+        dtype: float32
+      - {<<: *onnx-causal, sequences: true, batch: 1, dtype: [float32, float16]}
+
+  fla:
+    adapter: conformance.backends.fla_adapter:FlaAdapter
+    env: {OMP_WAIT_POLICY: passive}
+    modules: [fla, torch, triton]
+    packages: [fla-core, torch, triton]
+    neighbours: [activation, residual, state, final_state, sequences]
+    scope:
+      - &fla {<<: *causal, kernel: {min: 2, max: 4}, dilation: 1, dtype: {not: float64},
+              residual: [none, after], sequences: false}
+      - {<<: *fla, sequences: true, batch: 1}
 
   onednn:
     adapter: conformance.backends.onednn_adapter:OneDnnAdapter
+    neighbours: [activation, residual]
     env: {OMP_WAIT_POLICY: passive}
   tfjs:
     command: [node, tfjs_adapter.mjs]

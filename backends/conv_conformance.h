@@ -90,13 +90,41 @@ typedef struct {
   int64_t input[3], kernel[3], output[3], stride[3], dilation[3], pad_before[3], pad_after[3];
 } conv_problem;
 
-/* b is NULL where there is no bias. */
+/* A library exports conv_forward, conv_backward or both. b is NULL where there is no bias. */
 CONV_EXPORT int conv_forward(const conv_problem *problem, const void *x, const void *w,
                              const void *b, void *y);
 
-/* Optional: without it only the output is checked. dx, dw and db are NULL where not wanted. */
+/* dx, dw and db are NULL where not wanted. */
 CONV_EXPORT int conv_backward(const conv_problem *problem, const void *x, const void *w,
                               const void *dy, void *dx, void *dw, void *db);
+
+enum {
+  CONV_RELU = 1,
+  CONV_RELU6 = 2,
+  CONV_LEAKY_RELU = 3, /* parameters[0] is the slope below 0 */
+  CONV_CLAMP = 4,      /* between parameters[0] and parameters[1] */
+  CONV_HARDSWISH = 5,
+  CONV_SILU = 6,
+  CONV_GELU = 7,
+  CONV_GELU_TANH = 8,
+  CONV_TANH = 9,
+  CONV_SIGMOID = 10
+};
+
+typedef struct {
+  int32_t kind; /* return CONV_UNSUPPORTED for one that you do not know */
+  double parameters[2];
+} conv_activation;
+
+/* Optional: the same with an activation after the bias. A library that exports these gets the
+ * cases that have one. The backward pass also gets b, from which it can compute y again. */
+CONV_EXPORT int conv_forward_activated(const conv_problem *problem,
+                                       const conv_activation *activation, const void *x,
+                                       const void *w, const void *b, void *y);
+CONV_EXPORT int conv_backward_activated(const conv_problem *problem,
+                                        const conv_activation *activation, const void *x,
+                                        const void *w, const void *b, const void *dy, void *dx,
+                                        void *dw, void *db);
 
 #ifdef __cplusplus
 }

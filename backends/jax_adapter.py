@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +30,10 @@ from .base.calls import (
     require_zero_padding,
 )
 from .base.devices import cudnn_version, nvidia_driver
-from .base.framework import Function, require_dtype
+from .base.framework import Function
+from .base.fusers import Fuser
+from .base.refusals import require_dtype
+from .jax.fusers import JaxFuser
 
 # Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
 _SHAPES_KEPT = 25
@@ -44,7 +47,8 @@ class JaxAdapter(BatchingAdapter):
     adds_bias = True
     validates_shapes = True
     option_names = ("device", "compilation_cache")
-    namespace = {"lax": jax.lax, "jnp": jnp}
+    fuser: ClassVar[type[Fuser]] = JaxFuser
+    namespace = {"jax": jax, "lax": jax.lax, "jnp": jnp}
     no_rule = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
         r"ValueError: ((Pure|IO) callbacks do not support JVP)",

@@ -15,6 +15,7 @@ from conformance.model.layouts import Layouts
 from .base import recipes
 from .base.calls import Call, padding_name, require_zero_padding
 from .base.framework import per_case
+from .keras.fusers import KerasFuser, layer_activation
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
@@ -37,6 +38,8 @@ class KerasAdapter(Base):
     adds_bias = False
     autocast = True
     validates_shapes = False
+    fuser = KerasFuser
+    namespace = {**Base.namespace, "keras": keras}
     _layer: Any = None
 
     def preamble(self, conv: Conv) -> list[str]:
@@ -46,8 +49,14 @@ class KerasAdapter(Base):
         return {"keras": keras.__version__, **super().versions()}
 
     def layouts(self, conv: Conv) -> Layouts:
-        kernel = "*OI" if conv.transposed else "*IM" if _depthwise_layer(conv) else "*IO"
+        kernel = "*OI" if conv.transposed else "*IM" if self.is_depthwise_layer(conv) else "*IO"
         return Layouts.of(conv, "channels_last", kernel)
+
+    def is_depthwise_layer(self, conv: Conv) -> bool:
+        """Of the layers, only Conv1D pads causally, and it has groups."""
+        whole = conv.out_channels % conv.in_channels == 0
+        named = padding_name(conv, "valid", "same")
+        return bool(conv.depthwise and whole and conv.rank < 3 and not conv.transposed and named)
 
     def channels_last(self, conv: Conv, role: str) -> bool:
         return False
@@ -65,7 +74,7 @@ class KerasAdapter(Base):
             else "channels_first",
             "dtype": f"mixed_{conv.autocast}" if conv.autocast else conv.dtype,
         }
-        if _depthwise_layer(conv):
+        if self.is_depthwise_layer(conv):
             multiplier = conv.out_channels // conv.in_channels
             return Call(
                 f"keras.layers.DepthwiseConv{conv.rank}D", depth_multiplier=multiplier, **common
@@ -108,24 +117,27 @@ class KerasAdapter(Base):
 
     @per_case
     def built(self, conv: Conv, b: Array | None) -> Any:
-        call = self.call(conv)
+        call = self.construction(conv, b is not None)
         # Random weights would only cost a compilation: the case's own replace them.
-        weights = "depthwise" if _depthwise_layer(conv) else "kernel"
+        weights = "depthwise" if self.is_depthwise_layer(conv) else "kernel"
         call.kwargs.update({f"{weights}_initializer": _zeros, "bias_initializer": _zeros})
-        call.kwargs["use_bias"] = b is not None
         layer = call.run(keras=keras)
         layer.build(self.input_shape(conv))
         return layer
 
+    def construction(self, conv: Conv, bias: bool) -> Call:
+        call, activation = self.call(conv.bare), layer_activation(conv)
+        call.kwargs.update({"use_bias": bias}, **({"activation": activation} if activation else {}))
+        return call
+
     def input_shape(self, conv: Conv) -> tuple[int, ...]:
-        return self.layouts(conv).shape("input", conv.shape("input"))
+        return self.layouts(conv).shape("input", conv.bare.shape("input"))
 
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self._layer.compute_output_shape(tuple(x.shape))
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        call = self.call(conv)
-        call.kwargs["use_bias"] = bias
+        call = self.construction(conv, bias)
         weights = "[w, b]" if bias else "[w]"
         return {
             "layer": f"layer = {call}\nlayer.build({self.input_shape(conv)})",
@@ -173,10 +185,3 @@ def _transposed_padding(conv: Conv) -> tuple[str, tuple[int, ...] | None]:
         if not (0 <= more < s and more + k % 2 and before == max(k - k % 2 - more, 0) // 2):
             raise Unsupported("Keras's transposed layers crop by name only: valid and same")
     return "same", extra
-
-
-def _depthwise_layer(conv: Conv) -> bool:
-    """Of the layers, only Conv1D pads causally, and it has groups."""
-    whole = conv.out_channels % conv.in_channels == 0
-    named = padding_name(conv, "valid", "same")
-    return bool(conv.depthwise and whole and conv.rank < 3 and not conv.transposed and named)

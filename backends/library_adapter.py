@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 from conformance import Conv, Unsupported
 from conformance.model.adapter import Array, Gradients, Inexpressible, NotChecked
 from conformance.model.layouts import Layouts, spatial_letters
-from conformance.model.problem import problem_fields
+from conformance.model.problem import activation_fields, problem_fields
 from conformance.model.roles import GRADIENTS, is_wanted
 from conformance.worker.service import arena_of
 
@@ -28,6 +28,10 @@ class _Problem(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("batch", "in_channels", "out_channels", "groups")),
         *((name, ctypes.c_int64 * 3) for name in _PER_AXIS),
     ]
+
+
+class _Activation(ctypes.Structure):
+    _fields_ = [("kind", ctypes.c_int32), ("parameters", ctypes.c_double * 2)]
 
 
 class Rejected(Exception):
@@ -50,8 +54,36 @@ class LibraryAdapter(BufferAdapter):
             raise Unsupported("the option alignment is a power of two up to 4096, in bytes")
         self._path = Path(self.options["library"])
         self._library = _load(self._path)
-        if not hasattr(self._library, "conv_backward"):
-            self.backward = None  # type: ignore[assignment,method-assign]
+        for name in "forward", "backward":
+            if not (self._has(f"conv_{name}") or self._has(f"conv_{name}_activated")):
+                setattr(self, name, None)
+        if not (self.forward or self.backward):  # type: ignore[truthy-function]
+            raise Unsupported(
+                f"{self._path.name} does not export conv_forward or conv_backward. Include "
+                "conv_conformance.h, which `conv-conformance header` prints; in Rust, write "
+                '#[no_mangle] pub extern "C" fn'
+            )
+
+    def _has(self, function: str) -> bool:
+        return hasattr(self._library, function)
+
+    def _introduction(self) -> dict[str, Any]:
+        fused = self._has("conv_forward_activated") or self._has("conv_backward_activated")
+        return {"neighbours": ["activation"] * fused}
+
+    def function(self, conv: Conv, operation: str) -> str:
+        """With the plain one, a case has an activation only if the library always applies it."""
+        name = f"conv_{operation}"
+        if conv.activation and self._has(f"{name}_activated"):
+            return f"{name}_activated"
+        if not self._has(name):
+            raise Inexpressible(f"the library does not export {name}")
+        if conv.activation and operation == "backward":
+            raise Inexpressible("the library does not export conv_backward_activated")
+        return name
+
+    def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
+        return {"function": self.function(conv, operation)}
 
     def versions(self) -> dict[str, str]:
         return {self._path.name: hashlib.sha256(self._path.read_bytes()).hexdigest()[:12]}
@@ -81,25 +113,30 @@ class LibraryAdapter(BufferAdapter):
             given = [self.operand(conv, "input", x), self.operand(conv, "kernel", w)]
             bias = None if b is None else self.operand(conv, "bias", b)
             y = self.result(conv, "output", conv.shape("output"))
-            self._call("conv_forward", conv, [*given, bias, y])
+            self._call(self.function(conv, "forward"), conv, [*given, bias, y])
         return self.returned(y)
 
     def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
         with self.calling(conv):
-            given = {"input": x, "kernel": w, "cotangent": dy}
-            operands = [self.operand(conv, role, array) for role, array in given.items()]
+            name = self.function(conv, "backward")
+            given = {"input": x, "kernel": w, "bias": b, "cotangent": dy}
+            if not conv.activation:
+                del given["bias"]
+            operands = [a if a is None else self.operand(conv, r, a) for r, a in given.items()]
             results = [
                 self.result(conv, role, shape) if is_wanted(role, conv) else None
                 for role, shape in zip(GRADIENTS, [x.shape, w.shape, (conv.out_channels,)])
             ]
-            self._call("conv_backward", conv, [*operands, *results])
+            self._call(name, conv, [*operands, *results])
         dx, dw, db = (None if result is None else self.returned(result) for result in results)
         return dx, dw, db
 
     def _call(self, name: str, conv: Conv, buffers: Sequence[Array | None]) -> None:
         pointers = [ctypes.c_void_p(None if b is None else b.ctypes.data) for b in buffers]
-        problem = _Problem(**problem_fields(conv))
-        code = getattr(self._library, name)(ctypes.byref(problem), *pointers)
+        structs: list[ctypes.Structure] = [_Problem(**problem_fields(conv))]
+        if name.endswith("_activated"):
+            structs.append(_Activation(**activation_fields(conv)))
+        code = getattr(self._library, name)(*map(ctypes.byref, structs), *pointers)
         if code == _UNSUPPORTED:
             raise Unsupported(f"{name} returned CONV_UNSUPPORTED")
         if code == _REJECTED:
@@ -110,13 +147,7 @@ class LibraryAdapter(BufferAdapter):
 
 def _load(path: Path) -> ctypes.CDLL:
     try:
-        library = ctypes.CDLL(str(path))
+        return ctypes.CDLL(str(path))
     except OSError as error:
         advice = "; with Clang, also pass -shared-libasan" if "__asan" in str(error) else ""
         raise Unsupported(f"it does not load as a shared library: {error}{advice}") from None
-    if not hasattr(library, "conv_forward"):
-        raise Unsupported(
-            f"{path.name} does not export conv_forward. Include conv_conformance.h, which "
-            '`conv-conformance header` prints; in Rust, write #[no_mangle] pub extern "C" fn'
-        )
-    return library

@@ -24,7 +24,8 @@ from .base.calls import (
     require_zero_padding,
     symmetric_padding,
 )
-from .base.framework import Function, require_dtype
+from .base.framework import Function
+from .base.refusals import require_dtype
 
 
 class MlxAdapter(AutodiffAdapter):

@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from conformance import Conv, Unsupported
 from conformance.model.adapter import Array, Gradients
-from conformance.model.dtypes import DTYPES
+from conformance.model.dtypes import DTYPES, encoded
 from conformance.model.layouts import Layouts
 from conformance.model.problem import problem_fields
 from conformance.model.roles import GRADIENTS, base, is_wanted
@@ -65,6 +65,7 @@ class OneDnnAdapter(BufferAdapter):
         call = Call(f"dnnl_{_kind(conv)}", **_geometry(conv))
         chosen = [role for role in ("input", "kernel") if _is_left_open(conv, role)]
         remark = f", {' and '.join(chosen)} reordered to format_tag::any" if chosen else ""
+        remark += "".join(f", with its {name} as a post-op" for name in conv.neighbours)
         return Description(self.layouts(conv), [call], remark)
 
     def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
@@ -81,14 +82,17 @@ class OneDnnAdapter(BufferAdapter):
             for n in range(max(map(len, names.values()), default=1))
         ]
 
-    def forward(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Array:
+    def forward(
+        self, conv: Conv, x: Array, w: Array, b: Array | None, residual: Array | None = None
+    ) -> Array:
         require_stated_shapes(conv, w, b)
         if min(conv.output_padding) < 0:
             raise Unsupported("oneDNN has no output padding of its own")
         if conv.groups < 1 or w.shape[0] % conv.groups:
             raise Unsupported("oneDNN takes the groups from the first axis of its weights")
         try:
-            return self._run(conv, ["forward"], {"input": x, "kernel": w, "bias": b})["output"]
+            given = {"input": x, "kernel": w, "bias": b, "residual": residual}
+            return self._run(conv, ["forward"], given)["output"]
         except dnnl.DnnlError:
             strides, _, starts, ends = _geometry(conv).values()
             if min(starts) < 0 or any(
@@ -99,7 +103,11 @@ class OneDnnAdapter(BufferAdapter):
                 ) from None
             raise
 
-    def backward(self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array) -> Gradients:
+    def backward(
+        self, conv: Conv, x: Array, w: Array, b: Array | None, dy: Array, **_: Array
+    ) -> Gradients:
+        if conv.neighbours:
+            raise Unsupported("oneDNN's post-ops are for the forward pass only")
         given = {"input": x, "kernel": w, "bias": b, "cotangent": dy}
         found = self._run(conv, _backward_primitives(conv), given)
         dx, dw, db = (found[role] if is_wanted(role, conv) else None for role in GRADIENTS)
@@ -118,6 +126,8 @@ class OneDnnAdapter(BufferAdapter):
                 for role in roles:
                     if role in _RESULTS:
                         buffers[role] = self.result(conv, role, conv.shape(base(role)))
+                        if conv.residual:
+                            buffers[role][...] = encoded(given["residual"], conv.dtype)
                     elif role not in buffers:
                         buffers[role] = self.operand(conv, role, given[role])
                 self._execute(conv, plan, {role: buffers[role] for role in roles})
@@ -136,7 +146,7 @@ class OneDnnAdapter(BufferAdapter):
             arguments.insert(0, dnnl.FORWARD_TRAINING)
         else:
             arguments.append(self._plan(conv, "forward", bias))
-        return self._dnnl.plan(f"{_kind(conv)}_{primitive}", *arguments)
+        return self._dnnl.plan(f"{_kind(conv)}_{primitive}", conv, *arguments)
 
     def _descriptor(self, conv: Conv, role: str, left_open: bool = False) -> dnnl.Handle:
         layouts, shape = self.layouts(conv), list(conv.shape(base(role)))
@@ -169,7 +179,7 @@ class OneDnnAdapter(BufferAdapter):
                 used = own(_ARGUMENTS[role], f"reordered {role}")
                 if role in _RESULTS:
                     afterwards.append((used, plain))
-                else:
+                if role not in _RESULTS or conv.residual:
                     library.reorder(plain, used)
             memories[_ARGUMENTS[role]] = used[1]
         library.execute(plan, memories)
@@ -183,7 +193,11 @@ def _kind(conv: Conv) -> str:
 
 def _backward_primitives(conv: Conv) -> list[str]:
     wanted = {"backward_data": {"input"}, "backward_weights": {"kernel", "bias"}}
-    return [primitive for primitive, roles in wanted.items() if roles & set(conv.wrt)]
+    return [
+        primitive
+        for primitive, roles in wanted.items()
+        if roles & set(conv.wrt) and not conv.neighbours
+    ]
 
 
 def _geometry(conv: Conv) -> dict[str, tuple[int, ...]]:

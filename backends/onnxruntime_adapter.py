@@ -1,8 +1,9 @@
-"""ONNX Runtime: a one-node model. It has no gradients, so this adapter is forward only."""
+"""ONNX Runtime: with all its optimisations. It has no gradients, so this is forward only."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+import tempfile
+from typing import Any, ClassVar, Sequence
 
 import numpy as np
 import onnx
@@ -17,6 +18,8 @@ from conformance.model.layouts import Layouts
 from .base import recipes
 from .base.calls import Call, Name, require_zero_padding
 from .base.framework import FrameworkAdapter
+from .base.fusers import Fuser
+from .onnx.fusers import OnnxFuser
 
 _AUTO_PAD = {"valid": "VALID", "same": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 
@@ -27,6 +30,10 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
     title = "ONNX"
     option_names = ("provider",)
     opset = 22
+    # Those of its operators that are not ONNX's own.
+    domains: list[str] = []
+    namespace = {"onnx": onnx}
+    fuser: ClassVar[type[Fuser]] = OnnxFuser
     refusals = (
         r"NOT_IMPLEMENTED : (Could not find an implementation for \w+)",
         r"(This session contains graph nodes that are assigned to the default CPU EP)",
@@ -45,7 +52,7 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             )
         one = np.ones((1, 1, 1), np.float32)
         node = onnx.helper.make_node("Conv", ["x", "w"], ["y"])
-        first = self.session(self.graph(node, one, one, None)).get_providers()[0]
+        first = self.session(self.graph([node], {"x": one}, {"w": one}, ["y"])).get_providers()[0]
         if first != self.provider:
             raise Unsupported(f"{self.provider} was asked for, but ONNX Runtime took {first}")
         return str(first[: -len("ExecutionProvider")].lower())
@@ -85,27 +92,38 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         return self.call(conv).run(onnx=onnx, names=names)
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        return {"node": recipes.function("node(names)", f"return {self.call(conv)}")}
+        return {"node": recipes.function("node(names)", f"return {self.call(conv.bare)}")}
 
     def model(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Any:
-        return self.graph(self.node(conv, ["x", "w"] if b is None else ["x", "w", "b"]), x, w, b)
+        weights = {"w": w} if b is None else {"w": w, "b": b}
+        return self.graph([self.node(conv, ["x", *weights])], {"x": x}, weights, ["y"])
 
-    def graph(self, node: Any, x: Array, w: Array, b: Array | None) -> Any:
+    def graph(
+        self, nodes: list[Any], given: dict[str, Any], weights: dict[str, Any], results: list[str]
+    ) -> Any:
         """The weights are initializers, as in an exported model, so that they are prepacked."""
-        weights = [
-            onnx.numpy_helper.from_array(a, name)
-            for name, a in (("w", w), ("b", b))
-            if a is not None
-        ]
-        element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
-        given, result = (
-            onnx.helper.make_tensor_value_info(n, element, s)
-            for n, s in (("x", x.shape), ("y", None))
+        helper = onnx.helper
+        types = {name: helper.np_dtype_to_tensor_dtype(a.dtype) for name, a in given.items()}
+        graph = helper.make_graph(
+            nodes,
+            "conv",
+            [helper.make_tensor_value_info(n, types[n], a.shape) for n, a in given.items()],
+            [helper.make_tensor_value_info(name, types["x"], None) for name in results],
+            [onnx.numpy_helper.from_array(array, name) for name, array in weights.items()],
         )
-        graph = onnx.helper.make_graph([node], "conv", [given], [result], weights)
-        return onnx.helper.make_model_gen_version(
-            graph, opset_imports=[onnx.helper.make_opsetid("", self.opset)]
+        model = helper.make_model_gen_version(
+            graph, opset_imports=[helper.make_opsetid("", self.opset)]
         )
+        model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in self.domains)
+        return model
+
+    def optimised_ops(self, model: Any) -> list[str]:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        with tempfile.TemporaryDirectory() as folder:
+            options.optimized_model_filepath = f"{folder}/model.onnx"
+            onnxruntime.InferenceSession(model.SerializeToString(), options, [self.provider])
+            return [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]
 
     def session(self, model: Any) -> Any:
         options = onnxruntime.SessionOptions()
@@ -114,10 +132,13 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         return onnxruntime.InferenceSession(model.SerializeToString(), options, [self.provider])
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        loaded = self.session(self.model(conv, x, w, b))
+        return self.run(conv, self.model(conv, x, w, b), {"x": x})[0]
+
+    def run(self, conv: Conv, model: Any, given: dict[str, Any]) -> Any:
+        loaded = self.session(model)
         if is_carried(conv.dtype):
             raise Unsupported(f"InferenceSession.run takes no {conv.dtype} arrays")
-        return loaded.run(None, {"x": x})[0]
+        return loaded.run(None, given)
 
     def convert(self, conv: Conv, array: Array) -> Any:
         # Importing onnx has given NumPy the name bfloat16.

@@ -1,15 +1,15 @@
-"""TensorFlow: tf.nn under a gradient tape, the same under XLA, and the raw ops."""
+"""TensorFlow: tf.nn under a gradient tape."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Sequence
+from typing import Any, ClassVar, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from conformance import Conv, Unsupported
-from conformance.model.adapter import Array, NotChecked
+from conformance.model.adapter import Array
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
@@ -17,10 +17,8 @@ from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
 
-from .base import recipes
 from .base.autodiff import BatchingAdapter, is_mapped
 from .base.calls import (
-    DY,
     B,
     Call,
     Name,
@@ -29,7 +27,10 @@ from .base.calls import (
     padding_name,
     require_zero_padding,
 )
-from .base.framework import Function, per_case, require_dtype
+from .base.framework import Function, per_case
+from .base.fusers import Fuser
+from .base.refusals import note_unconnected, require_dtype
+from .tensorflow.fusers import TensorFlowFuser
 
 
 def _uses_onednn() -> bool:
@@ -48,6 +49,7 @@ class TensorFlowAdapter(BatchingAdapter):
     underneath = ("tensorflow-onednn" if _uses_onednn() else "tensorflow",)
     adds_bias = True
     namespace = {"tf": tf}
+    fuser: ClassVar[type[Fuser]] = TensorFlowFuser
     refusals: tuple[str, ...] = (
         r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
         # Old releases have no bfloat16 kernel for the CPU.
@@ -198,7 +200,9 @@ class TensorFlowAdapter(BatchingAdapter):
         with tf.GradientTape() as tape:
             tape.watch(primals)
             outputs = function(*primals)
-        return tape.gradient(list(outputs), primals, list(cotangents), unconnected_gradients="zero")
+        found = tape.gradient(list(outputs), primals, list(cotangents))
+        note_unconnected(self, found)
+        return [tf.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
@@ -267,110 +271,3 @@ def _padding(conv: Conv) -> Any:
 def _depthwise_op(conv: Conv) -> bool:
     whole = conv.out_channels % conv.in_channels == 0
     return conv.depthwise and whole and conv.rank == 2 and not conv.transposed
-
-
-class TensorFlowConvolutionAdapter(TensorFlowAdapter):
-    """tf.nn.convolution, which turns a dilation into a batch, and tf.nn.conv_transpose."""
-
-    refusals = (
-        *TensorFlowAdapter.refusals,
-        r"ValueError: (`?strides > 1`? not supported in conjunction with `?dilation_rate > 1`?)",
-    )
-
-    def layouts(self, conv: Conv) -> Layouts:
-        return Layouts.of(conv, "channels_last", "*OI" if conv.transposed else "*IO")
-
-    def call(self, conv: Conv) -> Call:
-        common = self.arguments(conv)
-        common.update(strides=list(conv.stride), dilations=list(conv.dilation))
-        if not isinstance(common["padding"], str):
-            name = padding_name(conv, "valid", "same")
-            if not name and not conv.transposed:
-                raise Unsupported("tf.nn.convolution pads by name only")
-            common["padding"] = name.upper() if name else common["padding"]
-        if not conv.transposed:
-            return Call("tf.nn.convolution", X, W, **common)
-        shape = self.layouts(conv).shape("output", conv.shape("output"))
-        return Call("tf.nn.conv_transpose", X, W, list(shape), **common)
-
-
-class TensorFlowXlaAdapter(TensorFlowAdapter):
-    """With `jit_compile=True`, a function that XLA cannot compile raises; it never falls back."""
-
-    # Every step is a tf.function already.
-    function = BatchingAdapter.function
-
-    def compiled(self, conv: Conv, function: Function) -> Any:
-        def traced(*tensors: Any) -> Sequence[Any]:
-            if tf.executing_eagerly():
-                raise NotChecked("tf.function ran eagerly, so nothing compiled was checked")
-            return function(*tensors)
-
-        return tf.function(traced, jit_compile=True, autograph=False)
-
-    def remark(self, conv: Conv) -> str:
-        return ", under XLA"
-
-
-class TensorFlowRawOpsAdapter(TensorFlowAdapter):
-    """The raw ops called directly. Second order uses their registered gradients."""
-
-    def raw_calls(self, conv: Conv) -> dict[str, Call]:
-        if conv.rank == 1:
-            raise Unsupported("TensorFlow has no raw 1-D convolution")
-        common, layouts = self.arguments(conv), self.layouts(conv)
-        if not isinstance(common["padding"], str):
-            common["explicit_paddings"] = [n for amounts in common["padding"] for n in amounts]
-            common["padding"] = "EXPLICIT"
-        depthwise = "M" in layouts.kernel
-        op = "tf.raw_ops." + ("DepthwiseConv2dNative" if depthwise else f"Conv{conv.rank}D")
-        version = "V2" if conv.rank == 3 else ""
-        # A transposed convolution is the input gradient of a plain one from its output's shape.
-        wide, narrow = (DY, X) if conv.transposed else (X, DY)
-        wide_shape = list(
-            layouts.shape("input", conv.shape("output" if conv.transposed else "input"))
-        )
-        plain = Call(op, input=wide, filter=W, **common)
-        spread = Call(
-            f"{op}BackpropInput{version}",
-            input_sizes=wide_shape,
-            filter=W,
-            out_backprop=narrow,
-            **common,
-        )
-        data_format = "NHWC" if layouts.channels_last else "NCHW"
-        return {
-            "forward": spread if conv.transposed else plain,
-            "bias": Call("tf.raw_ops.BiasAdd", value=Name("y"), bias=B, data_format=data_format),
-            "input gradient": plain if conv.transposed else spread,
-            "kernel gradient": Call(
-                f"{op}BackpropFilter{version}",
-                input=wide,
-                filter_sizes=Call("tf.shape", W),
-                out_backprop=narrow,
-                **common,
-            ),
-            "bias gradient": Call(
-                "tf.raw_ops.BiasAddGrad", out_backprop=DY, data_format=data_format
-            ),
-        }
-
-    def call(self, conv: Conv) -> Call:
-        return self.raw_calls(conv)["forward"]
-
-    def bias_call(self, conv: Conv) -> Call:
-        return self.raw_calls(conv)["bias"]
-
-    def gradient_calls(self, conv: Conv) -> list[Call]:
-        calls = self.raw_calls(conv)
-        return [calls[f"{role} gradient"] for role in conv.wrt]
-
-    def calls(self, conv: Conv) -> list[Call]:
-        return [self.call(conv), *self.gradient_calls(conv)]
-
-    def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
-        return [call.run(tf=tf, x=x, w=w, dy=dy) for call in self.gradient_calls(conv)]
-
-    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        direct = recipes.function("gradients(x, w, b, dy)", f"return {self.gradient_calls(conv)}")
-        return {**super().written_out(conv, bias), "gradients": direct}

@@ -17,7 +17,8 @@ from conformance.worker.views import Placement
 
 from .base.autodiff import AutodiffAdapter
 from .base.calls import B, Call, Name, W, X, require_zero_padding
-from .base.framework import Function, require_dtype
+from .base.framework import Function
+from .base.refusals import require_dtype
 
 
 class TinygradAdapter(AutodiffAdapter):

@@ -1,11 +1,11 @@
-"""PyTorch: torch.nn.functional under autograd, and torch.nn.grad."""
+"""PyTorch: torch.nn.functional under autograd."""
 
 from __future__ import annotations
 
 import contextlib
 import re
 from operator import attrgetter
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -23,7 +23,6 @@ from conformance.worker.views import Placement
 from .base import recipes
 from .base.autodiff import BatchingAdapter
 from .base.calls import (
-    DY,
     B,
     Call,
     Name,
@@ -34,7 +33,10 @@ from .base.calls import (
     symmetric_padding,
 )
 from .base.devices import cudnn_version, nvidia_driver
-from .base.framework import Function, per_case, require_dtype
+from .base.framework import Function, per_case
+from .base.fusers import Fuser
+from .base.refusals import note_unconnected, require_dtype
+from .torch.fusers import FoldingFuser
 
 # The first backward pass imports this, which takes half a second. Here all forks share the import.
 with contextlib.suppress(ImportError):
@@ -45,10 +47,11 @@ class TorchAdapter(BatchingAdapter):
     """Options: `device`; `onednn` and `cudnn` (default true); `tf32` and `benchmark` (false)."""
 
     title = "PyTorch"
-    underneath = ("torch",)
+    underneath: ClassVar[tuple[str, ...]] = ("torch",)
     validates_shapes = True
     option_names: tuple[str, ...] = ("device", "onednn", "cudnn", "tf32", "benchmark")
     autocast = True
+    fuser: ClassVar[type[Fuser]] = FoldingFuser
     namespace = {"torch": torch, "F": torch.nn.functional}
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
@@ -67,6 +70,7 @@ class TorchAdapter(BatchingAdapter):
         r"(Cannot access (data pointer of Tensor that doesn't have storage|storage of \w+))",
         r"(vmap: (It looks like you're [^.]*|inplace arithmetic))",
         r"(You are attempting to call Tensor.requires_grad_\(\))",
+        r"(vmap: called random operation while in randomness error mode)",
     )
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
@@ -138,22 +142,28 @@ class TorchAdapter(BatchingAdapter):
         """Axes are always in canonical order; channels last is a memory format."""
         return Layouts.canonical_for(conv)
 
-    def call(self, conv: Conv) -> Call:
+    def arguments(self, conv: Conv) -> dict[str, Any]:
+        """The keywords that the functions and the layers share."""
         common = {"stride": conv.stride, "dilation": conv.dilation, "groups": conv.groups}
         if conv.transposed:
             amounts, extra = require_symmetric(conv, "PyTorch")
-            function = f"F.conv_transpose{conv.rank}d"
-            return Call(function, X, W, B, padding=amounts, output_padding=extra, **common)
+            return {"padding": amounts, "output_padding": extra, **common}
         # PyTorch's "same" is for stride 1 only, and is its one way to pad the ends differently.
         names = ["valid", "same"] if max(conv.stride) == 1 else ["valid"]
         named = conv.padding_name in names or not symmetric_padding(conv)
         padding: Any = named and padding_name(conv, *names)
-        padding = padding or require_symmetric(conv, "PyTorch")[0]
-        if conv.padding_mode == "zeros":
-            return Call(f"F.conv{conv.rank}d", X, W, B, padding=padding, **common)
+        return {"padding": padding or require_symmetric(conv, "PyTorch")[0], **common}
+
+    def call(self, conv: Conv) -> Call:
+        if conv.padding_mode != "zeros":
+            return self.layer_call(conv)
+        function = f"F.conv{'_transpose' * conv.transposed}{conv.rank}d"
+        return Call(function, X, W, B, **self.arguments(conv))
+
+    def layer_call(self, conv: Conv, **more: Any) -> Call:
+        layer = f"torch.nn.Conv{'Transpose' * conv.transposed}{conv.rank}d"
         sizes = conv.in_channels, conv.out_channels, conv.kernel
-        module = f"torch.nn.Conv{conv.rank}d"
-        return Call(module, *sizes, padding=padding, padding_mode=conv.padding_mode, **common)
+        return Call(layer, *sizes, **self.arguments(conv), padding_mode=conv.padding_mode, **more)
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self.eager(conv)(x, w, b)
@@ -178,8 +188,7 @@ class TorchAdapter(BatchingAdapter):
 
     def module(self, conv: Conv) -> Any:
         # On the meta device it draws no random weights, which would move the global generator.
-        call = self.call(conv)
-        return Call(call.function, *call.args, **call.kwargs, device="meta").run(**self.namespace)
+        return self.layer_call(conv, device="meta").run(**self.namespace)
 
     def with_weights(self, module: Any) -> Any:
         del module.weight, module.bias
@@ -191,7 +200,7 @@ class TorchAdapter(BatchingAdapter):
         return through_module
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        call = self.call(conv)
+        call = self.call(conv.bare)
         if conv.padding_mode == "zeros":
             eager = recipes.function("eager()", f"return lambda x, w, b: {call}")
             return {**super().written_out(conv, bias), "eager": eager}
@@ -203,7 +212,7 @@ class TorchAdapter(BatchingAdapter):
             last = canonical[0] + canonical[2:] + canonical[1]
             if conv.kernel_layout in (canonical, last):
                 return conv.kernel_layout == last
-        return conv.layout == "channels_last" and base(role) != "bias"
+        return conv.layout == "channels_last" and base(role) not in ("bias", "norm")
 
     def memory_order(self, conv: Conv, role: str) -> str:
         letters = self.layouts(conv).letters(role)
@@ -260,9 +269,14 @@ class TorchAdapter(BatchingAdapter):
         # Operands that already require gradients are being differentiated a second time.
         nested = any(tensor.requires_grad for tensor in [*primals, *cotangents])
         primals = [p if p.requires_grad else p.detach().requires_grad_() for p in primals]
-        found = torch.autograd.grad(
-            function(*primals), primals, cotangents, create_graph=nested, allow_unused=True
-        )
+        pairs = [(y, dy) for y, dy in zip(function(*primals), cotangents) if y.requires_grad]
+        found = [None] * len(primals)
+        if pairs:
+            outputs, cotangents = zip(*pairs)
+            found = torch.autograd.grad(
+                outputs, primals, cotangents, create_graph=nested, allow_unused=True
+            )
+        note_unconnected(self, found)
         return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
     def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
@@ -326,48 +340,3 @@ def _is_differentiable(gradient: Any) -> bool:
     complaining = {"Error", "WarnNotImplemented"}
     stopped = any(node.name().rpartition("::")[2] in complaining for node in seen)
     return bool(gradient.requires_grad) and not stopped
-
-
-class TorchGradOpsAdapter(TorchAdapter):
-    """The functions of torch.nn.grad. It has none for the bias, which autograd supplies."""
-
-    per_sample = ensemble = None  # type: ignore[assignment]
-    autocast = False
-
-    def calls(self, conv: Conv) -> list[Call]:
-        """The forward call, then those for the input's and the kernel's gradient."""
-        if conv.transposed or conv.padding_mode != "zeros":
-            raise Unsupported("torch.nn.grad has no transposed convolution and no padding modes")
-        common = {
-            "stride": conv.stride,
-            "padding": require_symmetric(conv, "torch.nn.grad")[0],
-            "dilation": conv.dilation,
-            "groups": conv.groups,
-        }
-        prefix = f"torch.nn.grad.conv{conv.rank}d"
-        return [
-            self.call(conv),
-            Call(f"{prefix}_input", conv.shape("input"), W, DY, **common),
-            Call(f"{prefix}_weight", X, conv.shape("kernel"), DY, **common),
-        ]
-
-    def eager(self, conv: Conv) -> Any:
-        """A forward pass whose gradients torch.nn.grad lacks would only repeat `torch`."""
-        self.calls(conv)
-        return super().eager(conv)
-
-    def direct_calls(self, conv: Conv) -> list[Call]:
-        return [c for role, c in zip(("input", "kernel"), self.calls(conv)[1:]) if role in conv.wrt]
-
-    def direct_gradients(self, conv: Conv, x: Any, w: Any, dy: Any) -> list[Any]:
-        return [call.run(**self.namespace, x=x, w=w, dy=dy) for call in self.direct_calls(conv)]
-
-    def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
-        found = self.direct_gradients(conv, x, w, dy)
-        if "bias" in conv.wrt:
-            found += self.vjp(lambda b: [self.convolve(conv, x, w, b)], [b], [dy])
-        return found
-
-    def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        direct = recipes.function("direct_gradients(x, w, dy)", f"return {self.direct_calls(conv)}")
-        return {**super().written_out(conv, bias), "direct_gradients": direct}

@@ -15,7 +15,8 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 
 from .base.calls import B, Call, Name, W, X, require_zero_padding
-from .base.framework import FrameworkAdapter, by_step, per_case, require_dtype
+from .base.framework import FrameworkAdapter, by_step, per_case
+from .base.refusals import require_dtype
 
 
 class TvmAdapter(FrameworkAdapter):

@@ -35,7 +35,7 @@ class Declared(Undeclared):
 class SwiftRule(TensorFlowAdapter):
     """The transposed layer's rule with its two mistakes, each of which can be turned off."""
 
-    def gradients(self, conv, x, w, b, dy):
+    def pullback(self, conv, x, w, b, dy):
         geometry = {"strides": [1, 1, 1, 1], "padding": "VALID"}
         sizes = dy.shape if self.options["wrong_shape"] else w.shape
         dw = tf.raw_ops.Conv2DBackpropFilter(

@@ -86,7 +86,7 @@ def test_torch_compile_that_runs_eagerly_is_an_error():
 def test_xla_that_runs_eagerly_is_an_error(tmp_path):
     (tmp_path / "eager.py").write_text(
         "import tensorflow as tf\n"
-        "from conformance.backends.tensorflow_adapter import TensorFlowXlaAdapter as Eager\n"
+        "from conformance.backends.tensorflow.variants import TensorFlowXlaAdapter as Eager\n"
         "tf.config.run_functions_eagerly(True)\n"
     )
     with start("tensorflow-xla", adapter=f"{tmp_path}/eager.py:Eager") as runner:
@@ -135,8 +135,8 @@ def test_a_backward_pass_without_a_graph_has_no_second_order(tmp_path):
     (tmp_path / "raw.py").write_text(
         "from conformance.backends.torch_adapter import TorchAdapter\n"
         "class Raw(TorchAdapter):\n"
-        "    def gradients(self, *given):\n"
-        "        return [g.detach() for g in super().gradients(*given)]\n"
+        "    def pullback(self, *given):\n"
+        "        return [g.detach() for g in super().pullback(*given)]\n"
     )
     with start("torch", adapter=f"{tmp_path}/raw.py:Raw") as runner:
         for wrt in ["kernel"], ["input", "kernel"]:

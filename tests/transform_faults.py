@@ -57,8 +57,8 @@ class MixedUpKernels(TorchAdapter):
 
 
 class HalfGradient(TorchAdapter):
-    def gradients(self, conv, x, w, b, dy):
-        dx, dw = super().gradients(conv, x, w, b, dy)
+    def pullback(self, conv, x, w, b, dy):
+        dx, dw = super().pullback(conv, x, w, b, dy)
         return [dx, dw.to(getattr(torch, conv.arithmetic))]
 
 

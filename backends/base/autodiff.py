@@ -47,12 +47,12 @@ class AutodiffAdapter(FrameworkAdapter):
 
         return function, [operands[role] for role in conv.wrt]
 
-    def gradients(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> Sequence[Any]:
+    def pullback(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> Sequence[Any]:
         """One tensor for each of `conv.wrt`."""
         return self.vjp(*self.partial(conv, x, w, b), [dy])
 
     def backward_step(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> Sequence[Any]:
-        return self.gradients(conv, x, w, b, dy)
+        return self.pullback(conv, x, w, b, dy)
 
     def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
         if self.custom and self.lacks_rule("forward_mode", *self.partial(conv, x, w, b)):
@@ -66,7 +66,7 @@ class AutodiffAdapter(FrameworkAdapter):
             raise Unsupported("the backward pass is not itself differentiable")
 
         def first(x: Any, w: Any, dy: Any) -> Sequence[Any]:
-            return self.differentiable(self.gradients(conv, x, w, b, dy))
+            return self.differentiable(self.pullback(conv, x, w, b, dy))
 
         return self.vjp(first, [x, w, dy], [v for v in tangents if v is not None])
 
@@ -83,7 +83,7 @@ class BatchingAdapter(AutodiffAdapter):
 
     def mappable(self, conv: Conv, x: Any, w: Any, b: Any, dy: Any) -> list[Any]:
         """The output and the gradients, taken in a way that `vmap` can transform."""
-        return [self.output(conv, x, w, b), *self.gradients(conv, x, w, b, dy)]
+        return [self.output(conv, x, w, b), *self.pullback(conv, x, w, b, dy)]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         refusals = super().refusals_for(conv, operation)

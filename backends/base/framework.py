@@ -8,25 +8,25 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
-from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar, cast
+from typing import Any, Callable, ClassVar, Mapping, Sequence, TypeVar, cast
 
 import numpy as np
 
-from conformance import Adapter, Conv, Unsupported
-from conformance.model.adapter import Array, Fault, Inexpressible, NotChecked, is_built_in
+from conformance import Adapter, Conv
+from conformance.model.adapter import Array, Inexpressible, NotChecked, is_built_in
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
 from conformance.model.operations import OPERATIONS
 from conformance.model.outer import Outer
 from conformance.model.roles import OPERANDS, is_wanted
-from conformance.worker.errors import message
 from conformance.worker.guards import has_changed
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement, place
 
 from . import recipes
 from .calls import Call, Description, Name, require_known_options
+from .fusers import Fuser, OwnFuser
+from .refusals import Refusing, require_dtype
 from .stand_in import StandIn
 
 Function = Callable[..., Sequence[Any]]
@@ -39,10 +39,10 @@ def per_case(method: _Method) -> _Method:
 
     @functools.wraps(method)
     def kept(self: FrameworkAdapter, conv: Conv, *arguments: Any) -> Any:
-        if self._kept[0] != conv:
-            self._kept = conv, {}
+        if self._kept[0] != conv.bare:
+            self._kept = conv.bare, {}
             self.next_case()
-        key = (method.__name__, *(a if isinstance(a, str) else a is None for a in arguments))
+        key = (method.__name__, conv, *(a if isinstance(a, str) else a is None for a in arguments))
         built = self._kept[1]
         if key not in built:
             built[key] = method(self, conv, *arguments)
@@ -54,14 +54,15 @@ def per_case(method: _Method) -> _Method:
 def by_step(name: str) -> Any:
     """The method for an operation, which runs that operation's step."""
 
-    def operation(self: FrameworkAdapter, conv: Conv, *arrays: Array | None) -> Any:
-        results = self.evaluate(conv, name, arrays)
+    def operation(self: FrameworkAdapter, conv: Conv, *arrays: Any, **further: Array) -> Any:
+        keywords = OPERATIONS[name].keywords(conv)
+        results = self.evaluate(conv, name, [*arrays, *(further[role] for role in keywords)])
         return results[0] if len(results) == 1 else tuple(results)
 
     return operation
 
 
-class FrameworkAdapter(Adapter):
+class FrameworkAdapter(Refusing, Adapter):
     """A forward pass through `convolve`, on the framework's own tensors."""
 
     # The framework, as a sentence names it, and the built-in backends that run it plainly.
@@ -69,9 +70,6 @@ class FrameworkAdapter(Adapter):
     underneath: ClassVar[tuple[str, ...]] = ()
     # The names by which this framework's calls refer to its modules.
     namespace: dict[str, Any]
-    # The framework's own ways of saying "not implemented", searched for in "Type: message".
-    # Group 1 is the reason.
-    refusals: tuple[str, ...] = ()
     # Whether the bias is added by a later op, which `bias_call` names.
     adds_bias = False
     # Whether it has `mixed`.
@@ -79,6 +77,8 @@ class FrameworkAdapter(Adapter):
     # Whether `static_shape` is meant to refuse just the requests that execution refuses.
     validates_shapes = False
     option_names: tuple[str, ...] = ("device",)
+    # How it puts the framework's ops round the convolution.
+    fuser: ClassVar[type[Fuser]] = Fuser
     _kept: tuple[Conv | None, dict[Any, Any]] = (None, {})
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
@@ -161,7 +161,9 @@ class FrameworkAdapter(Adapter):
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         """The convolution on tensors in `self.layouts(conv)`. Override it to check your own op."""
-        y = self.call(conv).run(**self.namespace, x=x, w=w, b=b)
+        return self.with_bias(conv, self.call(conv).run(**self.namespace, x=x, w=w, b=b), b)
+
+    def with_bias(self, conv: Conv, y: Any, b: Any) -> Any:
         bias = self.bias_call(conv)
         if b is None or bias is None:
             return y
@@ -202,19 +204,24 @@ class FrameworkAdapter(Adapter):
 
     def evaluate(self, conv: Conv, name: str, arrays: Sequence[Array | None]) -> list[Any]:
         """Run an operation's step on canonical arrays. A result that is not wanted is None."""
-        operation, layouts = OPERATIONS[name], self.layouts(conv)
+        operation, layouts = OPERATIONS[name].on(conv), self.layouts(conv)
         if isinstance(self, StandIn):
             self.require_expressible(conv)
         with self.settings(conv), self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
-            results = self.execute(conv, self.function(conv, name), tensors)
+            fuser = self.fuser_for(conv, arrays[2] is not None)
+            step = (
+                self.fused(fuser.seen, fuser.source(name)) if fuser else self.function(conv, name)
+            )
+            results = self.execute(conv, step, tensors)
             self.require_placed(results)
             read = self.uncopied if arena_of(self).lean else self.array
-            returned = [read(conv, tensor) for tensor in results]
+            returned = [t if t is None else read(conv, t) for t in results]
         for role, tensor, array in zip(operation.arguments, tensors, arrays):
             if array is not None and self._shares_guards:
                 self.require_unchanged(conv, role, tensor, layouts.arrange(role, array))
-        found = dict(zip((r for r in operation.results if is_wanted(r, conv)), returned))
+        wanted = (role for role in operation.results if is_wanted(role, conv))
+        found = {role: array for role, array in zip(wanted, returned) if array is not None}
         return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
 
     def require_unchanged(self, conv: Conv, role: str, tensor: Any, array: Array | Outer) -> None:
@@ -228,6 +235,18 @@ class FrameworkAdapter(Adapter):
             return getattr(self, f"{name}_step")(conv, *tensors)
 
         return self.compiled(conv, step)
+
+    def fuser_for(self, conv: Conv, bias: bool) -> Fuser | None:
+        if not (conv.neighbours or self.fuser.writes_all):
+            return None
+        kind = OwnFuser if self.custom and not self.fuser.writes_all else self.fuser
+        return kind(self, conv, bias, arena_of(self).variant)
+
+    @per_case
+    def fused(self, conv: Conv, source: str) -> Function:
+        names: dict[str, Any] = {**self.namespace, "np": np, "self": self, "conv": conv}
+        exec(source, names)
+        return self.compiled(conv, names[recipes.STEP_NAME])
 
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
@@ -270,37 +289,6 @@ class FrameworkAdapter(Adapter):
         order = self.memory_order(conv, role)
         return place(tuple(shape), memory, layouts.letters(role), order, layouts.canonical(role))
 
-    # Refusals.
-
-    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
-        """Some messages mean "not implemented" for one sort of case, and a fault for any other."""
-        return self.refusals
-
-    @contextlib.contextmanager
-    def refusing(self, conv: Conv, operation: str) -> Iterator[None]:
-        try:
-            yield
-        except (Unsupported, NotChecked):
-            raise
-        except Exception as error:
-            text = message(error)
-            for pattern in self.refusals_for(conv, operation):
-                found = re.search(pattern, text, re.DOTALL)
-                if found:
-                    raise Unsupported(" ".join(found[1].split())) from None
-            raise
-
-    @contextlib.contextmanager
-    def beside_the_call(self, conv: Conv, doing: str) -> Iterator[None]:
-        """Only the convolution's own call can refuse a request."""
-        try:
-            with self.refusing(conv, "forward"):
-                yield
-        except (Unsupported, NotChecked):
-            raise
-        except Exception as error:
-            raise NotChecked(f"{doing} raised {message(error)[:500]}") from None
-
     # What the adapter says of itself.
 
     @property
@@ -318,10 +306,16 @@ class FrameworkAdapter(Adapter):
     def describe(self, conv: Conv) -> Description | str:
         if self.custom:
             return f"{type(self).__name__}.convolve on {self.layouts(conv)}"
-        return Description(self.layouts(conv), self.calls(conv), self.remark(conv))
+        remark = "".join(f", with its {name.replace('_', ' ')}" for name in conv.neighbours)
+        return Description(self.layouts(conv), self.calls(conv.bare), remark + self.remark(conv))
+
+    def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
+        fuser = self.fuser_for(conv, bias)
+        return fuser.variants() if fuser else [""]
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
         """The source that a script has for each method that runs a `Call`."""
+        conv = conv.bare
         lines = [f"return {self.call(conv)}"]
         if bias and self.bias_call(conv):
             lines = [f"y = {self.call(conv)}", f"return {self.bias_call(conv)}"]
@@ -358,13 +352,3 @@ class FrameworkAdapter(Adapter):
 
     def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
         return recipes.recipe(self, conv, operation, shapes)
-
-
-def require_dtype(conv: Conv, name: str) -> None:
-    """A dtype that travels in a wider one would hide a framework that returned the wider one."""
-    if conv.autocast and conv.dtype not in name:
-        raise Fault(
-            "dtype", f"under autocast a gradient is {name}, where its operand is {conv.dtype}"
-        )
-    if is_carried(conv.dtype) and conv.dtype not in name:
-        raise NotChecked(f"the framework returned {name} for {conv.dtype} operands")

@@ -5,8 +5,8 @@ and the methods that it calls:
 
 - take `conv` first if at all, and read only plain fields from it;
 - reach other code of ours through `self` only, and never through `super()`;
-- raise `Unsupported` and `NotChecked` only in an `if` of their own or through `require_dtype`,
-  both of which a script leaves out.
+- raise `Unsupported` and `NotChecked` only in an `if` of their own or through `require_dtype`.
+  A script leaves those out, and `note_unconnected` too.
 """
 
 from __future__ import annotations
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from .framework import FrameworkAdapter
 
 
+STEP_NAME = "fused_step"
+
+
 def function(signature: str, *lines: str) -> str:
     return "\n    ".join([f"def {signature}:", *lines])
 
@@ -35,13 +38,16 @@ def recipe(
     adapter: FrameworkAdapter, conv: Conv, operation: str, shapes: dict[str, Any]
 ) -> dict[str, Any]:
     """`shapes` has the shape of each argument, by role, in the adapter's layouts."""
-    step = f"{operation}_step"
+    bias = any(base(role) == "bias" for role in shapes)
+    sources, fuser = adapter.written_out(conv, bias), adapter.fuser_for(conv, bias)
+    step = first = STEP_NAME if fuser else f"{operation}_step"
+    if fuser:
+        sources[step] = fuser.source(operation)
     if _overrides(adapter, "compiled"):
         step = f"compiled({step})"
     run = f"execute({step}, tensors)" if _overrides(adapter, "execute") else f"{step}(*tensors)"
-    sources = adapter.written_out(conv, bias=any(base(role) == "bias" for role in shapes))
     values = {"output": "mixed" if conv.autocast else "convolve"}
-    pending = [f"{operation}_step", "static_shape", "convert", "array", "compiled", "execute"]
+    pending = [first, "static_shape", "convert", "array", "compiled", "execute"]
     pending += [values["output"], *(name for text in sources.values() for name in _members(text))]
     while pending:
         name = pending.pop()
@@ -53,7 +59,7 @@ def recipe(
             pending += _members(sources[name])
         else:
             values[name] = repr(attribute)
-    roles = OPERATIONS[operation].arguments
+    roles = OPERATIONS[operation].on(conv).arguments
     return {
         "preamble": adapter.preamble(conv),
         "sources": {**sources, stored.__name__: inspect.getsource(stored)},

@@ -9,7 +9,7 @@ from conformance import Conv, Unsupported
 from conformance.model.adapter import Inexpressible, WrongSignature
 from conformance.worker.loading import function_name, load_object
 
-from .calls import B, Call
+from .calls import B, Call, Name
 
 
 class StandIn:
@@ -21,8 +21,9 @@ class StandIn:
     takes_bias = False
 
     def adopt(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
-        """Take the option `function`, a callable or a reference to one, and give the others."""
+        """Take the options `function` and `like`, and give the others."""
         others = dict(options or {})
+        self.like: str = others.pop("like", "")
         given = others.pop("function")
         self.subject: Callable[..., Any] = load_object(given) if isinstance(given, str) else given
         if not callable(self.subject):
@@ -40,7 +41,8 @@ class StandIn:
         keywords = dict.fromkeys(filter(self._takes, self.optional))
         if self.takes_bias and self._binds(2, keywords) and not self._binds(3, keywords):
             lacking["bias"] = False
-        return {**super()._introduction(), "lacking": lacking}  # type: ignore[misc]
+        facts = {"lacking": lacking, "fuses_bias": self.takes_bias or self._takes("bias")}
+        return {**super()._introduction(), **facts}  # type: ignore[misc]
 
     def _takes(self, keyword: str) -> bool:
         if self._signature is None:
@@ -73,28 +75,44 @@ class StandIn:
                 return Call("subject", *arguments, **keywords)
             except TypeError as error:
                 complaints.append(str(error))
-        whole = Call(function_name(self.subject), *call.args, **call.kwargs)
+        whole = Call(function_name(self.subject), *call.args, **{**call.kwargs, **keywords})
         raise WrongSignature(
             f"its signature does not fit ({complaints[0]}); wrap it, or narrow the scope\n"
             f"we called {whole!r}\nit takes {self._signature}"
         )
 
     def _keywords(self, conv: Conv, call: Call) -> dict[str, Any]:
-        return {
+        kept = {
             name: value
             for name, value in call.kwargs.items()
             if self._takes(name) or not self.is_default(conv, name, value)
         }
+        return {**kept, "residual": Name("r")} if conv.residual else kept
 
     def is_default(self, conv: Conv, name: str, value: Any) -> bool:
         if name == "padding":
             return not any(map(any, conv.padding))
+        if name == "bias":
+            return not value
         if name == "output_padding":
             return not any(value)
         if name == "dimension_numbers":
             return bool(value[0].startswith("NC") and value[1].startswith("OI"))
         ones = isinstance(value, (list, tuple)) and set(value) == {1}
-        return ones or value in (1, "NHWC")
+        return ones or value in (1, "NHWC", "zeros", "channels_last")
 
     def shown(self, conv: Conv, call: Call) -> str:
         return repr(Call(function_name(self.subject), *call.args, **self._keywords(conv, call)))
+
+
+class BiasedStandIn(StandIn):
+    """For a function after which the bias is added. In front of an activation that cannot be, so
+    there the subject gets the bias by keyword."""
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
+        adapter: Any = self
+        call = adapter.call(conv)
+        if conv.activation and b is not None:
+            call.kwargs["bias"], b = b, None
+        y = call.run(**adapter.namespace, x=x, w=w, r=residual)
+        return adapter.with_bias(conv, y, b)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any, Sequence
 
-from conformance import Unsupported
+from conformance import Conv, Unsupported
 from conformance.model.dtypes import DTYPES
 
 SRC, DST, WEIGHTS, BIAS, SCRATCHPAD = 1, 17, 33, 41, 80
@@ -19,6 +19,19 @@ FORWARD_TRAINING, CONVOLUTION_DIRECT, DECONVOLUTION_DIRECT = 64, 1, 10
 _OUT_OF_MEMORY, _INVALID_ARGUMENTS, _UNIMPLEMENTED = 1, 2, 3
 _QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
 _CPU = _IN_ORDER = _FORMAT_ANY = _SCRATCHPAD_USER = 1
+# For each activation, the eltwise algorithm, and its alpha and beta unless the case gives them.
+_ELTWISE = {
+    "relu": (0x20, 0, 0),
+    "relu6": (0x2E, 0, 6),
+    "leaky_relu": (0x20, 0, 0),
+    "clamp": (0x2E, 0, 0),
+    "hardswish": (0x34, 1 / 6, 0.5),
+    "silu": (0x2C, 1, 0),
+    "gelu": (0x31, 0, 0),
+    "gelu_tanh": (0x2B, 0, 0),
+    "tanh": (0x21, 0, 0),
+    "sigmoid": (0x29, 0, 0),
+}
 _INSTALL = "get it with: conda install -c conda-forge onednn"
 Handle = ctypes.c_void_p
 
@@ -66,8 +79,6 @@ class Dnnl:
         self.owning = contextlib.ExitStack()
         self.engine = self._make("engine", "engine_create", _CPU, ctypes.c_size_t(0))
         self._stream = self._make("stream", "stream_create", self.engine, _IN_ORDER)
-        self._attributes = self._make("primitive_attr", "primitive_attr_create")
-        self._call("primitive_attr_set_scratchpad_mode", self._attributes, _SCRATCHPAD_USER)
         self._lasting = self.owning.pop_all()
 
     def descriptor(self, shape: Sequence[int], dtype: str, strides: Sequence[int] | None) -> Handle:
@@ -77,10 +88,27 @@ class Dnnl:
         code = DTYPES[dtype].dnnl_code
         return self._make("memory_desc", function, len(shape), dims(shape), code, order)
 
-    def plan(self, name: str, *arguments: Any) -> Handle:
+    def plan(self, name: str, conv: Conv, *arguments: Any) -> Handle:
         """A primitive descriptor, at the implementation that oneDNN prefers."""
+        attributes = self._make("primitive_attr", "primitive_attr_create")
+        self._call("primitive_attr_set_scratchpad_mode", attributes, _SCRATCHPAD_USER)
+        if conv.neighbours:
+            self._call("primitive_attr_set_post_ops", attributes, self._post_ops(conv))
         function = f"{name}_primitive_desc_create"
-        return self._make("primitive_desc", function, self.engine, *arguments, self._attributes)
+        return self._make("primitive_desc", function, self.engine, *arguments, attributes)
+
+    def _post_ops(self, conv: Conv) -> Handle:
+        """A sum adds what the output's buffer held before the call."""
+        chain = self._make("post_ops", "post_ops_create")
+        if conv.residual == "before":
+            self._call("post_ops_append_sum", chain, ctypes.c_float(1), 0, 0)
+        if conv.activation:
+            algorithm, *usual = _ELTWISE[conv.activation]
+            alpha_and_beta = map(ctypes.c_float, [*conv.activation_parameters, *usual][:2])
+            self._call("post_ops_append_eltwise", chain, int(algorithm), *alpha_and_beta)
+        if conv.residual == "after":
+            self._call("post_ops_append_sum", chain, ctypes.c_float(1), 0, 0)
+        return chain
 
     def advance(self, plan: Handle) -> bool:
         """Go on to the next implementation, if there is one."""

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Mapping
 from conformance import Conv
 
 from ..base.calls import Call
-from ..base.stand_in import StandIn
+from ..base.stand_in import BiasedStandIn
 from ..jax_adapter import JaxAdapter
 
 
-class JaxFunction(StandIn, JaxAdapter):
+class JaxFunction(BiasedStandIn, JaxAdapter):
     optional: ClassVar = {
         "window_strides": {"stride": 1},
         "padding": {"padding": 0},

@@ -11,11 +11,11 @@ from conformance import Adapter, Conv
 from conformance.model.layouts import Layouts
 
 from ..base.calls import Call, W, X
-from ..base.stand_in import StandIn
+from ..base.stand_in import BiasedStandIn
 from ..tensorflow_adapter import TensorFlowAdapter
 
 
-class TensorFlowFunction(StandIn, TensorFlowAdapter):
+class TensorFlowFunction(BiasedStandIn, TensorFlowAdapter):
     optional: ClassVar = {
         "strides": {"stride": 1},
         "padding": {"padding": 0},

@@ -12,6 +12,7 @@ from conformance.model.adapter import NotChecked
 
 from ..base.framework import Function, per_case
 from ..torch_adapter import TorchAdapter
+from .fusers import CompilingFuser
 
 
 class TorchCompileAdapter(TorchAdapter):
@@ -19,6 +20,7 @@ class TorchCompileAdapter(TorchAdapter):
 
     per_sample = ensemble = None  # type: ignore[assignment]
     dynamic = False
+    fuser = CompilingFuser
     refusals = (
         *TorchAdapter.refusals,
         r"RuntimeError: (torch.compile with \w+ does not currently support double backward)",

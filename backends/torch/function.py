@@ -9,20 +9,18 @@ import torch
 
 from conformance import Conv
 
-from ..base.calls import Call
 from ..base.stand_in import StandIn
 from ..torch_adapter import TorchAdapter
 
 
-class TorchFunction(StandIn, TorchAdapter):
-    optional: ClassVar = {
+class TorchStandIn(StandIn, TorchAdapter):
+    optional: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "stride": {"stride": 1},
         "padding": {"padding": 0},
         "output_padding": {"output_padding": 0},
         "dilation": {"dilation": 1},
         "groups": {"groups": 1},
     }
-    takes_bias = True
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self.adopt(options))
@@ -32,16 +30,18 @@ class TorchFunction(StandIn, TorchAdapter):
         with torch.enable_grad(), super().settings(conv):
             yield
 
-    def call(self, conv: Conv) -> Call:
+    def arguments(self, conv: Conv) -> dict[str, Any]:
         """No padding is the default, so it is a number, which every stand-in takes."""
-        call = super().call(conv)
-        if call.kwargs["padding"] == "valid":
-            call.kwargs["padding"] = (0,) * conv.rank
-        return call
+        found = super().arguments(conv)
+        return {**found, "padding": (0,) * conv.rank} if found["padding"] == "valid" else found
 
-    def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+
+class TorchFunction(TorchStandIn):
+    takes_bias = True
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
         call = self.subject_call(conv, self.call(conv), b is not None)
-        return call.run(subject=self.subject, x=x, w=w, b=b)
+        return call.run(subject=self.subject, x=x, w=w, b=b, r=residual)
 
     def describe(self, conv: Conv) -> str:
         return self.shown(conv, self.call(conv)) + self.remark(conv)

@@ -71,3 +71,20 @@ cases:
     padding: same
     matrix:
       input: [[1650, 1651], [1660, 1661], [2350, 2351]]
+
+  - name: causal-offsets
+    description: A causal kernel whose offsets pass 2^31 elements, by the batch and by the length.
+    tags: [large, gigabytes]
+    data: separable
+    in_channels: 4096
+    groups: depthwise
+    kernel: 4
+    padding: causal
+    layout: channels_last
+    dtype: bfloat16
+    wrt: []
+    matrix:
+      with:
+        - {batch: 33, input: 16384}
+        - {input: 524400}
+        - {input: 524400, sequences: [524280, 2, 118]}

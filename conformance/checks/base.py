@@ -28,6 +28,9 @@ class Request:
     # To trace a NaN: the operands whose guard bands hold zeros this time, or FRESH.
     unpoisoned: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "operation", self.operation.on(self.conv))
+
 
 @dataclass(frozen=True)
 class Proof:
@@ -97,6 +100,8 @@ class TrialView(Protocol):
 
     def offers(self, operation: Operation) -> bool: ...
 
+    def takes(self, neighbour: str) -> bool: ...
+
     def judged(self, check: str) -> bool: ...
 
     def ask(self, request: Request) -> Reply:
@@ -109,6 +114,10 @@ class TrialView(Protocol):
         self, operation: Operation, conv: Conv | None = None, scaled: bool = True
     ) -> list[Reply]:
         """`ask_each` on the trial's draws. Checks that ask the same share the calls."""
+
+    @property
+    def requests(self) -> Sequence[Request]:
+        """The calls so far."""
 
     @property
     def culprits(self) -> dict[str, Request]:
@@ -151,11 +160,19 @@ class Check:
     binds_scope = True
     # Whether passing it shows that some values are right.
     compares_values = True
+    # Whether the oracle has its truth for a convolution with neighbours.
+    allows_neighbours = False
+    # The neighbour without which no case has it.
+    neighbour = ""
 
     @property
     def needs(self) -> tuple[Operation, ...]:
-        """It is left out for an adapter that lacks one of these."""
+        """It is left out for an executor that lacks one of these."""
         return (self.operation,)
+
+    def is_offered(self, operations: Collection[str], offers: Collection[str]) -> bool:
+        """`offers` are the gradients and the neighbours that an executor computes."""
+        return all(needed.name in operations for needed in self.needs)
 
     @property
     def drawn(self) -> tuple[str, ...]:

@@ -14,7 +14,8 @@ class Bounds(Check):
     operation = FORWARD
     position = 9
     implicit = True
-    allows_custom_rule = True
+    needs = ()
+    allows_custom_rule = allows_neighbours = True
     compares_values = False
 
     def observe(self, trial: TrialView, request: Request, reply: Reply) -> None:

@@ -1,4 +1,4 @@
-"""`grad_input`, `grad_kernel` and `grad_bias`: the three results of one backward pass."""
+"""`grad_input`, `grad_kernel`, `grad_bias` and so on: the results of one backward pass."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,7 +14,8 @@ from conformance.model.conv import Conv
 from conformance.model.dtypes import roundoff
 from conformance.model.operations import BACKWARD, CUSTOM_RULE
 from conformance.model.replies import Reply
-from conformance.model.roles import OPERANDS
+from conformance.model.roles import DIFFERENTIABLE, OPERANDS
+from conformance.oracle import neighbours
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw
 from conformance.oracle.truth import Gradients, gradient
@@ -23,21 +24,28 @@ from conformance.oracle.truth import Gradients, gradient
 class Gradient(ValueCheck):
     operation = BACKWARD
     default = True
-    allows_custom_rule = True
+    allows_custom_rule = allows_neighbours = True
 
     def __init__(self, operand: str) -> None:
         self.operand = operand
         self.name = f"grad_{operand}"
-        self.result = Result(self.name, OPERANDS.index(operand))
-        self.position = 2 + self.result.place
+        if operand in OPERANDS:
+            self.position = 2 + OPERANDS.index(operand)
+        else:
+            self.position, self.neighbour = 12, operand
 
     def applies(self, wrt: Collection[str]) -> bool:
         return self.operand in wrt
 
+    def is_offered(self, operations: Collection[str], offers: Collection[str]) -> bool:
+        return super().is_offered(operations, offers) and self.operand in offers
+
     def results(self, conv: Conv) -> list[Result]:
-        return [self.result]
+        return [Result(self.name, BACKWARD.on(conv).results.index(f"{self.operand} gradient"))]
 
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
+        if conv.neighbours:
+            return {self.name: neighbours.gradient_of(method, conv, self.operand, draw)}
         return {self.name: gradient(method, conv, self.operand, draw.x, draw.w, draw.dy)}
 
     def run(self, trial: TrialView) -> None:
@@ -63,8 +71,9 @@ class Gradient(ValueCheck):
             trial.note_refusal(self.name, replies[-1])
             return
         comparisons = []
-        for comparison in self.compare_all(trial, self.result, replies):
-            ruled = self._ruled(trial, comparison) if trial.offers(CUSTOM_RULE) else comparison
+        for comparison in self.compare_all(trial, self.results(conv)[0], replies):
+            has_rule = trial.offers(CUSTOM_RULE) and self.operand in OPERANDS
+            ruled = self._ruled(trial, comparison) if has_rule else comparison
             if isinstance(ruled, Reply):
                 trial.note_refusal(self.name, ruled)
                 return
@@ -84,10 +93,12 @@ class Gradient(ValueCheck):
         }
         ruled = []
         for arrays in truth.values, bounds:
-            reply = trial.under_custom_rule(case.conv, [arrays.get(c.name) for c in CHECKS])
+            reply = trial.under_custom_rule(
+                case.conv.bare, [arrays.get(c.name) for c in CHECKS[:3]]
+            )
             if not reply.ok:
                 return replace(reply, status="broken") if reply.status == "raised" else reply
-            array = reply.arrays[self.result.place]
+            array = reply.arrays[OPERANDS.index(self.operand)]
             if array is None or array.shape != comparison.expected.shape:
                 return Reply("broken", f"{CUSTOM_RULE.name} must keep the shape of {self.name}")
             ruled.append(array.astype(np.float64))
@@ -101,6 +112,14 @@ class Gradient(ValueCheck):
         self, trial: TrialView, conv: Conv, comparisons: list[Comparison]
     ) -> Diagnosis | None:
         failed = [comparison for comparison in comparisons if not comparison.passed]
+        cut = trial.ask_on_every_draw(BACKWARD, conv)[0].facts.get("cut", ())
+        if conv.wrt.index(self.operand) in cut:
+            return Diagnosis(
+                "cut",
+                f"the graph is cut: no gradient leads from the output back to the {self.operand}, "
+                "as after detach(), .data or a new Parameter. For a layer, give its class as like; "
+                "for an inference kernel, say forward_only",
+            )
         for other in CHECKS:
             if other is not self and all(other.would_pass(trial, c) for c in failed):
                 text = f"the gradients are swapped: this is the right {other.name}"
@@ -111,8 +130,8 @@ class Gradient(ValueCheck):
         """Whether another gradient's values are right for this one, and too many to be chance."""
         if other.actual is None or self.name not in other.truth.values:
             return False
-        own = self.compare(trial, self.result, other.truth, other.actual)
+        own = self.compare(trial, self.results(trial.case.conv)[0], other.truth, other.actual)
         return own.passed and int(np.count_nonzero(other.actual)) > 1
 
 
-CHECKS = [Gradient(operand) for operand in OPERANDS]
+CHECKS = [Gradient(operand) for operand in DIFFERENTIABLE]

@@ -1,4 +1,4 @@
-"""`non_finite`: a NaN reaches every result that depends on it, and no other sample.
+"""`non_finite`: a NaN reaches every result that depends on it, and no other sample or sequence.
 
 Inside its own sample it may spread further, as Winograd's algorithm and zero insertion make it do.
 """
@@ -15,12 +15,14 @@ from conformance.checks.values import ValueCheck, values_proof
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD
+from conformance.model.conv import Conv
 from conformance.model.operations import BACKWARD, CUSTOM_RULE, FORWARD, Operation
 from conformance.model.roles import base
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import Draw, generator
-from conformance.oracle.magnitudes import FACTORS
+from conformance.oracle.magnitudes import FACTORS, SCALED
+from conformance.oracle.neighbours import activation_of
 
 Index = tuple[int, ...]
 
@@ -30,8 +32,8 @@ class NonFinite(Check):
     operation = BACKWARD
     position = 10
     label = "NaN"
-    needs = (FORWARD,)
-    allows_custom_rule = True
+    needs = ()
+    allows_custom_rule = allows_neighbours = True
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
@@ -70,9 +72,10 @@ class NonFinite(Check):
 
 def _calls(trial: TrialView) -> list[tuple[Operation, str]]:
     """A custom rule may do with a NaN what it likes."""
-    if trial.case.conv.wrt and trial.offers(BACKWARD) and not trial.offers(CUSTOM_RULE):
-        return [(FORWARD, "input"), (BACKWARD, "input"), (BACKWARD, "cotangent")]
-    return [(FORWARD, "input")]
+    calls = [(FORWARD, "input")]
+    if trial.case.conv.wrt and not trial.offers(CUSTOM_RULE):
+        calls += [(BACKWARD, "input"), (BACKWARD, "cotangent")]
+    return [call for call in calls if trial.offers(call[0])]
 
 
 def _checks(trial: TrialView, operation: Operation) -> list[ValueCheck]:
@@ -87,6 +90,8 @@ def _places(trial: TrialView, role: str) -> Iterator[Index]:
     if all(shape):
         yield (0, *(size - 1 for size in shape[1:]))
         yield (shape[0] - 1, *(0 for _ in shape[1:]))
+        for length in (trial.case.conv.sequences or ())[:-1][:1]:
+            yield from ((0, 0, length - 1), (0, 0, length))
         yield tuple(generator(trial.case, "nan", role).integers(shape).tolist())
 
 
@@ -108,14 +113,26 @@ def _compare(
         return plain
     marked = np.isnan(spoiled.arrays[role])
     due = np.zeros(actual.shape, bool)
-    if role in FACTORS[base(plain.role)]:
-        bare = {name: np.abs(array) for name, array in truth.draw.arrays.items() if name != "bias"}
+    # At a kink, a kernel chooses a branch, and may drop a NaN with the other.
+    if role in FACTORS[base(plain.role)] and not activation_of(conv).kinks:
+        linear = replace(conv, activation=None, activation_parameters=(), batch_norm=False)
+        bare = {name: np.abs(array) * (name in SCALED) for name, array in truth.draw.arrays.items()}
         probe = replace(truth.draw, arrays={**bare, role: marked.astype(np.float64)})
-        due = check.truth(conv, probe, adjoint)[check.name] > 0
+        due = check.truth(linear, probe, adjoint)[check.name] > 0
     allowed = np.isnan(actual)
-    if base(plain.role) in ("input", "output"):
-        allowed[~marked.reshape(len(marked), -1).any(axis=1)] = False
+    if base(plain.role) not in ("kernel", "bias"):
+        allowed &= _own_part(conv, marked, base(plain.role))
     return replace(plain, expected=np.where(due | allowed, np.nan, plain.expected))
+
+
+def _own_part(conv: Conv, marked: Array, role: str) -> Array:
+    """Which elements of a result lie in the samples and sequences that hold the NaN."""
+    ends = np.cumsum(conv.sequences or [])[:-1].astype(int)
+    parts = np.split(marked, ends, axis=-1)
+    hit = np.array([part.reshape(len(part), -1).any(axis=1) for part in parts])
+    if conv.sequences and role != "state":
+        return np.repeat(hit.T, conv.sequences, axis=1)[:, None]
+    return hit.reshape(-1, *[1] * (conv.rank + 1))
 
 
 def _record(comparison: Comparison, role: str, index: Index) -> CheckRecord:
@@ -127,7 +144,8 @@ def _record(comparison: Comparison, role: str, index: Index) -> CheckRecord:
     if np.isnan(comparison.expected[comparison.wrong]).any():
         record.kind, record.diagnosis = "nan-lost", "the NaN misses a result that depends on it"
     elif np.isnan(comparison.actual[comparison.wrong]).any():
-        record.kind, record.diagnosis = "nan-spread", "the NaN reaches another sample"
+        other = "sequence" if comparison.case.conv.sequences else "sample"
+        record.kind, record.diagnosis = "nan-spread", f"the NaN reaches another {other}"
     return record
 
 

@@ -8,6 +8,7 @@ from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.model.conv import Conv
 from conformance.model.operations import FORWARD
+from conformance.oracle import neighbours
 from conformance.oracle.definition import Array, forward
 from conformance.oracle.draws import Draw
 from conformance.oracle.truth import Gradients
@@ -18,12 +19,14 @@ class Output(ValueCheck):
     operation = FORWARD
     position = 1
     default = True
-    allows_custom_rule = True
+    allows_custom_rule = allows_neighbours = True
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
 
     def truth(self, conv: Conv, draw: Draw, method: Gradients) -> dict[str, Array]:
+        if conv.neighbours:
+            return {self.name: neighbours.output(conv, draw)}
         return {self.name: forward(conv, draw.x, draw.w, draw.b)}
 
     def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:

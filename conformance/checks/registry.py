@@ -31,14 +31,19 @@ def applicable(names: Collection[str], wrt: Collection[str]) -> tuple[str, ...]:
     return tuple(check.name for check in listed if check.applies(wrt))
 
 
-def left_out(operations: Collection[str]) -> list[str]:
-    """The checks that an executor with only these operations cannot be asked for."""
+def default_checks(wrt: Collection[str], state: bool = False) -> tuple[str, ...]:
+    """Those of a case that lists none."""
+    return applicable([*DEFAULT_CHECKS, *["final_state"] * state], wrt)
+
+
+def left_out(operations: Collection[str], offers: Collection[str]) -> list[str]:
+    """The checks that an executor cannot be asked for. `offers` are the gradients and the
+    neighbours that it computes."""
     ruled = CUSTOM_RULE.name in operations
     return [
         name
         for name, check in REGISTRY.items()
-        if any(needed.name not in operations for needed in check.needs)
-        or (ruled and not check.allows_custom_rule)
+        if not check.is_offered(operations, offers) or (ruled and not check.allows_custom_rule)
     ]
 
 

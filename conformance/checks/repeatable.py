@@ -17,8 +17,8 @@ class Repeatable(Check):
     operation = BACKWARD
     position = 7
     label = "repeatable"
-    allows_custom_rule = True
-    needs = (FORWARD,)
+    allows_custom_rule = allows_neighbours = True
+    needs = ()
 
     def applies(self, wrt: Collection[str]) -> bool:
         return True
@@ -37,7 +37,7 @@ class Repeatable(Check):
                 if not again.ok:
                     trial.note_refusal(self.name, again)
                     return
-                results = zip(operation.results, first.arrays, again.arrays, strict=True)
+                results = zip(request.operation.results, first.arrays, again.arrays, strict=True)
                 differing = [role for role, one, other in results if differ(one, other)]
                 trial.note(self.name, _record(differing), request)
 
@@ -53,7 +53,8 @@ class Repeatable(Check):
 
 
 def _operations(trial: TrialView) -> list[Operation]:
-    return [FORWARD, BACKWARD] if trial.case.conv.wrt and trial.offers(BACKWARD) else [FORWARD]
+    asked = [FORWARD, BACKWARD] if trial.case.conv.wrt else [FORWARD]
+    return list(filter(trial.offers, asked))
 
 
 def _record(differing: list[str]) -> CheckRecord:

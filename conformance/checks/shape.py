@@ -23,7 +23,7 @@ class Shape(Check):
     operation = _STATIC
     position = 0
     default = True
-    allows_custom_rule = True
+    allows_custom_rule = allows_neighbours = True
     needs = (FORWARD,)
     compares_values = False
 
@@ -36,7 +36,7 @@ class Shape(Check):
             return
         trial.note(self.name, CheckRecord(verdict="pass"))
         output = trial.ask_on_every_draw(FORWARD)[0].arrays[0]
-        if output is None or not trial.offers(_STATIC):
+        if output is None or not trial.offers(_STATIC) or trial.case.conv.neighbours:
             return
         reply = trial.ask(Request(_STATIC, trial.case.conv, trial.truths[0].draw))
         if trial.allows(reply) and trial.validates_shapes:
@@ -52,7 +52,7 @@ class Shape(Check):
 
     def after_refusal(self, trial: TrialView, refusal: Reply) -> None:
         """Static inference that validates must not give a shape for what execution refuses."""
-        if not (trial.validates_shapes and trial.offers(_STATIC)):
+        if not (trial.validates_shapes and trial.offers(_STATIC)) or trial.case.conv.neighbours:
             return
         reply = trial.ask(Request(_STATIC, trial.case.conv, trial.truths[0].draw))
         if reply.shape is not None:

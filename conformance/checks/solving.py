@@ -7,12 +7,19 @@ import numpy as np
 
 from conformance.checks import gradients
 from conformance.checks.base import Check
+from conformance.checks.fused_truth import fused_truth
 from conformance.checks.output import OUTPUT
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY, applicable
-from conformance.judging.tolerance import most_terms, tolerance
+from conformance.judging.tolerance import (
+    PLAIN,
+    Arithmetic,
+    longest_quiet_sum,
+    most_terms,
+    tolerance,
+)
 from conformance.model.computation import Computation
 from conformance.model.dtypes import roundoff
-from conformance.oracle import adjoint, differences
+from conformance.oracle import adjoint, differences, neighbours
 from conformance.oracle.draws import (
     RANDOM_KINDS,
     Draw,
@@ -34,26 +41,35 @@ class Solution:
 
 
 def solve_checks(
-    case: Computation, names: Collection[str], full: bool = False, quiet_sum: int | None = None
+    case: Computation, names: Collection[str], full: bool = False, declared: Arithmetic = PLAIN
 ) -> Solution:
-    """With `full`, take per-element differences whatever they cost. With `quiet_sum`, also draw
-    integers whose sums are no longer than that."""
+    """With `full`, take per-element differences whatever they cost."""
     if case.expect == "rejected":
         return Solution("none", [Truth(next(integer_draws(case)), {}, {})])
     checks = [REGISTRY[name] for name in applicable({*names, *DEFAULT_CHECKS}, case.conv.wrt)]
     roles = [role for check in checks for role in check.drawn]
-    cheap = full or differences.cost(case.conv) <= _DIFFERENCES_BUDGET
+    cheap = full or differences.cost(case.conv.bare) <= _DIFFERENCES_BUDGET
     method = differences if cheap else adjoint
-    truths = [_truth(case, checks, draw, method) for draw in planned_draws(case, roles)]
+
+    def truth(draw: Draw) -> Truth:
+        if case.conv.neighbours:
+            return fused_truth(case, draw, method, declared)
+        return _truth(case, checks, draw, method)
+
+    truths = [truth(draw) for draw in planned_draws(case, roles)]
     for attempt in range(1, _REDRAWS + 1):
         if not truths[0].draw.dy.size or not _zeros_would_pass(case, truths):
             break
         drawn = integer_draws(replace(case, cotangent="random"), roles, attempt)
-        truths += [_truth(case, checks, draw, method) for draw in drawn]
-    if quiet_sum and "integers" in case.data:
+        truths += [truth(draw) for draw in drawn]
+    if (quiet_sum := longest_quiet_sum(case, declared)) and "integers" in case.data:
         drawn = integer_draws(case, roles, _REDRAWS + 1, quiet_sum)
-        truths += [_truth(case, checks, draw, method) for draw in drawn]
-    if not cheap and case.conv.wrt:
+        truths += [truth(draw) for draw in drawn]
+    if case.conv.neighbours:
+        first, rng = truths[0], generator(case, "confirmation")
+        for operand in case.conv.wrt:
+            neighbours.confirm(case.conv, first.draw, operand, first.values[f"grad_{operand}"], rng)
+    elif not cheap and case.conv.wrt:
         _confirm(case, truths[0])
     return Solution("differences" if cheap else "adjoint", truths)
 

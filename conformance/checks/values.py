@@ -10,6 +10,7 @@ from conformance.checks import causes
 from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
+from conformance.judging.misfusions import misfusion
 from conformance.judging.records import CheckRecord
 from conformance.model.conv import Conv
 from conformance.model.replies import UNJUDGED, Reply
@@ -68,7 +69,8 @@ class ValueCheck(Check):
     def compare(
         self, trial: TrialView, result: Result, truth: Truth, actual: Array | None
     ) -> Comparison:
-        found = trial.data.compare(result.name, self.operation.results[result.place], truth, actual)
+        role = self.operation.on(trial.case.conv).results[result.place]
+        found = trial.data.compare(result.name, role, truth, actual)
         return replace(found, part=self.parts[result.place]) if self.parts else found
 
     def judge(
@@ -115,7 +117,7 @@ class ValueCheck(Check):
         def alike(found: list[Comparison], one: Comparison) -> list[Comparison]:
             return [c for c in found if c.truth.draw.variant == one.truth.draw.variant]
 
-        cause = causes.memory_cause(failed, self.operation.arguments, again)
+        cause = causes.memory_cause(failed, self.operation.on(conv).arguments, again)
         if any(c.truth.draw.exponents for c in comparisons):
             replies = self.replies(trial, conv, scaled=False)
             if replies[-1].ok:
@@ -134,7 +136,7 @@ class ValueCheck(Check):
         def recompute(conv: Conv, draw: Draw) -> Array:
             return self.truth(conv, draw, adjoint)[failed.name]
 
-        found = diagnose(comparisons, recompute, trial.layouts)
+        found = misfusion(comparisons) or diagnose(comparisons, recompute, trial.layouts)
         if found and found.kind in (*VAGUE, "precision"):
             again = trial.ask(self.request(conv, failed.truth.draw))
             if again.ok and differ(failed.actual, again.arrays[self.result_of(failed).place]):
@@ -182,7 +184,8 @@ def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:
 
 def _sampled_proof(request: Request, index: int, comparison: Comparison) -> Proof:
     exact = {at: value for at, (value, _) in comparison.samples().items()}
-    close = f"all(abs(got[at] - exact[at]) <= {comparison.bound} for at in exact)"
+    bound = float(max(bound for _, bound in comparison.samples().values()))
+    close = f"all(abs(got[at] - exact[at]) <= {bound} for at in exact)"
     values = "got.shape == shape and {at: float(got[at]) for at in exact}"
     words = f'{comparison.name!r}, got.shape, {values}, "\\nexpected", exact'
     fault = f"got.shape != shape or not {close}"

@@ -22,7 +22,7 @@ from conformance.oracle.draws import Draw
 # A pattern in fewer non-zero values than this, over all draws, may be chance.
 _EVIDENCE = 4
 # Trying other geometries costs as much as the oracle itself, so large cases go without.
-_AFFORDABLE = 20_000_000
+AFFORDABLE = 20_000_000
 _COMMON_ORDERS = ("OI*", "*IO", "O*I", "*OI", "IO*", "I*O", "*IM", "NC*", "N*C")
 
 
@@ -59,7 +59,7 @@ def diagnose(
     if sum(np.count_nonzero(c.expected) for c in failed) >= _EVIDENCE:
         # A factor near 1 also lies within a coarser format's bound, so it is tried first.
         for diagnosis, predict in _scaled(failed[-1]):
-            if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
+            if all(fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis
     coarse = _fast_algorithm(failed) or _lower_precision(comparisons, failed)
     if coarse := coarse or _coarse_transform(failed):
@@ -69,7 +69,7 @@ def diagnose(
             return order
         hypotheses = itertools.chain(_scaled(first), _misread(first, recompute), _moved(first))
         for diagnosis, predict in hypotheses:
-            if all(_fits(comparison, predict(comparison)) for comparison in comparisons):
+            if all(fits(comparison, predict(comparison)) for comparison in comparisons):
                 return diagnosis
     return _location(failed)
 
@@ -98,7 +98,7 @@ def _precise(failed: Sequence[Comparison]) -> bool:
     return len(failed) > 1 and roundoff(failed[0].case.conv.arithmetic) < 1e-6
 
 
-def _fits(comparison: Comparison, predicted: Array) -> bool:
+def fits(comparison: Comparison, predicted: Array) -> bool:
     # An explanation moves values about, so each may carry the rounding of any other.
     slack = max(
         np.max(comparison.bound),
@@ -163,7 +163,7 @@ def _lower_precision(
 def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) -> Diagnosis | None:
     role = comparisons[0].role
     if not all(
-        _fits(replace(c, actual=np.sort(_actual(c), None)), np.sort(c.expected, None))
+        fits(replace(c, actual=np.sort(_actual(c), None)), np.sort(c.expected, None))
         for c in comparisons
     ):
         return None
@@ -181,7 +181,7 @@ def _axis_order(comparisons: Sequence[Comparison], candidates: list[Layouts]) ->
             moved = written.transpose(permutation(layouts.letters(role), order))
             return layouts.restore(role, moved.reshape(written.shape))
 
-        fitting = [o for o in orders if all(_fits(c, lying_in(o, c)) for c in comparisons)]
+        fitting = [o for o in orders if all(fits(c, lying_in(o, c)) for c in comparisons)]
         if fitting:
             text = f"the values are right but lie in {fitting[0]} order instead of {letters}"
             if others := fitting[1:]:
@@ -237,7 +237,9 @@ def _shifted(axes: tuple[int, ...], step: int) -> Callable[[Comparison], Array]:
 def _misread(first: Comparison, recompute: Recompute) -> Hypotheses:
     """What a kernel would give that overlooked one argument."""
     case, conv = first.case, first.case.conv
-    if case.multiplications > _AFFORDABLE or case.empty:
+    # Those neighbours change the geometry themselves.
+    moved = set(conv.neighbours) - {"activation", "residual", "batch_norm"}
+    if case.multiplications > AFFORDABLE or case.empty or moved:
         return
     ones = (1,) * conv.rank
     geometries = {

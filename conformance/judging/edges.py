@@ -49,7 +49,8 @@ class SeparableComparison(Comparison):
         mismatch = self.actual and self.actual.mismatch
         *others, last = mismatch.first if mismatch else [0] * len(self.expected.shape)
         row = [(*others, n) for n in range(last, self.expected.shape[-1])[:_SAMPLES]]
-        return {index: (self.expected.at(index) + 0.0, self.bound) for index in row}
+        values = {index: self.expected.at(index) + 0.0 for index in row}
+        return {i: (value, self.expected.allowed(self.bound, value)) for i, value in values.items()}
 
     def record(self) -> CheckRecord:
         if self.passed or self.flaw:

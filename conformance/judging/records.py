@@ -122,7 +122,7 @@ class BackendRecord(_Record):
 
     @property
     def forward_only(self) -> bool:
-        return "grad_input" in self.left_out
+        return {"grad_input", "grad_kernel", "grad_bias"} <= set(self.left_out)
 
     @property
     def label(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conformance.model.activations import ACTIVATIONS
 from conformance.model.computation import Computation
 from conformance.model.dtypes import roundoff, smallest_normal
 from conformance.model.roles import TANGENTS, base
@@ -22,6 +23,8 @@ FAST_ROUNDINGS = 128
 _TRANSFORM_ROUNDINGS = 256
 # A missing term is off by 1, and must stand out from the noise.
 _MOST_NOISE = 0.7
+# The results that a fast algorithm computes, by the role whose shape they have.
+_TRANSFORMED = ("output", "input", "kernel", "state")
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,26 @@ def tolerance(
         terms = most_terms(case, draw, role)
         bound = bound + terms * min(unit, roundoff("float32")) * sums
         bound = bound + terms * smallest_normal(dtype) * (sums > 0)
-    fast = declared.fast_algorithms and base(role) != "bias"
+    fast = declared.fast_algorithms and base(role) in _TRANSFORMED
     if fast:
         # Where every window lies in the padding, a transform has still mixed all the data.
         largest = sums.max(initial=0) or most_terms(case, draw, role) * (draw.kind == "real")
         bound = np.maximum(bound, FAST_ROUNDINGS * coarse * largest)
+    if case.conv.neighbours:
+        step = truth.steps.get(name)
+        return np.where(sums <= step / unit, exact * step, bound) if step else bound
     if draw.kind == "integers" and draw.cotangent != "literal":
         return np.where(sums <= 1 / unit, exact, bound)
     if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):
         return np.where(sums <= 1 / coarse, EXACT, bound)
     return bound
+
+
+def activation_error(dtype: str) -> float:
+    """How far evaluating an activation may be off, as a share of what `ROUNDINGS` allow: a few
+    roundings to the dtype, and the approximations that libraries use in single precision."""
+    unit = roundoff(dtype)
+    return (4 + 64 * min(unit, roundoff("float32")) / unit) / ROUNDINGS
 
 
 def _transform_roundoff(dtype: str, declared: Arithmetic) -> float:
@@ -70,14 +83,14 @@ def _transform_roundoff(dtype: str, declared: Arithmetic) -> float:
 
 def _transform_noise(case: Computation, draw: Draw, role: str, declared: Arithmetic) -> float:
     """Transformed integers are fractions, so rounding them shows even where the sums are exact."""
-    if not declared.fast_algorithms or base(role) == "bias" or draw.kind != "integers":
+    if not declared.fast_algorithms or base(role) not in _TRANSFORMED or draw.kind != "integers":
         return 0.0
     squares = 1.0
     for factor in FACTORS[base(role)]:
         # A sum reads one sample or channel of each factor, and sparse data is denser in some.
         kept = base(role) == "kernel"
         if factor == "kernel":
-            kept = (base(role) == "input") != case.conv.transposed
+            kept = (base(role) != "output") != case.conv.transposed
         slices = np.moveaxis(draw.arrays[factor], int(kept), 0)
         squares *= max((float(np.vdot(a, a)) / max(a.size, 1) for a in slices), default=0)
     typical = math.sqrt(most_terms(case, draw, role) * squares)
@@ -94,6 +107,18 @@ def longest_quiet_sum(case: Computation, declared: Arithmetic) -> int | None:
 
 
 def separable_tolerance(case: Computation, role: str, peak: float, declared: Arithmetic) -> float:
+    """With an activation, it is a share of 1 plus the size of each value."""
+    conv, bound = case.conv, _separable_sum_tolerance(case, role, peak, declared)
+    if not conv.activation:
+        return bound
+    slope = ACTIVATIONS[conv.activation].slope
+    own = 2 * ROUNDINGS * activation_error(conv.arithmetic) * roundoff(conv.arithmetic)
+    return own + slope * bound * (bound > EXACT or declared.fast_algorithms)
+
+
+def _separable_sum_tolerance(
+    case: Computation, role: str, peak: float, declared: Arithmetic
+) -> float:
     """`peak` is the largest exact value. A partial sum of n random signs stays within 4√n."""
     conv, unit = case.conv, roundoff(case.conv.arithmetic)
     copies = [1 if conv.padding_mode == "zeros" else 1 + sum(amounts) for amounts in conv.padding]
@@ -115,7 +140,8 @@ def separable_tolerance(case: Computation, role: str, peak: float, declared: Ari
 def most_terms(case: Computation, draw: Draw, role: str) -> int:
     """The output's derivative along tangents is the sum of two convolutions."""
     twice = base(role) == "output" and any(tangent in draw.arrays for tangent in TANGENTS)
-    return case.term_counts[base(role)] * (2 if twice else 1)
+    like = "input" if base(role) == "state" else base(role)
+    return case.term_counts.get(like, 1) * (2 if twice else 1)
 
 
 def _declared_roundoff(precision: str | int | None, dtype: str) -> float:

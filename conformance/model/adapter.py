@@ -51,7 +51,12 @@ SLIPS = (NameError, AttributeError, ImportError, SyntaxError, MemoryError)
 
 
 class Adapter:
-    """Calls one framework. `forward` is required; a check whose method is missing is left out.
+    """Calls one framework. It has `forward`, `backward` or both, and a check whose method is
+    missing is left out.
+
+    A class may name the `gradients` that it computes, such as `("kernel",)`, and the `neighbours`
+    that it computes where a case has them, such as `("activation", "residual")`. Their arrays come
+    by keyword, and their results after the usual ones.
 
     Arrays are NumPy, in canonical order: x `(N, C, *spatial)`, w `(O, I/groups, *kernel)`, or
     `(I, O/groups, *kernel)` when transposed, and b `(O,)` or None. They come, and must go back, in
@@ -71,6 +76,12 @@ class Adapter:
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         """Return the shape of y by the framework's static inference, or None if it has none."""
+        raise NotImplementedError
+
+    def step(
+        self, conv: Conv, x: Array, w: Array, b: Array | None, state: Array
+    ) -> Sequence[Array]:
+        """Decode one sample of a causal convolution, and return y and the new state."""
         raise NotImplementedError
 
     def forward_mode(

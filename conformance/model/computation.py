@@ -92,7 +92,8 @@ class Computation:
     @cached_property
     def data_seed(self) -> int:
         """Asking for other gradients, checks or repeats leaves it, and so the data, as it is."""
-        conv = replace(self.conv, wrt=(), memory=dict(sorted(self.conv.memory.items())))
+        memory = dict(sorted(self.conv.memory.items()))
+        conv = replace(self.conv, wrt=(), final_state=False, memory=memory)
         text = repr((conv, self.kernel_shape, self.bias_size, self.seed))
         # So that a new field changes no case's data.
         for optional in fields(Conv):

@@ -38,7 +38,7 @@ def named_padding(
 def amounts_of(conv: Conv, name: str) -> tuple[tuple[int, int], ...]:
     """What a named padding comes to on this convolution's axes."""
     # Only `same` depends on the input, which a case that is being generated may not have yet.
-    sizes = conv.input if name.startswith("same") else conv.kernel
+    sizes = conv.padded_input if name.startswith("same") else conv.kernel
     return tuple(
         named_padding(name, conv.transposed, size, reach, max(stride, 1))
         for size, reach, stride in zip(sizes, spans(conv), conv.stride)
@@ -56,7 +56,7 @@ def output_size(
 
 def formula_output(conv: Conv) -> tuple[int, ...]:
     """Like `conv.output`, but not cut off at 0."""
-    axes = zip(conv.input, spans(conv), conv.stride, conv.padding, conv.output_padding)
+    axes = zip(conv.padded_input, spans(conv), conv.stride, conv.padding, conv.output_padding)
     return tuple(output_size(conv.transposed, n, k, max(s, 1), p, e) for n, k, s, p, e in axes)
 
 

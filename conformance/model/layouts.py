@@ -101,5 +101,5 @@ class Layouts(NamedTuple):
 
 
 def _letters(role: str, data: str, kernel: str) -> str:
-    letters = {"kernel": kernel, "bias": "O"}.get(base(role), data)
+    letters = {"kernel": kernel, "bias": "O", "norm": "PO"}.get(base(role), data)
     return "S" + letters if is_stack(role) else letters

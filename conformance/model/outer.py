@@ -9,6 +9,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from conformance.model.activations import Bound
 from conformance.model.adapter import Array
 from conformance.model.dtypes import carrier, decoded, encoded
 
@@ -37,6 +38,8 @@ class Outer:
     dtype: str
     # What is added to the product, such as a bias. It has all the axes, most of size 1.
     offset: Array | None = None
+    # What is applied to that sum. A bound is then a share of 1 plus the size of each value.
+    activation: Bound | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -70,9 +73,12 @@ class Outer:
 
     def at(self, index: Sequence[int]) -> float:
         value = math.prod(float(vector[i]) for vector, i in zip(self.vectors, index))
-        if self.offset is None:
-            return value
-        return value + float(np.broadcast_to(self.offset, self.shape)[tuple(index)])
+        if self.offset is not None:
+            value += float(np.broadcast_to(self.offset, self.shape)[tuple(index)])
+        return float(self.activation(np.array(value))) if self.activation else value
+
+    def allowed(self, bound: float, values: Any) -> Any:
+        return bound * (1 + np.abs(values)) if self.activation else bound
 
     def fill(self, target: Array) -> None:
         """Write it into an array of any strides. One of uint16 gets the bits of bfloat16."""
@@ -92,7 +98,7 @@ class Outer:
                 continue
             with np.errstate(invalid="ignore"):
                 got = decoded(actual[index])
-                wrong = ~(np.abs(got - values) <= bound)
+                wrong = ~(np.abs(got - values) <= self.allowed(bound, values))
             if wrong.any():
                 found = _joined(found, _mismatch(index, wrong, got, values))
         if not found:
@@ -122,6 +128,7 @@ class Outer:
             values = np.multiply.outer(column, inner)
             # Adding even 0 turns -0 into the 0 that a sum gives.
             values += offsets[(*lead, slice(start, start + rows))]
+            values = self.activation(values) if self.activation else values
             return values, _like(like, values)
 
         for start in range(0, shape[split], rows):

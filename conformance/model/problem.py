@@ -1,9 +1,10 @@
-"""A convolution as the `conv_problem` of conv_conformance.h."""
+"""A convolution as the structs of conv_conformance.h."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from conformance.model.activations import ACTIVATIONS
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES
 
@@ -24,3 +25,9 @@ def problem_fields(conv: Conv) -> dict[str, Any]:
         "pad_before": tuple(before for before, _ in conv.padding) + zeros,
         "pad_after": tuple(after - extra for (_, after), extra in ends) + zeros,
     }
+
+
+def activation_fields(conv: Conv) -> dict[str, Any]:
+    """The `conv_activation` of a convolution that has one."""
+    kind = list(ACTIVATIONS).index(str(conv.activation)) + 1
+    return {"kind": kind, "parameters": (*conv.activation_parameters, 0.0, 0.0)[:2]}

@@ -54,7 +54,7 @@ class Reply:
     # The arguments whose values the call changed.
     changed: Sequence[str] = ()
     out_of_bounds: Sequence[Access] = ()
-    # The answer to a request that is no operation, such as `describe`.
+    # The answer to a request that is no operation, such as `describe`; or more about a call.
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     @property

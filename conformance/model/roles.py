@@ -1,6 +1,6 @@
 """Roles: the part that an array plays, which gives its shape and its axes.
 
-A role is a base (`input`, `kernel`, `bias`, `output` or `cotangent`) and then any of these words:
+A role is a base, such as `input`, `output` or `cotangent`, and then any of these words:
 
     tangent    a direction in which that operand is moved
     gradient   the gradient by that operand
@@ -14,7 +14,20 @@ from conformance.model.conv import Conv
 OPERANDS = ("input", "kernel", "bias")
 TANGENTS = ("input tangent", "kernel tangent", "bias tangent")
 GRADIENTS = ("input gradient", "kernel gradient", "bias gradient")
-_SYMBOLS = {"input": "x", "kernel": "w", "bias": "b", "output": "y", "cotangent": "dy"}
+DIFFERENTIABLE = (*OPERANDS, "residual", "state")
+_SYMBOLS = {
+    "input": "x",
+    "kernel": "w",
+    "bias": "b",
+    "output": "y",
+    "cotangent": "dy",
+    "residual": "r",
+    # A batch norm's weight, bias, mean and variance, as four rows.
+    "norm": "norm",
+    "state": "s",
+    "final_state": "f",
+    "final_cotangent": "df",
+}
 
 
 def base(role: str) -> str:

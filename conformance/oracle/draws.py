@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from conformance.model.computation import Computation
+from conformance.model.conv import NORM_EPSILON
 from conformance.model.dtypes import rounded, roundoff
 from conformance.model.layouts import Layouts
+from conformance.model.operations import BACKWARD
 from conformance.model.roles import OPERANDS, base, is_stack, is_wanted
 from conformance.oracle.definition import Array
 
@@ -189,11 +191,21 @@ def _draw(
         return array
 
     arrays = {}
-    for role in dict.fromkeys([*_ALWAYS, *further]):
-        if is_wanted(role, case.conv) and (case.bias or base(role) != "bias"):
+    own = BACKWARD.on(case.conv).arguments
+    for role in dict.fromkeys([*own, *further]):
+        if role == "norm":
+            arrays[role] = _norm(generator(case, kind, role, *stream), case.conv.out_channels)
+        elif is_wanted(role, case.conv) and (case.bias or base(role) != "bias"):
             fixed = fixed_values(case, kind, role) if role in _ALWAYS else None
             arrays[role] = random(role) if fixed is None else fixed
     return Draw(kind, arrays, case.cotangent, thinned)
+
+
+def _norm(rng: np.random.Generator, channels: int) -> Array:
+    """Statistics whose scale comes to ±1 or ±2, so that folding them rounds nothing."""
+    deviation = rng.integers(1, 3, channels)
+    scale, bias, mean = (small_integers(rng, (channels,), top) for top in (2, 3, 3))
+    return np.array([scale * deviation, bias, mean, deviation**2 - NORM_EPSILON])
 
 
 def _kept(rng: np.random.Generator, shape: tuple[int, ...], density: float) -> Array:

@@ -8,7 +8,9 @@ import itertools
 import math
 from collections.abc import Mapping
 
+from conformance.model.activations import activation
 from conformance.model.computation import Computation
+from conformance.model.conv import Conv
 from conformance.model.dtypes import PRECISIONS
 from conformance.model.roles import base
 from conformance.oracle.draws import RANDOM_KINDS, Draw, generator
@@ -21,6 +23,16 @@ FACTORS = {
     "input": ("kernel", "cotangent"),
     "kernel": ("input", "cotangent"),
     "bias": ("cotangent",),
+    "residual": ("cotangent",),
+    "state": ("kernel", "cotangent"),
+    "final_state": ("input",),
+}
+# The further operands, each with the result to which it is added and whose scale it takes.
+_ADDED_TO = {
+    "bias": "output",
+    "residual": "output",
+    "state": "final_state",
+    "final_cotangent": "input",
 }
 _CHANCE_OF_PLAIN = 0.25
 # Winograd and FFT kernels have intermediate values far above their results.
@@ -28,14 +40,19 @@ _FAST_HEADROOM = 5
 
 
 def argument_exponent(exponents: Exponents, role: str) -> int:
-    """The bias is added to the output, and so takes its scale. A tangent takes its operand's."""
-    if base(role) == "bias":
-        return result_exponent(exponents, "output")
+    """A tangent takes its operand's."""
+    if base(role) in _ADDED_TO:
+        return result_exponent(exponents, _ADDED_TO[base(role)])
     return exponents.get(base(role), 0)
 
 
 def result_exponent(exponents: Exponents, role: str) -> int:
     return sum(exponents.get(factor, 0) for factor in FACTORS[base(role)])
+
+
+def is_scalable(conv: Conv) -> bool:
+    """Whether scaling an operand scales the results, as it does through a ReLU."""
+    return not (conv.batch_norm or activation(conv.activation, conv.activation_parameters).reach)
 
 
 def limits(case: Computation, precision: str | None = None, fast: bool = False) -> tuple[int, int]:
@@ -57,6 +74,8 @@ def within(exponents: Exponents, least: int, greatest: int) -> bool:
 
 def chosen(case: Computation, draws: list[Draw], least: int, greatest: int) -> list[Exponents]:
     """Each draw mirrors the one before, as a large scale hides an error of a fixed size."""
+    if not is_scalable(case.conv):
+        return [{} for _ in draws]
     rng = generator(case, "magnitude")
     drawn = rng.uniform(-1, 1, len(SCALED)) * (rng.random(len(SCALED)) > _CHANCE_OF_PLAIN)
     wanted = drawn * max(-least, greatest)

@@ -19,6 +19,7 @@ from conformance.model.outer import Outer
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array, forward
 from conformance.oracle.draws import Draw, generator
+from conformance.oracle.neighbours import activation_of
 
 _ATTEMPTS = 24
 # Differences confirm the gradients along an axis of up to this length, and need 64-bit copies.
@@ -89,13 +90,16 @@ def _seeds(case: Computation, rng: np.random.Generator) -> dict[str | int, list[
             return [*map(bool, found), _shows_a_wrap(along.y), _shows_a_wrap(along.dx)]
         size = {"batch": conv.batch, "inputs": inputs, "outputs": outputs}.get(axis, 1)
         x, w, dy = (signs(size, seed, -1) for seed in seeds)
-        return [bool(total) for total in (_dot(x, w), _dot(w, dy), _dot(x, dy), _dot(dy))]
+        sums = [bool(total) for total in (_dot(x, w), _dot(w, dy), _dot(x, dy), _dot(dy))]
+        # An activation bends only near 0, so there the sum over channels must be small.
+        bends = axis != "inputs" or not conv.activation or abs(_dot(x, w)) <= 2
+        return [sums[0], bends, *sums[1:]]
 
     chosen: dict[str | int, list[int]] = {}
     axes: list[str | int] = ["batch", "groups", "inputs", "outputs", "bias", *range(conv.rank)]
     for axis in axes:
         best: list[bool] = []
-        for _ in range(_ATTEMPTS):
+        for _ in range(_ATTEMPTS * (10 if axis == "inputs" and conv.activation else 1)):
             seeds = rng.integers(0, 1 << 31, 3).tolist()
             found = merits(axis, seeds)
             if found > best:
@@ -125,10 +129,22 @@ def _along(
     """With `rng`, the gradients are confirmed."""
     names = "input", "kernel", "stride", "dilation", "output_padding", "output", "padding"
     line = replace(conv, **{name: getattr(conv, name)[axis : axis + 1] for name in names})
-    line = replace(line, batch=1, in_channels=1, out_channels=1, groups=1)
-    copies = 1 if conv.padding_mode == "zeros" else 1 + sum(line.padding[0])
-    whole = np.int16 if line.kernel[0] * copies < 1 << 15 else np.int64
+    line = replace(line, batch=1, in_channels=1, out_channels=1, groups=1).bare
     x, w, dy = (signs(*vector)[None, None] for vector in vectors)
+    if not conv.sequences:
+        return _on_line(line, x, w, dy, rng)
+    ends = np.cumsum(conv.sequences)[:-1]
+    pieces = [
+        _on_line(replace(line, input=part.shape[2:], output=part.shape[2:]), part, w, other, rng)
+        for part, other in zip(np.split(x, ends, -1), np.split(dy, ends, -1), strict=True)
+    ]
+    joined = _Axis(*map(np.concatenate, zip(*pieces, strict=True)))
+    return joined._replace(w=w[0, 0], dw=np.sum([piece.dw for piece in pieces], axis=0))
+
+
+def _on_line(line: Conv, x: Array, w: Array, dy: Array, rng: np.random.Generator | None) -> _Axis:
+    copies = 1 if line.padding_mode == "zeros" else 1 + sum(line.padding[0])
+    whole = np.int16 if line.kernel[0] * copies < 1 << 15 else np.int64
     y = _narrow(forward(line, x.astype(whole), w.astype(whole)))
     dx = _narrow(adjoint.grad_input(line, w.astype(whole), dy.astype(whole)))
     dw = adjoint.grad_kernel(line, x, dy)
@@ -209,6 +225,8 @@ def _arrays(
         arrays["bias"] = Outer([bias], conv.dtype)
         offset = bias.reshape(1, -1, *[1] * conv.rank)
         arrays["output"] = replace(arrays["output"], offset=offset)
+    if conv.activation:
+        arrays["output"] = replace(arrays["output"], activation=activation_of(conv))
     return arrays
 
 

@@ -1,7 +1,7 @@
 """The right answers on one draw, and the two ways to get the gradients among them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from conformance.model.conv import Conv
@@ -37,3 +37,5 @@ class Truth:
     draw: Draw
     values: Mapping[str, Array]
     sums: Mapping[str, Array]
+    # With neighbours: for each result whose terms are all multiples of one number, that number.
+    steps: Mapping[str, float] = field(default_factory=dict)

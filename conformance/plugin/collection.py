@@ -62,12 +62,12 @@ class Collection:
         return Lineup(self.setup.backends, self.setup.issues, self.setup.settings)
 
     def reach(self, backend: Backend) -> Reach:
-        """A function's signature is part of its scope, so it is started to learn that."""
+        """A user's kernel is started, to learn what it offers and which arguments it has."""
         if backend.name not in self._reaches:
-            self._reaches[backend.name] = reach_of(backend, {})
+            self._reaches[backend.name] = reach_of(backend, backend.offer)
             # A backend that cannot start says so at its first case.
             with contextlib.suppress(CannotStart):
-                if backend.like:
+                if not backend.built_in:
                     self._reaches[backend.name] = self._lineup.runner(backend).reach
         return self._reaches[backend.name]
 
@@ -197,7 +197,7 @@ class CaseFile(pytest.File):
 
     def cases(self, loaded: Loaded, backend: Backend) -> list[Case]:
         if not loaded.fitted:
-            return loaded.cases
+            return list(self.collection.reach(backend).offer.adapt(loaded.cases))
         try:
             return fitted_cases(self.collection.reach(backend), self.config.option.conv_quick)
         except InputError as error:

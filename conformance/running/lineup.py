@@ -23,17 +23,25 @@ class Lineup:
         self._settings = settings
         self._runners: dict[str, Runner] = {}
         self._prepared: dict[str, WorkerLauncher] = {}
+        self._errors: dict[str, CannotStart] = {}
 
     def runner(self, backend: Backend) -> Runner:
         """Raises CannotStart."""
         for name, runner in self._runners.items():
             if name != backend.name:
                 runner.close()
+        if backend.name in self._errors:
+            raise self._errors[backend.name]
         if backend.name not in self._runners:
             launcher = self._prepared.pop(backend.name, None)
             if backend.name in self._next:
                 self._prepare(self._next[backend.name])
-            self._runners[backend.name] = Runner(backend, self._issues, self._settings, launcher)
+            try:
+                runner = Runner(backend, self._issues, self._settings, launcher)
+            except CannotStart as error:
+                self._errors[backend.name] = error
+                raise
+            self._runners[backend.name] = runner
         return self._runners[backend.name]
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from conformance.checks.registry import left_out
+from conformance.checks.registry import REGISTRY, left_out
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
@@ -14,6 +14,7 @@ from conformance.spec.backend import Backend
 
 
 def backend_record(backend: Backend, about: About) -> BackendRecord:
+    absent = left_out(about.operations, about.offers)
     return BackendRecord(
         name=backend.name,
         versions=about.versions,
@@ -23,7 +24,7 @@ def backend_record(backend: Backend, about: About) -> BackendRecord:
         libraries=about.libraries,
         threads=about.threads,
         env=inherited_switches(os.environ) | published(backend.env),
-        left_out=left_out(about.operations),
+        left_out=[name for name in absent if REGISTRY[name].neighbour in ("", *about.neighbours)],
         guarded=about.guarded,
         built_in=backend.built_in,
     )

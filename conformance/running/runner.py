@@ -27,7 +27,6 @@ from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import OPT_IN, Case
 from conformance.spec.known_issues import KnownIssue
-from conformance.spec.selection import reach_of
 
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000
@@ -59,13 +58,13 @@ class Runner:
         self._settings = settings
         self._launcher = launcher or WorkerLauncher(backend, settings.timeout)
         try:
-            self._executor = self._launcher.start()
+            self._executor = self._started()
         except BaseException:
             self._launcher.close()
             raise
         self.python, self.isolated = self._launcher.python, self._launcher.isolated
         self.record = backend_record(backend, self._executor.about)
-        self.reach = reach_of(backend, self._executor.about.lacking)
+        self.reach = self._executor.about.reach(backend)
         self.known_issues = KnownIssueMatcher(
             issues, backend, self._executor.about, this_machine().flags
         )
@@ -90,9 +89,14 @@ class Runner:
     def executor(self) -> Executor:
         """The current one, or a fresh one if that has gone."""
         if not self._executor.alive:
-            self._executor = self._launcher.start()
+            self._executor = self._started()
             self.earlier_cases = EarlierCases()
         return self._executor
+
+    def _started(self) -> Executor:
+        executor = self._launcher.start()
+        executor.about = executor.about.declared_as(self.backend)
+        return executor
 
     def discard_executor(self) -> None:
         """End the executor, so that the next case gets a fresh one."""
@@ -126,7 +130,7 @@ class Runner:
             start = time.monotonic()
             trial.run(max(runs, case.repeat))
             self.earlier_cases.add(
-                case if trial.data.has_neighbours else None, time.monotonic() - start
+                case if trial.data.allows_after else None, time.monotonic() - start
             )
             promised = self.backend.promises_autocast
             if case.conv.autocast and OPT_IN in case.origin.tags and not promised:

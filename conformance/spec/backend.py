@@ -11,11 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
+from conformance.model.conv import NEIGHBOURS
 from conformance.model.dtypes import PRECISIONS
+from conformance.model.roles import DIFFERENTIABLE
 from conformance.spec import spelling
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition, read_scope
-from conformance.spec.likes import LIKES, like_name
+from conformance.spec.keys import ACTIVATION, Activation, Side
+from conformance.spec.likes import like_name, like_of
+from conformance.spec.offer import Offer
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
@@ -27,11 +32,21 @@ PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 
 if TYPE_CHECKING:
     Precision = str
+    Neighbour = str
 else:
     Precision = Literal[tuple(PRECISIONS)]
+    Neighbour = Literal[NEIGHBOURS]
 
 
-class _BackendKeys(Model):
+class Declared(Model):
+    """What is said of a subject, in its entry or in the arguments of `assert_conforms`."""
+
+    activation: Activation | None = Field(None, description=ACTIVATION)
+    residual: Side | None = Field(None, description="before or after (the activation)")
+    forward_only: bool = Field(False, description="true or false")
+
+
+class _BackendKeys(Declared):
     secret = ("env",)
     extends: str | None = Field(None, description="a backend's name")
     adapter: str = Field(
@@ -45,6 +60,10 @@ class _BackendKeys(Model):
         "", description="a program and its arguments, such as [node, adapter.mjs]"
     )
     like: str = Field("", description="a function's name, such as torch.nn.functional.conv2d")
+    step: str = Field(
+        "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
+    )
+    neighbours: list[Neighbour] = Field([], description=f"a list of any of {choices(NEIGHBOURS)}")
     options: dict[str, Any] = Field({}, description="a mapping")
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(
         {}, description="a mapping from variables to values"
@@ -80,6 +99,11 @@ class Backend:
     scope: Condition | None = None
     # The cases that its API has arguments for. Others would be skipped, so none of them is made.
     interface: Condition | None = None
+    # The neighbours that it computes where a case has them, and the two that it may always have.
+    neighbours: tuple[str, ...] = ()
+    activation: Any = None
+    residual: str | None = None
+    forward_only: bool = False
     precision: str | int | None = None
     fast_algorithms: Condition | None = None
     modules: tuple[str, ...] = ()
@@ -106,8 +130,22 @@ class Backend:
         """The scope that was written, inside that of `like`."""
         if not self.like:
             return self.scope
-        own = read_condition(LIKES[self.like].scope)
-        return own & self.scope if self.scope else own
+        like = like_of(self.like)
+        named = {key for key in ("activation", "residual") if getattr(self, key)}
+        named |= self.scope.keys if self.scope else set()
+        whole = read_condition(like.scope)
+        for key, limit in like.usual.items():
+            whole &= read_condition({} if key in named else limit)
+        return whole & self.scope if self.scope else whole
+
+    @property
+    def offer(self) -> Offer:
+        """As far as its entry tells. Once started, a user's adapter may tell more."""
+        always = [key for key in ("activation", "residual") if getattr(self, key)]
+        gradients = () if self.forward_only else DIFFERENTIABLE
+        return Offer(
+            (*self.neighbours, *always), *parsed(self.activation), self.residual, gradients
+        )
 
     @property
     def promises_autocast(self) -> bool:
@@ -123,18 +161,24 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     """`known` are the backends read so far, and `folder` holds the configuration file."""
     if isinstance(written, dict) and isinstance(written.get("precision"), str):
         written["precision"] = spelling.value("dtype", written["precision"])
+    if isinstance(written, dict) and "activation" in written:
+        written["activation"] = spelling.value("activation", written["activation"])
     keys = validate(_BackendKeys, written, f"the backend {name}")
     if keys.extends and keys.extends not in known:
         raise Problem(f"extends: {unknown('backend', keys.extends, known)}", "extends")
     # A name that is given again, with no `extends`, adjusts the earlier backend of that name.
     like = like_name(keys.like) if keys.like else ""
     parent = known.get(keys.extends or name) or (
-        known[LIKES[like].backend] if like else Backend(name)
+        known[like_of(like).backend] if like else Backend(name)
     )
-    given = {key: getattr(keys, key) for key in keys.model_fields_set - {"extends", *_KERNEL_KEYS}}
+    own_keys = keys.model_fields_set - {"extends", "step", *_KERNEL_KEYS}
+    given = {key: getattr(keys, key) for key in own_keys}
     given["options"] = {**parent.options, **keys.options}
     given["env"] = {**parent.env, **keys.env}
-    given |= {key: many(given[key]) for key in ("requires", "modules", "packages") if key in given}
+    listed = ("requires", "modules", "packages", "neighbours")
+    given |= {key: many(given[key]) for key in listed if key in given}
+    if "like" in given:
+        given["like"] = like
     requirements(many(keys.requires), "requires")
     requirements(keys.packages, "packages")
     given |= {k: read_scope(given[k]) for k in ("scope", "interface") if given.get(k) is not None}
@@ -145,12 +189,20 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         given["python"] = str(folder / Path(keys.python).expanduser())
     if (keys.function or like) and not (keys.function and (like or parent.like)):
         raise Problem("function and like go together, and in place of adapter", "function")
+    if keys.step and not (keys.function and like_of(like or parent.like).has_step):
+        raise Problem("step goes with function, and the like of a causal convolution", "step")
+    if keys.residual and keys.library:
+        raise Problem("the C interface takes no residual", "residual")
+    if keys.neighbours and (keys.function or keys.library):
+        raise Problem("neighbours is for an adapter; give activation or residual", "neighbours")
     if kernel := _kernel(keys, like or parent.like, folder):
         given["options"] |= kernel.pop("options", {})
         given |= {"adapter": "", "like": "", "command": (), "folder": folder, "ancestors": ()}
         # A kernel of one's own may have arguments that the framework lacks.
-        own = {} if keys.function or folder == BUILT_IN else {"interface": None}
-        given = own | given | kernel
+        own: dict[str, Any] = {} if keys.function or folder == BUILT_IN else {"interface": None}
+        if keys.function and (interface := like_of(kernel["like"]).interface) is not None:
+            own = {"interface": read_condition(interface)}
+        given = own | {"neighbours": ()} | given | kernel
     elif keys.extends and folder != BUILT_IN:
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage
@@ -169,8 +221,9 @@ def _kernel(keys: _BackendKeys, like: str, folder: Path) -> dict[str, Any]:
     if len(named) > 1:
         raise Problem(f"give only one of {choices(named, 'and')}", named[-1])
     if keys.function:
-        options = {"function": located(keys.function, folder, "function")}
-        return {"adapter": LIKES[like].adapter, "like": like, "options": options}
+        options = {"function": located(keys.function, folder, "function"), "like": like}
+        options |= {"step": located(keys.step, folder, "step")} if keys.step else {}
+        return {"adapter": like_of(like).adapter, "like": like, "options": options}
     if keys.library:
         return library_fields(keys.library, folder)
     if keys.command:

@@ -7,11 +7,13 @@ import itertools
 from collections.abc import Callable
 from typing import Any, get_args
 
-from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY, applicable
+from conformance.checks.registry import REGISTRY, applicable, default_checks
+from conformance.model.activations import ACTIVATIONS
 from conformance.model.geometry import named_padding, spans
 from conformance.model.layouts import spatial_letters
-from conformance.model.roles import OPERANDS
+from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 from conformance.spec.keys import Memory, PaddingName
+from conformance.spec.neighbours import is_causal
 
 Candidates = Callable[[Any], list[Any]]
 _MEMBERS = (1, 1, 2, 3, 4, 5, 8, 16, 17, 33)
@@ -32,7 +34,8 @@ def paddings(draft: Any) -> list[Any]:
     explicit += [[pair] * draft.rank for pair in itertools.product(amounts, repeat=2)]
     for hint in draft.hints.get("padding", ()):
         if isinstance(hint, list) and len(hint) == draft.rank:
-            explicit.append([tuple(n) if isinstance(n, list) else (n, n) for n in hint])
+            pairs = [tuple(n) if isinstance(n, list) else (n, n) for n in hint]
+            explicit += [pairs] * all(list(map(type, pair)) == [int, int] for pair in pairs)
     return ["valid", *get_args(PaddingName), "same", *map(tuple, explicit)]
 
 
@@ -56,6 +59,7 @@ def inputs(draft: Any) -> list[Any]:
         axes = list(zip(exact, draft.stride, strict=True))
         found.append(tuple(size + draft.rng.randrange(stride) for size, stride in axes))
         found.append(tuple(size + -size % stride for size, stride in axes))
+    found += [(n + draw((1, 3, 9)),) * rank for n in draft.numbers("first_sequence")]
     return [*found, *draft.hinted_axes("input", found[0])]
 
 
@@ -86,8 +90,39 @@ def members(channels: str) -> Candidates:
 
 
 def gradients(draft: Any) -> list[Any]:
-    operands = OPERANDS if draft.bias else OPERANDS[:2]
+    operands = (*OPERANDS[:2], *(role for role in DIFFERENTIABLE[2:] if getattr(draft, role)))
     return [operands, *zip(operands), ()]
+
+
+def separate_paddings(draft: Any) -> list[Any]:
+    pads = tuple(draft.rng.choice(((1, 1), (0, 1), (2, 0), (1, 3))) for _ in draft.input)
+    crops = tuple(draft.rng.choice(((-1, 0), (-1, 2), (1, -1))) for _ in draft.input)
+    return [None, pads, *[crops] * (min(draft.input) > 1)]
+
+
+def sequences(draft: Any) -> list[Any]:
+    if not is_causal(draft) or draft.input[0] < 2:
+        return [None]
+    size, draw = draft.input[0], draft.rng.randrange
+    cuts = [[1], [size - 1], [size // 2], [draw(size), draw(size)], [2, 3, size - 2]]
+    cuts += [[n] for n in draft.numbers("first_sequence")]
+    ends = (sorted({0, size, *(n for n in one if 0 < n < size)}) for one in cuts)
+    return [None, *(tuple(b - a for a, b in itertools.pairwise(one)) for one in ends)]
+
+
+def states(draft: Any) -> list[Any]:
+    return [False, True] if _can_keep_state(draft) else [False]
+
+
+def _can_keep_state(draft: Any) -> bool:
+    return is_causal(draft) and draft.history > 0 and (not draft.sequences or draft.batch == 1)
+
+
+def activations(draft: Any) -> list[Any]:
+    named = [name for name in ACTIVATIONS if name != "clamp"]
+    hinted = [hint for hint in draft.hints.get("activation", ()) if isinstance(hint, dict)]
+    hinted = [hint for hint in hinted if hint.keys() <= ACTIVATIONS.keys()]
+    return [None, *named, {"clamp": [-1, 2]}, {"leaky_relu": 0.2}, *hinted]
 
 
 def kernel_layouts(draft: Any) -> list[Any]:
@@ -107,12 +142,17 @@ def _is_views(hint: Any) -> bool:
 
 
 def checks(draft: Any) -> list[Any]:
-    further = [name for name, check in REGISTRY.items() if check.label]
+    further = [name for name, check in REGISTRY.items() if check.label and not check.neighbour]
+    if draft.neighbours:
+        further = [name for name in further if REGISTRY[name].allows_neighbours]
     sets = [further[n : n + _CHECKS_TOGETHER] for n in range(0, len(further), _CHECKS_TOGETHER)]
-    return [applicable([*DEFAULT_CHECKS, *names], draft.wrt) for names in ([], *sets)]
+    if "state" not in draft.pinned and _can_keep_state(draft):
+        sets += [["final_state"], *[["streaming"]] * (not draft.sequences)]
+    usual = default_checks(draft.wrt, draft.state)
+    return [applicable([*usual, *names], draft.wrt) for names in ([], *sets)]
 
 
-def neighbours(draft: Any) -> list[Any]:
+def predecessors(draft: Any) -> list[Any]:
     """A call that differs in one key, as when a cache's key lacks that one."""
     larger = {key: [n + 1 for n in getattr(draft, key)] for key in ("input", "stride", "dilation")}
     larger |= {key: getattr(draft, key) + draft.groups for key in ("in_channels", "out_channels")}

@@ -65,14 +65,16 @@ class Case(Computation):
         return {name: _as_written(value) for name, value in values.items() if value is not None}
 
     def inherited_keys(self) -> dict[str, Any]:
-        """What a neighbour takes from this case, unless `after` says otherwise."""
+        """What a predecessor takes from this case, unless `after` says otherwise."""
         keys = brief(self._plain_keys(but="after"))
         return {k: v for k, v in keys.items() if k not in _OWN and "literal" not in many(v)}
 
-    def changes_in(self, neighbour: "Case") -> dict[str, Any]:
-        """The keys that `after` gives for a neighbour."""
+    def changes_in(self, predecessor: "Case") -> dict[str, Any]:
+        """The keys that `after` gives for a predecessor."""
         theirs = {
-            k: v for k, v in neighbour._plain_keys(but="after").items() if "literal" not in many(v)
+            k: v
+            for k, v in predecessor._plain_keys(but="after").items()
+            if "literal" not in many(v)
         }
         inherited, short = self.inherited_keys(), brief(theirs)
         return {key: value for key, value in theirs.items() if short.get(key) != inherited.get(key)}

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
+from conformance.model.activations import ACTIVATIONS, parsed
 from conformance.spec import keys, spelling
 from conformance.spec.case import Case
 from conformance.spec.device_tests import DEVICE_KEYS, Facts, device_test
 from conformance.spec.features import FEATURES
 from conformance.spec.source import Problem, line_of
-from conformance.spec.validation import unknown
+from conformance.spec.validation import unknown, validate
 
 Test = Callable[[Any], bool]
 Written = dict[str, Any] | list[dict[str, Any]]
@@ -127,11 +128,26 @@ def _special(key: str, wanted: Any) -> Test | None:
     options = wanted if isinstance(wanted, list) else [wanted]
     if key == "groups" and wanted == "depthwise":
         return FEATURES["depthwise"].of
+    if key == "activation" and any(_has_parameters(option) for option in options):
+        exact = [_activation(option) for option in options if _has_parameters(option)]
+        named = [_value_test(key, option) for option in options if not _has_parameters(option)]
+        return lambda case: (
+            (case.conv.activation, case.conv.activation_parameters) in exact
+            or any(fits(FEATURES[key].of(case)) for fits in named)
+        )
     if key == "padding" and options and all(o in get_args(keys.PaddingName) for o in options):
         return lambda case: case.conv.padding_name in options
     if not FEATURES[key].words and options and all(isinstance(option, list) for option in options):
         return lambda case: any(way in [*options, options] for way in _as_written(case, key))
     return None
+
+
+def _has_parameters(activation: Any) -> bool:
+    return isinstance(activation, dict) and bool(activation.keys() & ACTIVATIONS.keys())
+
+
+def _activation(written: Any) -> tuple[str | None, tuple[float, ...]]:
+    return parsed(validate(keys.Keys, {"activation": written}, "a condition").activation)
 
 
 def _as_written(case: Case, key: str) -> list[Any]:

@@ -4,8 +4,9 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from conformance.model.activations import parsed
 from conformance.model.computation import Computation
-from conformance.model.conv import Conv
+from conformance.model.conv import NEIGHBOURS, Conv
 from conformance.model.geometry import amounts_of, formula_output
 from conformance.oracle.draws import RANDOM_KINDS
 
@@ -36,17 +37,22 @@ class Draft:
     data, cotangent, expect = RANDOM_KINDS, "random", None
     # What follows from the keys follows as in a case.
     depthwise, positions, multiplications = Conv.depthwise, Conv.positions, Conv.multiplications
+    padded_input, history = Conv.padded_input, Conv.history
     elements, unfolded, shape = Computation.elements, Computation.unfolded, Conv.shape
     term_counts, longest_sum = (
         property(vars(Computation)["term_counts"].func),
         Computation.longest_sum,
     )
 
-    def __init__(self, rng: Dice, hints: Mapping[str, list[Any]]) -> None:
+    def __init__(
+        self, rng: Dice, hints: Mapping[str, list[Any]], pinned: Mapping[str, Any]
+    ) -> None:
         self.rng = rng
         # By feature, the numbers, lists and words that the scope names.
         self.hints = hints
-        self.values: dict[str, Any] = {}
+        # The keys that have their value from the start, and are not chosen.
+        self.pinned = pinned
+        self.values = dict(pinned)
         # The features that have been read, which are to blame if a test then fails.
         self.read: set[str] = set()
         self.conv: Any = self
@@ -82,6 +88,22 @@ class Draft:
     @property
     def output(self) -> tuple[int, ...]:
         return tuple(max(size, 0) for size in formula_output(self.conv))
+
+    @property
+    def activation(self) -> str | None:
+        return parsed(self.__getattr__("activation"))[0]
+
+    @property
+    def activation_parameters(self) -> tuple[float, ...]:
+        return parsed(self.__getattr__("activation"))[1]
+
+    @property
+    def final_state(self) -> bool:
+        return "final_state" in self.checks
+
+    @property
+    def neighbours(self) -> set[str]:
+        return {name for name in NEIGHBOURS if name != "final_state" and getattr(self, name)}
 
     def numbers(self, feature: str) -> list[int]:
         return [hint for hint in self.hints.get(feature, ()) if type(hint) is int]

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any, get_args
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
+from conformance.model.activations import ACTIVATIONS
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.geometry import formula_output, spans
 from conformance.spec import candidates, keys
@@ -56,7 +57,7 @@ class Feature:
 
 
 def _round_powers(top: int) -> list[int]:
-    """1, 2, 3, and each power of two with both its neighbours."""
+    """1, 2, 3, and each power of two with both its predecessors."""
     return sorted({2**power + step for power in range(1, top.bit_length()) for step in (-1, 0, 1)})
 
 
@@ -130,6 +131,13 @@ def _form(case: Case) -> Hashable:
     return (conv.kernel, conv.stride, conv.depthwise) if usual and conv.kernel in kernels else None
 
 
+def _sequences_kind(case: Case) -> Hashable:
+    lengths = case.conv.sequences
+    return lengths and (
+        "one" if 1 in lengths else "short" if min(lengths) < case.conv.history else "long"
+    )
+
+
 def _wide_channels(case: Case) -> int:
     return case.conv.out_channels if case.conv.transposed else case.conv.in_channels
 
@@ -175,6 +183,9 @@ _TABLE = [
     Feature("input", per_axis=True, tries=candidates.inputs, edges=_round_powers(4096),
             kind=_size_kind("input"), detail=_size_detail("input"),
             splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
+    Feature("separate_padding", lambda c: bool(c.conv.separate_padding), _YES_NO, rare=True,
+            tries=candidates.separate_paddings, rows={"separate padding": bool},
+            kind=lambda c: c.conv.separate_padding and min(map(min, c.conv.separate_padding)) < 0),
     Feature("groups", tries=(1, 1, 1, 1, 1, 2, 3, 4, 17), edges=_round_powers(1024),
             kind=_size_kind("groups"), detail=_size_detail("groups"),
             splits={"groups > 1": lambda n: n > 1}),
@@ -185,8 +196,19 @@ _TABLE = [
     Feature("batch", tries=(1, 2, 2, 3, 5, 17), edges=_round_powers(256), kind=_size_kind("batch"),
             detail=_size_detail("batch"),
             rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
+    Feature("sequences", lambda c: bool(c.conv.sequences), _YES_NO, tries=candidates.sequences,
+            rare=True, kind=_sequences_kind, rows={"packed sequences": bool}),
+    Feature("state", words=_YES_NO, tries=candidates.states, rare=True, rows={"state": bool},
+            kind=lambda c: _sign(c.conv.input[0] - c.conv.history) if c.conv.state else None),
+    Feature("batch_norm", words=_YES_NO, tries=_YES_NO, rare=True, rows={"batch norm": bool}),
+    Feature("activation", lambda c: c.conv.activation or "none", ("none", *ACTIVATIONS), rare=True,
+            tries=candidates.activations, rows={"activation": lambda name: name != "none"},
+            splits={name: _is(name) for name in ACTIVATIONS}),
+    Feature("residual", lambda c: c.conv.residual or "none", ("none", *get_args(keys.Side)),
+            tries=(None, *get_args(keys.Side)), rare=True,
+            rows={"residual": lambda side: side != "none"}),
     Feature("bias", attrgetter("bias"), _YES_NO, tries=_YES_NO, rows={"bias": bool}),
-    Feature("wrt", words=get_args(keys.Operand), tries=candidates.gradients, rare=True,
+    Feature("wrt", words=get_args(keys.Differentiable), tries=candidates.gradients, rare=True,
             kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several",
             detail=lambda c: (c.conv.wrt, c.bias)),
     Feature("dtype", words=_DTYPES, tries=(DEFAULT_DTYPE,) * 2 + (*_DTYPES,),
@@ -209,7 +231,7 @@ _TABLE = [
             rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
     Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
             tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),
-    Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.neighbours, rare=True,
+    Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.predecessors, rare=True,
             detail=lambda c: tuple(key for one in c.after for key in c.changes_in(one)),
             rows={"after another call": bool}),
 
@@ -217,6 +239,9 @@ _TABLE = [
     *(Feature(name, edges=_round_powers(1024), made_of=("groups",), detail=_size_detail(name),
               splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
+    Feature("final_state", words=_YES_NO, made_of=("checks",), rows={"final state": bool}),
+    Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0], edges=_round_powers(256),
+            made_of=("sequences",)),
     Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
     Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
     Feature("usual_layer", lambda c: bool(_form(c)), _YES_NO, kind=_form),

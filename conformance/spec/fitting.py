@@ -107,7 +107,7 @@ class _Fitting:
         self._ids.add(case.id)
         self._cases.append(case)
         self._note(case)
-        self.made.append(as_fitted(case))
+        self.made.append(case)
         return True
 
     def _note(self, case: Case) -> None:

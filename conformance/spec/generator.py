@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from conformance.spec import spelling
+from conformance.model.conv import NEIGHBOURS, Conv
+from conformance.spec import neighbours, spelling
 from conformance.spec.case import OPT_IN, Case, Origin
 from conformance.spec.conditions import Condition, Entry, Test
 from conformance.spec.draft import Dice, Draft, Undecided
@@ -40,6 +41,8 @@ _FACTORS: dict[str, list[tuple[str, ...]]] = {
     ],
     "multiplications": [("kernel", "positions", *_SIZES[2:])],
 }
+# A case with a larger array than this is made with separable data, if that can judge it.
+_DENSE = 1 << 22
 _HUNTED = 5_000_000
 _CHANCE_OF_EMPTY = 0.03
 
@@ -62,6 +65,7 @@ def _has_output(case: Any) -> bool:
 _RULES: list[Test] = [
     _mode_fits,
     lambda case: not case.conv.autocast or case.conv.dtype == "float32",
+    lambda case: not case.conv.autocast or case.conv.neighbours <= neighbours.AUTOCAST,
     lambda case: min(case.conv.kernel) > 0,
     lambda case: min(case.conv.stride) > 0,
     lambda case: min(case.conv.dilation) > 0,
@@ -94,12 +98,18 @@ def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
     rules = _RULES if aim.may_be_empty else [*_RULES, _has_output]
     for own in rng.sample(scope.alternatives, len(scope.alternatives)):
         entries = [*own, *aim.goals]
-        search = _Search(scope, Draft(rng, _hints(entries)), aim)
+        search = _Search(scope, Draft(rng, _hints(entries), _absent(own)), aim)
         tests = [*(entry.test for entry in entries), *rules, *_early_caps(own)]
         found = search.extend(0, [("", test) for test in tests], [])
         if isinstance(found, Case):
             return found
     return None
+
+
+def _absent(entries: Sequence[Entry]) -> dict[str, Any]:
+    """Most scopes rule most neighbours out, and it saves time not to try them."""
+    names = [e.key for e in entries if e.key in NEIGHBOURS and e.wanted in ("none", False)]
+    return {name: getattr(Conv, name) for name in names if FEATURES[name].tries}
 
 
 def size_cap(entries: Sequence[Entry], key: str = "elements") -> float:
@@ -125,7 +135,7 @@ class _Search:
     def __init__(self, scope: Condition, draft: Any, aim: Aim) -> None:
         self._scope, self._draft, self._aim = scope, draft, aim
         self._wanted = dict(aim.traits)
-        self._features = chosen_features()
+        self._features = [f for f in chosen_features() if f.name not in draft.pinned]
         self._steps = _STEPS_FOR_GOALS if aim.goals else _MOST_STEPS
         self._steps = _STEPS_FOR_TRAITS if aim.traits else self._steps
 
@@ -199,12 +209,15 @@ class _Search:
         return list({repr(value): (value, kind) for _, value, kind in ranked}.values())
 
     def _finished(self) -> Case | set[str]:
+        draft, keys = self._draft, self._draft.keys()
+        judged = draft.neighbours <= neighbours.SEPARABLE and not (draft.activation and draft.wrt)
+        if draft.elements > _DENSE and judged and not draft.final_state:
+            keys["data"] = "separable"
         try:
-            case = resolve(self._draft.keys())
+            case = resolve(keys)
         except Problem as problem:
-            return (
-                {problem.key} if problem.key in ("after", "magnitude") else set(self._draft.values)
-            )
+            alone = problem.key in ("after", "magnitude", "memory", "checks")
+            return {problem.key or ""} if alone else set(draft.values)
         return case if all(map(self._scope.holds, case.after)) else {"after"}
 
 

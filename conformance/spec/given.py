@@ -44,7 +44,7 @@ def reported_role(case: Case, name: str) -> str:
     """The role whose shape the values under `expect` have for this check."""
     check = REGISTRY[name]
     assert isinstance(check, ValueCheck)
-    return base(check.operation.results[check.results(case.conv)[0].place])
+    return base(check.operation.on(case.conv).results[check.results(case.conv)[0].place])
 
 
 def _peak(case: Case, kind: str, role: str) -> float:
@@ -86,7 +86,9 @@ def _check_broadcast(case: Case) -> None:
 
 
 def _check_report(case: Case, check: str) -> None:
-    for role in _DEPENDS_ON[reported_role(case, check)]:
+    roles = _DEPENDS_ON[reported_role(case, check)]
+    # An activation's derivative depends on all that the output does.
+    for role in (*roles, *_DEPENDS_ON["output"]) if case.conv.activation else roles:
         needed = role != "bias" or case.bias
         if needed and any(fixed_values(case, kind, role) is None for kind in case.data):
             key = "cotangent" if role == "cotangent" else "data"

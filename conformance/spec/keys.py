@@ -1,4 +1,4 @@
-"""The keys of a case file, each declared once. What they mean together is in resolve.py."""
+"""The keys that say what a case computes, each once. resolve.py says what they mean together."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY, applicable
+from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY, default_checks
+from conformance.model.activations import ACTIVATIONS, written
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES, SPELLINGS
 from conformance.model.layouts import Layouts, spatial_letters
-from conformance.model.roles import OPERANDS
+from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 from conformance.oracle.draws import DATA_KINDS
 from conformance.spec import limits
 from conformance.spec.validation import Model, choices
-
-FORMAT = 1
 
 
 def _not_boolean(value: Any) -> Any:
@@ -32,11 +31,19 @@ PerAxis = Whole | list[Whole]
 Shape = Annotated[list[Count], Field(min_length=3, max_length=5)]
 Values = list[Any] | float
 Operand = Literal["input", "kernel", "bias"]
+Differentiable = Literal["input", "kernel", "bias", "residual", "state"]
+Amounts = Whole | list[Whole | tuple[Whole, Whole]]
+Side = Literal["before", "after"]
+_Limit = Annotated[float, Field(ge=-4096, le=4096), BeforeValidator(_not_boolean)]
+_Slope = Annotated[float, Field(ge=-1, le=1), BeforeValidator(_not_boolean)]
 Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
 Autocast = Literal["float16", "bfloat16"]
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
 NpzName = Annotated[str, Field(pattern=r"\.npz$")]
+
+# The checks for which a report can give values.
+_REPORTED = tuple(name for name in DEFAULT_CHECKS if not REGISTRY[name].neighbour)
 
 # These lists come from tables, which a type checker cannot follow.
 if TYPE_CHECKING:
@@ -44,12 +51,23 @@ if TYPE_CHECKING:
     DefaultCheck = str
     DataKind = str
     Dtype = str
+    ActivationName = str
 else:
     CheckName = Literal[tuple(REGISTRY)]
-    DefaultCheck = Literal[DEFAULT_CHECKS]
+    DefaultCheck = Literal[_REPORTED]
     DataKind = Literal[DATA_KINDS]
     Dtype = Literal[tuple(DTYPES)]
+    ActivationName = Literal[tuple(name for name in ACTIVATIONS if name != "clamp")]
 
+Activation = (
+    ActivationName
+    | Annotated[dict[Literal["clamp"], tuple[_Limit, _Limit]], Field(min_length=1)]
+    | Annotated[dict[Literal["leaky_relu"], _Slope], Field(min_length=1)]
+)
+ACTIVATION = (
+    f"{', '.join(name for name in ACTIVATIONS if name != 'clamp')}, "
+    "{clamp: [low, high]} within ±4096, or {leaky_relu: a slope within ±1}"
+)
 _PER_AXIS = "a whole number, or one per spatial axis"
 
 
@@ -106,8 +124,8 @@ def _layout_words(layout: str, keys: Resolved) -> str:
     return f"{letters.get(layout, layout)}/{keys['kernel_layout']}".replace("native/native", "")
 
 
-def _after_words(neighbours: list[Resolved], _: Resolved) -> str:
-    changes = (" ".join(f"{key}={value}" for key, value in one.items()) for one in neighbours)
+def _after_words(predecessors: list[Resolved], _: Resolved) -> str:
+    changes = (" ".join(f"{key}={value}" for key, value in one.items()) for one in predecessors)
     return ", ".join(f"after {text or 'the same'}" for text in changes)
 
 
@@ -170,7 +188,7 @@ class Keys(Model):
         plain=lambda _: 1,
         words=lambda groups, _: f"groups {groups}",
     )
-    padding: PaddingName | Whole | list[Whole | tuple[Whole, Whole]] = _key(
+    padding: PaddingName | Amounts = _key(
         "valid",
         "valid, same, same_lower, causal, full, a number, one number per axis, "
         "or one [before, after] per axis",
@@ -187,6 +205,31 @@ class Keys(Model):
     )
     bias: bool | None = _key(
         None, "true or false", also=("use_bias",), plain=lambda _: False, words=lambda *_: "bias"
+    )
+    separate_padding: Amounts | None = _key(
+        None,
+        "one [before, after] per axis",
+        words=lambda amounts, keys: f"separate {_padding_words(amounts, keys)}",
+    )
+    state: bool = _key(False, "true or false", words=lambda *_: "state")
+    sequences: Annotated[list[Positive], Field(min_length=1)] | None = _key(
+        None,
+        "a list of lengths, each 1 or more",
+        words=lambda lengths, _: f"sequences {'+'.join(map(str, lengths))}",
+    )
+    batch_norm: bool = _key(False, "true or false", words=lambda *_: "batch norm")
+    activation: Activation | None = _key(
+        None,
+        ACTIVATION,
+        synonyms={"swish": "silu", "hard_swish": "hardswish", "leakyrelu": "leaky_relu"},
+        of=lambda case: written(case.conv.activation, case.conv.activation_parameters),
+        words=lambda value, _: str(value).replace("'", "").strip("{}").replace(":", ""),
+    )
+    residual: Side | None = _key(
+        None,
+        "before or after (the activation)",
+        synonyms={},
+        words=lambda side, _: f"residual {side}",
     )
     layout: Annotated[
         str, Field(pattern=r"^(native|channels_first|channels_last|NC(W|HW|DHW)|N(W|HW|DHW)C)$")
@@ -217,11 +260,11 @@ class Keys(Model):
         synonyms=SPELLINGS | {"mixed_float16": "float16", "mixed_bfloat16": "bfloat16"},
         words=lambda dtype, _: f"autocast to {dtype}",
     )
-    wrt: Operand | list[Operand] | None = _key(
+    wrt: Differentiable | list[Differentiable] | None = _key(
         None,
-        "a list of any of input, kernel and bias",
+        "a list of any of input, kernel, bias, residual and state",
         synonyms={},
-        plain=lambda keys: list(OPERANDS if keys.get("bias") else OPERANDS[:2]),
+        plain=lambda keys: [*OPERANDS[:2], *filter(keys.get, DIFFERENTIABLE[2:])],
     )
     data: (
         DataKind
@@ -257,14 +300,14 @@ class Keys(Model):
         None,
         f"a list of any of {choices(REGISTRY, 'and')}",
         synonyms={},
-        plain=lambda keys: list(applicable(DEFAULT_CHECKS, keys.get("wrt", OPERANDS))),
+        plain=lambda keys: list(default_checks(keys.get("wrt", OPERANDS), bool(keys.get("state")))),
     )
     expect: (
         Literal["rejected", "rejected_or_correct", "accepted"] | dict[DefaultCheck, Values] | None
     ) = _key(
         None,
         "rejected, rejected_or_correct, accepted, or a mapping from "
-        f"{choices(DEFAULT_CHECKS)} to values",
+        f"{choices(_REPORTED)} to values",
         synonyms={},
     )
 
@@ -275,44 +318,3 @@ KEYS: dict[str, Key] = {
 }
 # Those that are fields of a `Conv`.
 CONV_KEYS = KEYS.keys() & {field.name for field in fields(Conv)}
-
-
-class Reported(Model):
-    backend: str = Field(description="a backend's name")
-    versions: str | list[str] | dict[str, str] = Field(
-        default_factory=list, description="requirements such as torch==2.13.0"
-    )
-    python: str | None = Field(None, pattern=r"^3\.[0-9]{1,2}$", description="a version")
-
-
-class Heading(Model):
-    """The keys that name a case and multiply it."""
-
-    name: str = Field(
-        pattern=r"^[^\p{Cc}\p{Zl}\p{Zp}]{1,200}$", description="one line of up to 200 characters"
-    )
-    description: str = Field("", description="text")
-    source: str = Field("", description="text, usually the address of a report")
-    tags: str | list[str] = Field(default_factory=list, description="a list of words")
-    reported: Reported | None = Field(
-        None,
-        description="{backend: a name, versions: requirements such as torch==2.13.0, python: 3.9}",
-    )
-    matrix: dict[str, Any] = Field(
-        default_factory=dict, description="a mapping from keys to lists of values"
-    )
-    expand: Literal["product", "pairwise"] = Field("product", description="product or pairwise")
-    exclude: dict[str, Any] | list[dict[str, Any]] = Field(
-        default_factory=list, description="a list of mappings from matrix keys to values"
-    )
-    slow: dict[str, Any] | list[dict[str, Any]] = Field(
-        default_factory=list, description="a condition, such as {multiplications: {min: 1000000}}"
-    )
-
-
-class File(Model):
-    format: Literal[1] = Field(
-        1, description=f"{FORMAT}; a later format needs a later conv-conformance"
-    )
-    anchors: Any = Field(None, description="anything: a place to define YAML anchors")
-    cases: list[Any] = Field(min_length=1, description="a list of at least one case")

@@ -13,6 +13,7 @@ MULTIPLICATIONS = 1 << 40
 TAPS = 1 << 17
 REPEAT = 10_000
 AFTER = 32
+SEQUENCES = 4096
 # With separable data: the largest array, one axis, and one axis times the kernel along it.
 SEPARABLE_ELEMENTS = 1 << 33
 SEPARABLE_AXIS = 1 << 28

@@ -12,7 +12,8 @@ from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
 from conformance.spec.conditions import read_condition
-from conformance.spec.keys import File, Heading, Keys
+from conformance.spec.heading import File, Heading
+from conformance.spec.keys import Keys
 from conformance.spec.known_issues import built_in_findings
 from conformance.spec.matrix import Matrix, read_matrix
 from conformance.spec.resolve import resolve

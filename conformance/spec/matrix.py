@@ -10,7 +10,8 @@ from typing import Any
 import covertable
 
 from conformance.spec import limits, spelling
-from conformance.spec.keys import Heading, Keys
+from conformance.spec.heading import Heading
+from conformance.spec.keys import Keys
 from conformance.spec.source import Located, Problem, line_of
 from conformance.spec.validation import unknown, validate
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from conformance.checks.registry import DEFAULT_CHECKS, applicable
+from conformance.checks.registry import DEFAULT_CHECKS, applicable, default_checks
 from conformance.model.layouts import Layouts
-from conformance.model.roles import OPERANDS
+from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import DATA_KINDS
 from conformance.spec import spelling
@@ -16,6 +16,8 @@ from conformance.spec.case import Case, Origin
 from conformance.spec.given import check_given_values, reported_role
 from conformance.spec.keys import Keys
 from conformance.spec.literals import flat_values, read_npz
+from conformance.spec.neighbours import check_neighbours
+from conformance.spec.size_limits import TooLarge
 from conformance.spec.sizes import Contradiction, resolve_sizes
 from conformance.spec.source import Problem
 from conformance.spec.validation import many, validate
@@ -27,9 +29,21 @@ def resolve(
     given: dict[str, Any], folder: Path = Path(), origin: Origin = _NOWHERE, combination: str = ""
 ) -> Case:
     """Keys must be in our spelling. An .npz is looked for in `folder`."""
+    try:
+        return _resolved(given, folder, origin, combination)
+    except TooLarge as problem:
+        if "data" in given:
+            raise
+        try:
+            return _resolved(given | {"data": "separable"}, folder, origin, combination)
+        except Contradiction as obstacle:
+            raise TooLarge(f"{problem}; but {obstacle}", obstacle.key) from None
+
+
+def _resolved(given: dict[str, Any], folder: Path, origin: Origin, combination: str) -> Case:
     keys = validate(Keys, given, "a case")
     wrt, checks = _requests(keys)
-    sizes = resolve_sizes(keys, wrt)
+    sizes = resolve_sizes(keys, wrt, "final_state" in checks)
     literal_data = isinstance(keys.data, dict) or str(keys.data).endswith(".npz")
     case = Case(
         conv=sizes.conv,
@@ -62,9 +76,10 @@ def resolve(
         case = replace(case, literals=literals)
     if "bias" in case.conv.memory and not case.bias:
         raise Contradiction("memory names the bias, so the case needs bias: true", "memory")
+    check_neighbours(case)
     check_given_values(case)
     if "after" in given:
-        case = replace(case, after=tuple(_neighbour(case, each) for each in many(keys.after)))
+        case = replace(case, after=tuple(_predecessor(case, each) for each in many(keys.after)))
     return case
 
 
@@ -93,23 +108,23 @@ def _check_separable(case: Case, keys: Keys) -> None:
 
 
 def _magnitude(keys: Keys) -> dict[str, int] | None:
-    """What a neighbour leaves behind would vanish beside values of a far larger scale."""
+    """What a predecessor leaves behind would vanish beside values of a far larger scale."""
     if keys.magnitude is None:
         return {} if "after" in keys.model_fields_set and keys.after != [] else None
     return dict(sorted(keys.magnitude.items()))
 
 
-def _neighbour(case: Case, written: dict[str, Any]) -> Case:
+def _predecessor(case: Case, written: dict[str, Any]) -> Case:
     try:
         changes = spelling.keys(written)
         if "after" in changes:
             raise Problem("it cannot have an after of its own; give a list")
-        neighbour = resolve(case.inherited_keys() | changes)
-        if neighbour.separable:
+        predecessor = resolve(case.inherited_keys() | changes)
+        if predecessor.separable:
             raise Problem("its data cannot be separable")
-        if neighbour.literals or neighbour.npz:
+        if predecessor.literals or predecessor.npz:
             raise Problem("its data is drawn, so it takes no values")
-        return neighbour
+        return predecessor
     except Problem as problem:
         raise type(problem)(f"after: {problem}", "after") from None
 
@@ -122,13 +137,16 @@ def _requests(keys: Keys) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The gradients that are asked for, and the checks."""
     if keys.bias is False and keys.bias_shape:
         raise Contradiction("bias=false disagrees with bias_shape", "bias")
-    operands = OPERANDS if keys.bias or keys.bias_shape else OPERANDS[:2]
-    wrt = _in_order(OPERANDS if keys.wrt is None else keys.wrt, operands)
+    has = {"bias": keys.bias or keys.bias_shape, "residual": keys.residual, "state": keys.state}
+    operands = tuple(role for role in DIFFERENTIABLE if has.get(role, True))
+    wrt = _in_order(operands if keys.wrt is None else keys.wrt, operands)
     if keys.wrt and not wrt:
-        raise Contradiction("wrt=[bias] needs bias: true", "wrt")
+        role = many(keys.wrt)[0]
+        needed = "a residual" if role == "residual" else f"{role}: true"
+        raise Contradiction(f"wrt=[{role}] needs {needed}", "wrt")
     if keys.expect == "rejected":
         return wrt, ("output",)
-    asked = many(keys.checks or DEFAULT_CHECKS)
+    asked = many(keys.checks or default_checks(wrt, keys.state))
     checks = applicable(asked, wrt)
     if not checks:
         text = f"checks={list(asked)} has nothing to compare when the gradients are {list(wrt)}"

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from conformance.spec.keys import File, Heading, Keys
+from conformance.spec.heading import File, Heading
+from conformance.spec.keys import Keys
 
 
 def case_file_schema() -> dict[str, Any]:

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from conformance.errors import InputError
@@ -14,6 +14,7 @@ from conformance.spec.conditions import Condition, read_condition
 from conformance.spec.fitting import as_fitted, conflict, fit
 from conformance.spec.generator import SMALL, random_cases
 from conformance.spec.loader import default_cases
+from conformance.spec.offer import Offer
 from conformance.spec.quick import MOST
 from conformance.spec.quick import quick as quick_choice
 
@@ -37,23 +38,27 @@ class Reach:
     interface: Condition = EVERYTHING
     # The keys whose entries come from a function's signature.
     lacking: tuple[str, ...] = ()
+    offer: Offer = field(default_factory=Offer)
+
+    @functools.cached_property
+    def _bounds(self) -> Condition:
+        return (self.scope or EVERYTHING) & self.offer.condition()
 
     @functools.cached_property
     def generated(self) -> Condition:
         """Where cases are made."""
-        return (self.scope or EVERYTHING) & self.interface
+        return self._bounds & self.interface & self.offer.worth_making()
 
     def covers(self, case: Case) -> bool:
-        """Whether the case, and each call that comes before it, is inside the scope."""
-        return not self.scope or all(map(self.scope.holds, (case, *case.after)))
+        """Whether an adapted case, and each call that comes before it, is inside the scope."""
+        return all(map(self._bounds.holds, (case, *case.after)))
 
     def excluding(self, case: Case) -> str:
         """The entry that rules out a case, of the alternative that comes nearest to it."""
-        assert self.scope
         calls = case, *case.after
         failed = (
             [entry for entry in entries if not all(map(entry.test, calls))]
-            for entries in self.scope.alternatives
+            for entries in self._bounds.alternatives
         )
         return str(min(filter(None, failed), key=len)[0])
 
@@ -61,12 +66,13 @@ class Reach:
         """Raises InputError if no case can meet the scope, or none that is worth the name."""
         if not self.scope:
             return
-        if entries := conflict(self.scope):
+        if entries := conflict(self._bounds):
             keys = [key for key in self.lacking if f"{{{key}: " in entries]
             hint = f". The function has no argument for {', '.join(keys)}" * bool(keys)
             raise InputError(f"the scope is empty, as no case can meet {entries}{hint}")
         # With a kernel of 1, any padding by name is none, and so can be put to any interface.
-        telling = self.scope if conflict(self.scope & _WINDOWED) else self.scope & _WINDOWED
+        windowed = self._bounds & _WINDOWED
+        telling = self._bounds if conflict(windowed) else windowed
         if entries := conflict(telling & self.interface):
             raise InputError(
                 f"its interface has no arguments for the scope, as no case can meet {entries}. "
@@ -74,14 +80,20 @@ class Reach:
             )
 
 
-def reach_of(backend: Backend, lacking: Mapping[str, Any]) -> Reach:
-    """`lacking` is what a function is held to by the arguments that it does not have."""
+def reach_of(
+    backend: Backend,
+    offer: Offer,
+    lacking: Mapping[str, Any] | None = None,
+    geometry: Mapping[str, Any] | None = None,
+) -> Reach:
+    """`lacking` is what a function is held to by the arguments that it does not have, and
+    `geometry` what a layer is held to by having been built."""
     scope, interface = backend.whole_scope, backend.interface or EVERYTHING
-    if scope and lacking:
-        scope &= read_condition(dict(lacking))
+    for entries in filter(None, [lacking, geometry]):
+        scope = scope and scope & read_condition(dict(entries))
     if not backend.promises_autocast:
         interface &= read_condition({"autocast": "none"})
-    return Reach(scope, interface, tuple(lacking))
+    return Reach(scope, interface, tuple(lacking or ()), offer)
 
 
 @dataclass(frozen=True)
@@ -104,18 +116,21 @@ def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
     """What a default run has besides the bundled cases. Raises InputError if the scope is empty."""
     if not (reach.scope or quick):
         return []
-    bundled = list(filter(reach.covers, default_cases()))
+    bundled = list(filter(reach.covers, reach.offer.adapt(default_cases())))
     made = []
     if reach.scope:
         reach.require_cases()
-        made = fit(reach.generated, list(filter(reach.interface.holds, bundled)))
+        present = list(filter(reach.interface.holds, bundled))
+        made = list(map(as_fitted, reach.offer.adapt(fit(reach.generated, present))))
+        made = list({case.id: case for case in made}.values())
     if not quick:
         return made
     # A fault often needs several features at once, and a bundled case has few.
     pools = (random_cases(reach.generated & part, 0, SMALL) for part in (EVERYTHING, _USUAL))
     drawn = (case for pool in pools for case in itertools.islice(pool, _QUICK_CANDIDATES))
     taken = {case.id for case in (*bundled, *made)}
-    further = {c.id: as_fitted(c) for c in drawn if c.id not in taken and not c.may_be_refused}
+    fresh = (c for c in reach.offer.adapt(drawn) if c.id not in taken and not c.may_be_refused)
+    further = {case.id: as_fitted(case) for case in fresh}
     return made + [
         replace(case, origin=replace(case.origin, tags=(*case.origin.tags, QUICK)))
         for case in further.values()

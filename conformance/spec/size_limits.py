@@ -1,6 +1,7 @@
 """Refuses a case that is too large, before anything of its size is made."""
 
 import math
+from dataclasses import replace
 
 from conformance.model.conv import Conv
 from conformance.model.geometry import span
@@ -15,6 +16,8 @@ class TooLarge(Problem):
 def check_limits(
     conv: Conv, kernel_shape: tuple[int, ...], bias_size: int | None, separable: bool
 ) -> None:
+    # A separate padding may make the input larger or smaller.
+    conv = replace(conv.bare, input=tuple(map(max, conv.input, conv.padded_input)))
     inputs, outputs = _extents(conv)
     batch, weights = max(conv.batch, 1), math.prod(max(size, 1) for size in kernel_shape)
     sizes = [

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.model.activations import parsed
 from conformance.model.conv import Conv
 from conformance.model.geometry import named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
@@ -25,7 +26,7 @@ class Sizes:
     nonsense: Contradiction | None
 
 
-def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
+def resolve_sizes(keys: Keys, wrt: tuple[str, ...], final_state: bool) -> Sizes:
     transposed = keys.op == "conv_transpose"
     rank = _rank(keys)
     layout = _layout(keys, rank)
@@ -37,12 +38,15 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
     dilation = _per_axis(keys, "dilation", rank, layout, 1)
     extra = _per_axis(keys, "output_padding", rank, layout, 0)
     reach = [span(max(k, 1), max(d, 1)) for k, d in zip(kernel, dilation, strict=True)]
-    axes = list(zip(spatial, reach, (max(s, 1) for s in stride), strict=True))
+    separate = _separate_padding(keys, spatial, layout)
+    padded = [size + sum(amounts) for size, amounts in zip(spatial, separate, strict=True)]
+    activation, parameters = parsed(keys.activation)
+    axes = list(zip(padded, reach, (max(s, 1) for s in stride), strict=True))
     name = keys.padding if isinstance(keys.padding, str) else None
     if name:
         padding = tuple(named_padding(name, transposed, *axis) for axis in axes)
     else:
-        padding = _explicit_padding(keys, rank, layout)
+        padding = _amounts(keys, "padding", rank, layout)
     derived: dict[str, Any] = dict(  # noqa: C408
         transposed=transposed,
         batch=batch,
@@ -64,6 +68,11 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...]) -> Sizes:
         memory={"input": "contiguous", "kernel": "contiguous", "cotangent": "contiguous"}
         | {str(role): view for role, view in keys.memory.items() if view != "contiguous"},
         wrt=wrt,
+        activation=activation,
+        activation_parameters=parameters,
+        separate_padding=separate if any(map(any, separate)) else None,
+        final_state=final_state,
+        sequences=keys.sequences and tuple(keys.sequences),
     )
     conv = Conv(**{key: getattr(keys, key) for key in CONV_KEYS} | derived)
     _check_expressible(conv)
@@ -215,15 +224,28 @@ def _as_pair(amount: Any) -> tuple[int, int]:
     return amount if isinstance(amount, tuple) else (amount, amount)
 
 
-def _explicit_padding(keys: Keys, rank: int, layout: str) -> tuple[tuple[int, int], ...]:
-    given = many(keys.padding)
+def _amounts(keys: Keys, key: str, rank: int, layout: str) -> tuple[tuple[int, int], ...]:
+    given = many(getattr(keys, key))
     if len(given) == 2 * rank and all(isinstance(amount, int) for amount in given):
         raise Problem(
-            f"padding={keys.padding}: a flat list has one number per axis, and frameworks order "
+            f"{key}={list(given)}: a flat list has one number per axis, and frameworks order "
             "longer ones differently. Write [[before, after], ...]",
-            "padding",
+            key,
         )
-    return tuple(map(_as_pair, _per_axis(keys, "padding", rank, layout, 0)))
+    return tuple(map(_as_pair, _per_axis(keys, key, rank, layout, 0)))
+
+
+def _separate_padding(
+    keys: Keys, spatial: tuple[int, ...], layout: str
+) -> tuple[tuple[int, int], ...]:
+    if keys.separate_padding is None:
+        return ((0, 0),) * len(spatial)
+    found = _amounts(keys, "separate_padding", len(spatial), layout)
+    for size, (before, after) in zip(spatial, found, strict=True):
+        if size + min(before, 0) + min(after, 0) < 1:
+            text = f"separate_padding={[before, after]} crops all of an axis of {size}"
+            raise Contradiction(text, "separate_padding")
+    return found
 
 
 def _check_expressible(conv: Conv) -> None:
@@ -263,7 +285,7 @@ def _nonsense(conv: Conv, kernel: tuple[int, int], bias_size: int) -> Contradict
     if bias_size != outputs:
         text = f"bias_shape=[{bias_size}] does not fit out_channels={outputs}"
         return Contradiction(text, "bias_shape")
-    for size, amounts in zip(conv.input, conv.padding, strict=True):
+    for size, amounts in zip(conv.padded_input, conv.padding, strict=True):
         most = size - (conv.padding_mode == "reflect")
         if conv.padding_mode != "zeros" and not 0 <= min(amounts) <= max(amounts) <= most:
             text = f"padding_mode={conv.padding_mode} on an axis of {size} takes 0 to {most}"

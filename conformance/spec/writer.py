@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
+from conformance.spec.heading import FORMAT
 from conformance.spec.identity import brief
-from conformance.spec.keys import FORMAT
 
 
 class _Dumper(yaml.SafeDumper):

@@ -14,18 +14,20 @@ from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
 from conformance.report.summary import Summary
 from conformance.running.notices import notice
+from conformance.running.processes.in_process import InProcess
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
-from conformance.spec import writer
-from conformance.spec.backend import Backend
+from conformance.spec import spelling, writer
+from conformance.spec.backend import Backend, Declared
 from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.config import load_config
 from conformance.spec.known_issues import built_in_findings
-from conformance.spec.likes import LIKES
+from conformance.spec.likes import like_of
 from conformance.spec.loader import as_yaml
-from conformance.spec.selection import fitted_cases, reach_of, select
+from conformance.spec.selection import fitted_cases, select
 from conformance.spec.source import Problem
+from conformance.spec.validation import validate
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
 from conformance.testing.names import baseline_name, other_names
@@ -40,7 +42,7 @@ Conditions = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 def assert_conforms(
     subject: Callable[..., Any] | Adapter,
     *,
-    like: Callable[..., Any] | str | None = None,
+    like: object = None,
     scope: Conditions | None = None,
     cases: CaseSource | Iterable[CaseSource] | None = None,
     baseline: str | os.PathLike[str] | None = None,
@@ -50,11 +52,15 @@ def assert_conforms(
     device: str | None = None,
     precision: str | int | None = None,
     fast_algorithms: bool = False,
+    activation: str | Mapping[str, Any] | None = None,
+    residual: str | None = None,
+    forward_only: bool = False,
+    step: Callable[..., Any] | None = None,
 ) -> list[ResultRecord]:
     """Check a convolution against the exact oracle, in this process, and return the results.
 
-    subject          a function, or an `Adapter`
-    like             the framework's function that it stands in for, and whose arguments it takes
+    subject          a function, a layer or its class, or an `Adapter`
+    like             the function or layer that it stands in for, and whose arguments it takes
     scope            the cases that it is meant to compute, such as {"groups": 1}
     cases            paths, or mappings of case keys; by default bundled and fitted cases
     baseline         a file of the failures that are expected, as `--write-baseline` writes it
@@ -64,6 +70,10 @@ def assert_conforms(
     device           where a function's tensors lie, such as "cuda"
     precision        what it rounds its operands to, if that is less than their dtype
     fast_algorithms  whether it uses Winograd or FFT
+    activation       the activation that it always applies, such as "relu"
+    residual         "before" or "after" the activation, it adds its keyword argument `residual`
+    forward_only     whether it is for inference, and has no gradients
+    step             for a causal convolution, the function that decodes one sample
 
     Raises AssertionError if it is wrong, and ValueError or TypeError for a bad argument.
     """
@@ -71,7 +81,8 @@ def assert_conforms(
     try:
         like_name = "" if like is None else name_of_like(like)
         with exits_as_failures():
-            adapter = adapter_for(subject, like_name, device)
+            adapter = adapter_for(subject, like_name, device, step)
+            about = InProcess(adapter).about
         kernel = subject if like_name else adapter
         short = function_name(subject if like_name else type(adapter))
         expected = _expected(baseline, write_baseline)
@@ -82,9 +93,11 @@ def assert_conforms(
         # The lines that `run` wrote keep the name under which `run` looks for them.
         known_as = min(aliases - {short}, default=known_as or short)
         expected = expected and expected.renamed(aliases, known_as)
-        backend = _backend(known_as, like_name, scope, precision, fast_algorithms)
-        reach = reach_of(backend, adapter._introduction().get("lacking", {}))
-        given = cases_from(cases) + (fitted_cases(reach, quick) if cases is None else [])
+        fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
+        backend = _backend(known_as, like_name, scope, precision, fast_algorithms, fused)
+        reach = about.declared_as(backend).reach(backend)
+        given = list(reach.offer.adapt(cases_from(cases)))
+        given += fitted_cases(reach, quick) if cases is None else []
     except (InputError, Problem) as error:
         raise ValueError(str(error)) from None
     if not given:
@@ -97,9 +110,14 @@ def assert_conforms(
     summary = Summary(None if write_baseline else expected)
     summary.outside[backend_name(known_as)] = selection.outside
     first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
-    declared = {"like": like_name, "device": like_name and device, "precision": precision}
-    declared["fast_algorithms"] = fast_algorithms
+    declared: dict[str, Any] = {
+        "like": like_name,
+        "device": like_name and device,
+        "precision": precision,
+    }
+    declared |= {"fast_algorithms": fast_algorithms, **fused}
     call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
+    call += [f"step={function_name(step)}"] if step else []
     settings = Settings(doubted=expected.doubted if expected else ())
     results = _run(adapter, backend, selection.cases, settings, summary, call)
     notice("\n".join(summary.lines()))
@@ -136,16 +154,21 @@ def _backend(
     scope: Conditions | None,
     precision: str | int | None,
     fast: bool,
+    fused: dict[str, Any],
 ) -> Backend:
     if precision not in (None, *PRECISIONS, *range(2, 54)):
         raise ValueError(f"precision={precision!r}: give {', '.join(PRECISIONS)} or 2 to 53 bits")
+    interface = load_config().backend(like_of(like).backend).interface if like else None
+    if like and (own := like_of(like).interface) is not None:
+        interface = read_condition(own)
     return Backend(
         name,
         like=like,
-        interface=load_config().backend(LIKES[like].backend).interface if like else None,
+        interface=interface,
         scope=None if scope is None else read_scope(as_yaml(scope)),
         precision=precision,
         fast_algorithms=read_condition({}) if fast else None,
+        **dict(validate(Declared, spelling.keys(as_yaml(fused)), "an argument")),
     )
 
 

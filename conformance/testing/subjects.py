@@ -9,36 +9,58 @@ from typing import Any
 
 from conformance.model.adapter import Adapter
 from conformance.spec.case import Case
-from conformance.spec.likes import LIKES, like_name
+from conformance.spec.likes import LIKES, like_name, like_of
 from conformance.spec.loader import default_cases, load, load_mapping
 from conformance.worker.loading import load_object
 
 CaseSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def name_of_like(like: object) -> str:
+# What says which convolution a Keras layer computes.
+_KERAS_KEYS = """filters depth_multiplier kernel_size strides padding output_padding dilation_rate
+    groups data_format use_bias""".split()  # noqa: SIM905
+
+
+def name_of_like(like: Any) -> str:
     """A framework that is not imported cannot be the one that was meant."""
-    for name in LIKES:
+    for name in (name for name in LIKES if not LIKES[name].has_step):
         package, _, rest = name.partition(".")
         module = sys.modules.get("tensorflow" if package == "tf" else package)
-        if module and attrgetter(rest)(module) is like:
+        known = attrgetter(rest)(module) if module else None
+        if module and (like is known or like is getattr(known, "default", known)):
             return name
-    return like_name(like if isinstance(like, str) else repr(like))
+        if module and LIKES[name].is_layer and isinstance(like, known):  # type: ignore[arg-type]
+            return like_name(f"{name}({_arguments(like)})")
+    own = getattr(like, "__name__", "")
+    if own in ("causal_conv1d_fn", "causal_conv1d"):
+        return own if own in LIKES else f"fla.{own}"
+    return like_name(like if isinstance(like, str) else own or repr(like))
 
 
-def adapter_for(subject: Any, like: str, device: str | None) -> Adapter:
-    options = {"device": device} if device else {}
+def _arguments(layer: Any) -> str:
+    if hasattr(layer, "extra_repr") and not hasattr(layer, "get_config"):
+        return str(layer.extra_repr())
+    config = layer.get_config()
+    return ", ".join(f"{key}={config[key]!r}" for key in _KERAS_KEYS if key in config)
+
+
+def adapter_for(subject: Any, like: str, device: str | None, step: Any = None) -> Adapter:
+    options: dict[str, Any] = {"device": device} if device else {}
+    if step and not (like and like_of(like).has_step):
+        raise TypeError('step goes with like="causal_conv1d_fn" or like="fla.causal_conv1d"')
     is_class = isinstance(subject, type) and issubclass(subject, Adapter)
     if like and (is_class or isinstance(subject, Adapter) or not callable(subject)):
-        raise TypeError(f"with like, the subject must be a function, not {subject!r}")
+        raise TypeError(f"with like, the subject must be a function or a layer, not {subject!r}")
     if like:
-        subject, options = load_object(LIKES[like].adapter), options | {"function": subject}
+        options |= {"function": subject, "like": like} | ({"step": step} if step else {})
+        subject = load_object(like_of(like).adapter)
     elif isinstance(subject, Adapter) and device:
         raise TypeError("device is for a function or a class; give an adapter its own options")
     elif not (is_class or isinstance(subject, Adapter)):
         raise TypeError(
-            "the subject is not an Adapter, so say with like= which function it stands in for: "
-            + ", ".join(LIKES)
+            "the subject is not an Adapter, so say with like= what it stands in for, such as "
+            "torch.nn.functional.conv2d, torch.nn.Conv2d, jax.lax.conv_general_dilated, "
+            "tf.nn.conv2d, keras.layers.Conv2D or 'causal_conv1d_fn'"
         )
     adapter: Adapter = subject if isinstance(subject, Adapter) else subject(options)
     return adapter

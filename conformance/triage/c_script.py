@@ -16,7 +16,7 @@ from conformance.judging.compare import Comparison
 from conformance.judging.switches import published
 from conformance.model.dtypes import DTYPES, encoded
 from conformance.model.layouts import Layouts, reorder
-from conformance.model.problem import problem_fields
+from conformance.model.problem import activation_fields, problem_fields
 from conformance.model.roles import base, is_wanted, symbol
 from conformance.oracle.definition import Array
 from conformance.report.messages import case_line
@@ -58,7 +58,7 @@ def write_c_script(
         title=f"{check} on {case_line(case.keys())}",
         command=" ".join([build, "&&", *switches, "./repro"]),
         calls=calls,
-        buffers=6 * (len(calls) + 1),
+        buffers=7 * (len(calls) + 1),
         alignment=runner.backend.options.get("alignment", 1),
         dtype=dtype,
         element=DTYPES[dtype].c_type,
@@ -105,9 +105,15 @@ def _call(runner: Runner, request: Request) -> _Call:
     layouts = Layouts(conv, *runner.executor().call("describe", conv).facts["layouts"])
     recipes, itemsize = request.draw.recipes, DTYPES[conv.dtype].itemsize
     given = dict(zip(operation.arguments, arguments(request), strict=True))
-    data, passed = [], []
+    told = runner.executor().call("recipe", conv, operation=operation.name, shapes={})
+    function, data, passed = told.facts["function"], [], []
+    if function.endswith("_activated"):
+        kind, parameters = activation_fields(conv).values()
+        fields = [str(kind), _braced(map(str, parameters))]
+        data = [f"static const conv_activation activation = {_braced(fields)};"]
+        passed = ["&activation"]
     for role in operation.arguments:
-        if role == "bias" and operation.name == "backward":
+        if role == "bias" and function == "conv_backward":
             continue
         if role not in drawn:
             passed.append("NULL")
@@ -138,7 +144,7 @@ def _call(runner: Runner, request: Request) -> _Call:
         f".{name} = {_braced(map(str, value)) if isinstance(value, tuple) else value}"
         for name, value in problem_fields(conv).items()
     ]
-    return _Call(f"conv_{operation.name}", ", ".join(fields), data, passed)
+    return _Call(function, ", ".join(fields), data, passed)
 
 
 def _braced(items: Iterable[str]) -> str:

@@ -67,7 +67,7 @@ def hunt(
     undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
         runner.reach.require_cases()
-        for case in random_cases(runner.reach.generated, seed):
+        for case in runner.reach.offer.adapt(random_cases(runner.reach.generated, seed)):
             if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:

@@ -8,7 +8,7 @@ from conformance.model.conv import Conv
 from conformance.model.dtypes import is_carried
 
 # These guard the suite against checking nothing, and are no part of a fault.
-_GUARDS = ("Unsupported", "NotChecked", "require_dtype")
+_GUARDS = ("Unsupported", "NotChecked", "require_dtype", "note_unconnected")
 
 
 class Recipe(NamedTuple):

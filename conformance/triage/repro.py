@@ -55,7 +55,7 @@ def reproduce(
     cases, backend = bench.load(file, texts, name)
     with bench.start(backend) as runner:
         fitted = [] if file else fitted_cases(runner.reach, quick=bool(texts))
-        cases = named(cases + fitted, texts, file)
+        cases = named([*runner.reach.offer.adapt(cases), *fitted], texts, file)
         # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
         cases = sorted(filter(runner.reach.covers, cases), key=lambda case: case.may_be_refused)
         passed: Counter[str] = Counter()
@@ -165,7 +165,8 @@ def _culprit(runner: Runner, trial: Trial, symptom: Symptom) -> tuple[Trial, Sym
     if symptom.verdict in FATAL and shared and not case.literals:
         for check in wanted:
             conv = replace(case.conv, wrt=(check.operand,))
-            alone = provoke(runner, replace(case, conv=conv, checks=(check.name,)), _STEADY_RUNS)
+            checks = (check.name, *["final_state"] * conv.final_state)
+            alone = provoke(runner, replace(case, conv=conv, checks=checks), _STEADY_RUNS)
             if found := symptoms(alone):
                 return alone, found[0]
     return trial, symptom

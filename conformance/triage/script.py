@@ -72,6 +72,7 @@ def write_script(
         protocol=PROTOCOL,
         proof=proof,
         request=request,
+        further=request.operation.keywords(request.conv),
         earlier=earlier,
         guarded=guarded or backend.built_in,
         recipe=_recipe(runner, proof, layouts) if alone else None,

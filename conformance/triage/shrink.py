@@ -22,7 +22,15 @@ from conformance.spec.source import Problem
 from conformance.triage.bench import progress
 
 Keys = dict[str, Any]
-_PER_AXIS = ("input", "kernel", "stride", "dilation", "output_padding", "padding")
+_PER_AXIS = (
+    "input",
+    "kernel",
+    "stride",
+    "dilation",
+    "output_padding",
+    "padding",
+    "separate_padding",
+)
 # How often an intermittent fault gets to show itself before a candidate counts as passing.
 INTERMITTENT_RUNS = 20
 _LONG = 256
@@ -105,6 +113,9 @@ class Shrinker:
         if case.id in self._tried or case.empty != original.empty:
             return False
         self._tried.add(case.id)
+        # Outside its scope, a kernel may be wrong for another reason.
+        if self._runner.reach.covers(original) and not self._runner.reach.covers(case):
+            return False
         if original.after:
             self._runner.discard_executor()
         trial = provoke(self._runner, case, INTERMITTENT_RUNS if self.intermittent else 1)
@@ -141,6 +152,9 @@ def _simpler(case: Case, symptom: Symptom) -> Iterator[Keys]:
         if isinstance(gradient := REGISTRY[check], Gradient):
             yield keys | {"checks": [check], "wrt": [gradient.operand]}
         yield keys | {"checks": [check]}
+        if case.conv.final_state:
+            yield keys | {"checks": [check, "final_state"]}
+    yield from _fewer_sequences(keys)
     yield from _less_history(keys)
     if symptom.kind == "saturated":
         yield keys | {"data": ["ones"], "cotangent": "ones"}
@@ -158,8 +172,17 @@ def _simpler(case: Case, symptom: Symptom) -> Iterator[Keys]:
         yield from _smaller_axis(keys, explicit, axis)
     if case.conv.rank > 1 and keys["kernel_layout"] == "native":
         for axis in range(case.conv.rank):
-            listed = (key for key in _PER_AXIS if isinstance(keys[key], list))
+            listed = (key for key in _PER_AXIS if isinstance(keys.get(key), list))
             yield keys | {key: keys[key][:axis] + keys[key][axis + 1 :] for key in listed}
+
+
+def _fewer_sequences(keys: Keys) -> Iterator[Keys]:
+    lengths = keys.get("sequences", [])
+    shorter = [lengths[: len(lengths) // 2], lengths[len(lengths) // 2 :]]
+    for n, length in enumerate(lengths):
+        shorter.append(lengths[:n] + lengths[n + 1 :])
+        shorter += [[*lengths[:n], less, *lengths[n + 1 :]] for less in _below(length, 1)]
+    yield from (keys | {"sequences": one, "input": [sum(one)]} for one in shorter if one)
 
 
 def _less_history(keys: Keys) -> Iterator[Keys]:
@@ -221,8 +244,9 @@ def _smaller_axis(keys: Keys, explicit: Keys, axis: int) -> Iterator[Keys]:
     size, kernel = keys["input"][axis], keys["kernel"][axis]
     for less in _below(kernel, 1):
         yield changed(keys, kernel=less, input=size - (kernel - less) * keys["dilation"][axis])
-    before, after = explicit["padding"][axis]
-    nearer = [amount - (amount > 0) + (amount < 0) for amount in (before, after)]
-    for amounts in [0, 0], nearer, [nearer[0], after], [before, nearer[1]]:
-        if amounts != [before, after]:
-            yield changed(explicit, padding=amounts)
+    for base, key in (explicit, "padding"), (keys, "separate_padding"):
+        before, after = base[key][axis] if key in base else (0, 0)
+        nearer = [amount - (amount > 0) + (amount < 0) for amount in (before, after)]
+        for amounts in [0, 0], nearer, [nearer[0], after], [before, nearer[1]]:
+            if amounts != [before, after]:
+                yield changed(base, **{key: amounts})

@@ -68,11 +68,13 @@ class Arena:
         self.lean = False
         # The roles of the arguments whose values this call has changed.
         self.changed: list[str] = []
+        # By their places in `conv.wrt`, the operands to which no gradient leads back.
+        self.cut: list[int] = []
 
     def begin(self, unpoisoned: Collection[str], variant: int = 0, lean: bool = False) -> None:
         """Start a call. Scratch space that the adapter has kept stays under guard."""
         self._unpoisoned, self.variant, self.lean = unpoisoned, variant, lean
-        self.changed = []
+        self.changed, self.cut = [], []
         self._guards = [(guard, owner) for guard, owner in self._guards if owner() is not None]
 
     def pattern(self, buffer: str, dtype: str) -> int:

@@ -23,5 +23,5 @@ def load_object(reference: str) -> Any:
 
 
 def function_name(function: Any) -> str:
-    name = getattr(function, "__name__", "")
+    name = getattr(function, "__name__", "layer" if hasattr(function, "parameters") else "")
     return name if name.isidentifier() else "subject"

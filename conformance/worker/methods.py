@@ -7,25 +7,55 @@ import inspect
 from typing import Any, Sequence
 
 from conformance.model.adapter import Adapter, is_built_in
-from conformance.model.operations import FORWARD, OPERATIONS
-from conformance.model.roles import OPERANDS
+from conformance.model.conv import NEIGHBOURS
+from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS, STEP
+from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 
 # How alike two names must be: alone, and where the method also takes the other's arguments.
 _MISSPELT, _SIMILAR = 0.88, 0.6
+# The arguments that a method takes by keyword, in a case that has them.
+_FURTHER = ("residual", "norm", "state", "final_cotangent")
 _OTHER_NAMES = {"backward": ("bwd", "grad", "grads", "gradient", "gradients", "vjp")}
 
 
 def operations_of(adapter: Adapter) -> list[str]:
     """Raises TypeError for a method that is misnamed, or that takes other arguments."""
     operations = [name for name in OPERATIONS if _implements(adapter, name)]
+    # Without a state, a method of this name is the adapter's own business.
+    if STEP.name in operations and not (
+        is_built_in(adapter.step) or _declared(adapter, "neighbours")
+    ):
+        operations.remove(STEP.name)
     _reject_near_misses(adapter)
-    if FORWARD.name not in operations:
-        raise TypeError(f"{type(adapter).__name__} has no forward method")
+    if not {FORWARD.name, BACKWARD.name} & set(operations):
+        raise TypeError(f"{type(adapter).__name__} has no forward method, and no backward one")
     for name in (name for name in operations if not is_built_in(getattr(adapter, name))):
         if not _takes(getattr(adapter, name), OPERATIONS[name].arguments):
             wanted = list(inspect.signature(getattr(Adapter, name)).parameters)
             raise TypeError(f"{name} must take the arguments {wanted}")
     return operations
+
+
+def offered_by(adapter: Adapter) -> dict[str, list[str]]:
+    """The gradients and the neighbours that its class names. Raises TypeError for a wrong one."""
+    offered = {}
+    for name, known in ("gradients", DIFFERENTIABLE), ("neighbours", NEIGHBOURS):
+        words = _declared(adapter, name)
+        if words and not set(words) <= set(known):
+            raise TypeError(f"{name}={words!r}: expected any of {', '.join(known)}")
+        offered.update({name: words} if words else {})
+    return offered
+
+
+def _declared(adapter: Adapter, name: str) -> list[str]:
+    value = getattr(type(adapter), name, None)
+    return (
+        [value]
+        if isinstance(value, str)
+        else list(value)
+        if isinstance(value, (tuple, list))
+        else []
+    )
 
 
 def _implements(adapter: Adapter, name: str) -> bool:
@@ -35,7 +65,9 @@ def _implements(adapter: Adapter, name: str) -> bool:
 
 def _takes(method: Any, arguments: Sequence[str]) -> bool:
     try:
-        inspect.signature(method).bind("conv", *arguments)
+        signature = inspect.signature(method)
+        further = {name: None for name in signature.parameters if name in _FURTHER}
+        signature.bind("conv", *arguments, **further)
     except TypeError:
         return False
     except ValueError:
@@ -51,6 +83,8 @@ def _reject_near_misses(adapter: Adapter) -> None:
     own = {*vars(adapter), *(name for c in classes if c not in ours for name in vars(c))}
     inherited = {name for c in ours for name in vars(c)}
     wanted = {name: operation.arguments for name, operation in OPERATIONS.items()}
+    if not _declared(adapter, "neighbours"):
+        del wanted[STEP.name]
     if "convolve" in inherited:
         wanted["convolve"] = OPERANDS
     for name in sorted(n for n in own - inherited if not n.startswith("_")):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Sequence
 
+from conformance.model.activations import activation
 from conformance.model.adapter import Array
+from conformance.model.conv import Conv
 from conformance.model.dtypes import carrier, stored_type
 from conformance.model.outer import Outer
 
@@ -24,6 +27,12 @@ def unpacked(arrays: Sequence[Any], ranks: Sequence[int], dtype: str) -> list[Ou
         Outer([next(rest) for _ in range(rank)], dtype, next(rest)) if rank else None
         for rank in ranks
     ]
+
+
+def activated(output: Outer | None, conv: Conv) -> Outer | None:
+    if not (output and conv.activation):
+        return output
+    return replace(output, activation=activation(conv.activation, conv.activation_parameters))
 
 
 def summary(expected: Outer | None, actual: Array | None, bound: float) -> list[Any] | None:

@@ -23,14 +23,14 @@ from conformance.model.adapter import (
 )
 from conformance.model.conv import Conv
 from conformance.model.dtypes import DTYPES, carrier
-from conformance.model.operations import OPERATIONS, Operation
+from conformance.model.operations import OPERATIONS, STEP, Operation
 from conformance.model.outer import Outer
 from conformance.model.replies import INEXPRESSIBLE, Reply
 from conformance.worker import separable
 from conformance.worker.allocations import poisoned
 from conformance.worker.errors import explain, kind_of
 from conformance.worker.guards import Arena, has_changed
-from conformance.worker.methods import operations_of
+from conformance.worker.methods import offered_by, operations_of
 from conformance.worker.views import place_canonical
 from conformance.worker.wire import NUMERIC_KINDS
 
@@ -52,6 +52,7 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "threads": adapter.threads() or cores,
         "separable": True,
         "guarded": adapter._shares_guards,
+        **offered_by(adapter),
         **adapter._introduction(),
     }
 
@@ -65,8 +66,9 @@ def answer(
     if details.get("base"):
         adapter = adapter._base()
     arena, factors = arena_of(adapter), details.get("separable")
+    operation = OPERATIONS[request].on(conv)
     arena.begin(details.get("unpoisoned", ()), details.get("variant", 0), lean=bool(factors))
-    reply = _replied(lambda: _perform(adapter, OPERATIONS[request], conv, arrays, factors))
+    reply = _replied(lambda: _perform(adapter, operation, conv, arrays, factors))
     guarded = _replied(lambda: Reply("ok", out_of_bounds=arena.out_of_bounds()))
     if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
         text = f"{reply.text or guarded.text}\nthe device is unusable from then on"
@@ -137,16 +139,22 @@ def _perform(
         return array.dense() if small else array  # type: ignore[union-attr]
 
     given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
+    further = operation.keywords(conv)
+    usual = len(given) - len(further)
     with poisoned(arena, users_code=adapter._users_code):
-        returned = method(conv, *given)
+        returned = method(conv, *given[:usual], **dict(zip(further, given[usual:])))
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
         return Reply("ok", shape=shape)
     changed, results = _changed(adapter, operation, arrays, given), _results(operation, returned)
     if factors:
-        summaries = list(map(separable.summary, arrays[len(given) :], results, factors["bounds"]))
+        expected = [separable.activated(one, conv) for one in arrays[len(given) :]]
+        summaries = list(map(separable.summary, expected, results, factors["bounds"]))
         return Reply("ok", changed=changed, facts={"summaries": summaries})
-    return Reply("ok", arrays=[a if a is None else _carried(a) for a in results], changed=changed)
+    carried = [a if a is None else _carried(a) for a in results]
+    return Reply(
+        "ok", arrays=carried, changed=changed, facts={"cut": arena.cut} if arena.cut else {}
+    )
 
 
 def _changed(
@@ -156,7 +164,9 @@ def _changed(
     copies, built_in = arena_of(adapter).changed, is_built_in(getattr(adapter, operation.name))
     pairs = [] if built_in else zip(operation.arguments, before, after)
     own = [role for role, old, new in pairs if old is not None and has_changed(old, new)]
-    return list(dict.fromkeys([*own, *copies]))
+    # A step may update its state in place.
+    changed = (r for r in (*own, *copies) if (operation.name, r) != (STEP.name, "state"))
+    return list(dict.fromkeys(changed))
 
 
 def _results(operation: Operation, returned: Any) -> list[Array | None]:

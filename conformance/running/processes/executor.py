@@ -1,14 +1,19 @@
 """What a trial talks to: whatever performs operations, in this process or in another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, Field
 
 from conformance.model.conv import Conv
+from conformance.model.operations import FORWARD, STEP
 from conformance.model.replies import Reply
+from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
 from conformance.running.machine import this_machine
+from conformance.spec.backend import Backend
+from conformance.spec.selection import Reach, reach_of
 
 
 class About(BaseModel):
@@ -35,9 +40,44 @@ class About(BaseModel):
     guarded: bool = False
     # The built-in backends whose kernels may lie under a user's adapter.
     underneath: list[str] = []
+    # Whether one of those can be asked for the same call, to see whether it refuses too.
+    has_base: bool = True
     validates_shapes: bool = False
     # For a function: the entries that the arguments which it lacks add to its scope.
     lacking: dict[str, Any] = {}
+    # For a function: whether it takes the bias, and so can add it in front of an activation.
+    fuses_bias: bool = True
+    # For a layer that is built already: the entries that its geometry adds to its scope.
+    geometry: dict[str, Any] = {}
+    # The gradients that its backward pass computes.
+    gradients: list[str] = list(DIFFERENTIABLE)
+    # The neighbours that it computes where a case has them.
+    neighbours: list[str] = []
+
+    @property
+    def offers(self) -> list[str]:
+        """The gradients that it computes, the final state, and whether it takes chunks."""
+        final = {"final_state"}.intersection(self.neighbours)
+        return [*self.gradients, *final, *["chunks"] * bool(final and "state" in self.neighbours)]
+
+    def declared_as(self, backend: Backend) -> "About":
+        """With what the backend's entry says."""
+        neighbours = list(dict.fromkeys([*self.neighbours, *backend.offer.neighbours]))
+        inference = [FORWARD.name, "output_shape", STEP.name]
+        operations = [n for n in self.operations if n in inference or not backend.forward_only]
+        gradients = [role for role in self.gradients if role in backend.offer.gradients]
+        changes = {"neighbours": neighbours, "operations": operations, "gradients": gradients}
+        return self.model_copy(update=changes)
+
+    def reach(self, backend: Backend) -> Reach:
+        offer = replace(
+            backend.offer,
+            neighbours=tuple(self.neighbours),
+            gradients=tuple(self.gradients),
+            has_forward=FORWARD.name in self.operations,
+        )
+        unbiased = {"bias": False} if backend.activation and not self.fuses_bias else {}
+        return reach_of(backend, offer, self.lacking | unbiased, self.geometry)
 
     @property
     def facts(self) -> dict[str, str]:

@@ -15,9 +15,10 @@ from typing import Any, Literal, cast
 from pydantic import BaseModel, ValidationError
 
 from conformance.judging.switches import without_secrets
-from conformance.model.conv import Conv
-from conformance.model.operations import FORWARD, OPERATIONS
+from conformance.model.conv import NEIGHBOURS, Conv
+from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS
 from conformance.model.replies import OUT_OF_MEMORY, Access, Reply
+from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
 from conformance.running import memory
 from conformance.running.notices import notice
@@ -252,11 +253,13 @@ def _greeting(reply: Reply, log: str) -> About:
         about = About.model_validate(reply.facts)
     except ValidationError as error:
         raise CannotStart(f"its reply to start is malformed: {_complaint(error)}") from None
-    for name in about.operations:
-        if name not in OPERATIONS:
-            raise CannotStart(f"its reply to start has an {unknown('operation', name, OPERATIONS)}")
-    if FORWARD.name not in about.operations:
-        raise CannotStart("its reply to start must list forward among its operations")
+    listed = {"operation": OPERATIONS, "gradient": DIFFERENTIABLE, "neighbour": NEIGHBOURS}
+    for what, known in listed.items():
+        for name in getattr(about, f"{what}s"):
+            if name not in known:
+                raise CannotStart(f"its reply to start has an {unknown(what, name, known)}")
+    if not {FORWARD.name, BACKWARD.name} & set(about.operations):
+        raise CannotStart("its reply to start must list forward or backward among its operations")
     return about
 
 

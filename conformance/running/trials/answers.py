@@ -31,7 +31,7 @@ _thread_pools = functools.cache(ThreadpoolController)
 
 
 def solve(case: Case, declared: Arithmetic = PLAIN, full: bool = False) -> Solution:
-    return solve_checks(case, case.checks, full, longest_quiet_sum(case, declared))
+    return solve_checks(case, case.checks, full, declared)
 
 
 class Answers:
@@ -45,7 +45,9 @@ class Answers:
     def solve(self, case: Case, declared: Arithmetic = PLAIN, full: bool = False) -> Solution:
         work = case.multiplications * (_FULL_FACTOR if full else 1)
         with _thread_pools().limit(limits=1 if work < _THREADED_FROM else None):
-            if self._folder is None or longest_quiet_sum(case, declared):
+            # The data of these depends on what a backend has declared.
+            own = case.conv.neighbours or longest_quiet_sum(case, declared)
+            if self._folder is None or own:
                 return solve(case, declared, full)
             if work >= _ON_DISK_FROM:
                 return _from_disk(case, full, self._folder)

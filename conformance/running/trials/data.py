@@ -41,7 +41,7 @@ class DenseData:
     about: About
     solver: Callable[[Case, Arithmetic], Solution]
     # Whether such a case can have an `after`, or stand in one.
-    has_neighbours = True
+    allows_after = True
 
     @functools.cached_property
     def solution(self) -> Solution:
@@ -90,7 +90,7 @@ class DenseData:
 class SeparableData(DenseData):
     """Arrays are outer products, which are built and compared where the kernel runs."""
 
-    has_neighbours = False
+    allows_after = False
 
     @functools.cached_property
     def solution(self) -> Solution:
@@ -102,6 +102,9 @@ class SeparableData(DenseData):
             return dict.fromkeys(REGISTRY, text)
         if CUSTOM_RULE.name in self.about.operations:
             text = "a custom rule needs whole arrays, so it cannot take separable data"
+            return {check.name: text for check in gradients.CHECKS}
+        if self.case.conv.activation:
+            text = "behind an activation a gradient is not separable, so it needs a smaller case"
             return {check.name: text for check in gradients.CHECKS}
         return {}
 

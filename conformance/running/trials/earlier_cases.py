@@ -39,7 +39,7 @@ class EarlierCases:
 
 
 def preceded(case: Case, earlier: Sequence[Case]) -> Case:
-    """The case with these, and their own neighbours, under its `after`."""
+    """The case with these, and their own predecessors, under its `after`."""
     calls = [call for one in earlier for call in (*one.after, replace(one, after=()))]
     return replace(case, after=(*calls, *case.after))
 

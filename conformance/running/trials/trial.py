@@ -40,7 +40,7 @@ class Trial:
     def __init__(self, case: Case, data: DenseData, executor: Executor) -> None:
         self.case = case
         self.data = data
-        # The calls that this trial has made, and those of the neighbours that ran before it.
+        # The calls that this trial has made, and those of the predecessors that ran before it.
         self.requests: list[Request] = []
         self.earlier: list[Request] = []
         # The executor's ways to make each call, by the names of their implementations.
@@ -55,7 +55,7 @@ class Trial:
         self.guarded = executor.about.guarded
         self._executor = executor
         self._timeouts = memory.timeouts(case)
-        absent = left_out(executor.about.operations)
+        absent = left_out(executor.about.operations, executor.about.offers)
         self._wanted = [name for name in case.checks if name not in absent]
         self._unsupported: list[Request] = []
         self._records: dict[str, CheckRecord] = {}
@@ -83,7 +83,11 @@ class Trial:
         return worst(verdicts.values())
 
     def run(self, runs: int = 1) -> "Trial":
-        self._run_neighbours()
+        self._run_predecessors()
+        for name in self.case.conv.neighbours:
+            if not self.takes(name):
+                self.skip(f"this backend has no {name}", INEXPRESSIBLE)
+                return self
         self._describe()
         if self.case.conv.autocast and not self._executor.about.autocast:
             self.skip("this backend has no autocast", INEXPRESSIBLE)
@@ -92,7 +96,7 @@ class Trial:
         for name in obstacles.keys() & self._wanted:
             self.withdraw(name, obstacles[name])
         for _ in range(0 if OUTPUT.name in obstacles else runs):
-            if self.verdict not in BAD and self._has_output():
+            if self.verdict not in BAD and (not self.offers(FORWARD) or self._has_output()):
                 for check in in_running_order(n for n in self._wanted if n not in obstacles):
                     check.run(self)
             self._replies.clear()
@@ -110,16 +114,18 @@ class Trial:
 
     def base_refuses(self, operation: Operation) -> bool:
         """Whether the built-in adapter under a user's refuses the same requests."""
-        refused = [one for one in self._unsupported if one.operation in (operation, FORWARD)]
-        return bool(refused and self._executor.about.underneath) and all(
+        names = operation.name, FORWARD.name
+        refused = [one for one in self._unsupported if one.operation.name in names]
+        about = self._executor.about
+        return bool(refused and about.underneath and about.has_base) and all(
             self._send(request, base=True).status == "unsupported" for request in refused
         )
 
-    def _run_neighbours(self) -> None:
+    def _run_predecessors(self) -> None:
         """They only leave their traces, and are not judged unless they end the executor."""
-        for neighbour in self.case.after:
-            data = data_for(neighbour, self.data.declared, self._executor.about)
-            earlier = Trial(neighbour, data, self._executor).run()
+        for predecessor in self.case.after:
+            data = data_for(predecessor, self.data.declared, self._executor.about)
+            earlier = Trial(predecessor, data, self._executor).run()
             self.earlier += earlier.requests
             if earlier.verdict in FATAL:
                 fatal = next(c for c in earlier.checks.values() if c.verdict in FATAL)
@@ -170,6 +176,9 @@ class Trial:
 
     def offers(self, operation: Operation) -> bool:
         return operation.name in self._executor.about.operations
+
+    def takes(self, neighbour: str) -> bool:
+        return neighbour in self._executor.about.neighbours
 
     def judged(self, check: str) -> bool:
         return check in self._records

@@ -14,6 +14,11 @@ from conformance.testing.hooks import Unstatable, Watcher
 from conformance.testing.hooks.callers import calling_function, frames
 
 _FUNCTIONS = ("conv", "depthwise_conv", "separable_conv", "conv_transpose")
+_ACTIVATIONS = {
+    **{name: name for name in ("relu", "relu6", "silu", "gelu", "tanh", "sigmoid")},
+    "hard_silu": "hardswish",
+    "leaky_relu": {"leaky_relu": 0.2},
+}
 
 
 def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
@@ -45,7 +50,7 @@ def _record(watcher: Watcher, function: str, given: dict[str, Any], result: Any)
     owners = (frame.f_locals.get("self") for frame in frames())
     layer = next((owner for owner in owners if isinstance(owner, keras.layers.Layer)), None)
     name = layer.name if layer else calling_function("keras")
-    bias = {"bias": bool(getattr(layer, "use_bias", False))}
+    bias = {"bias": bool(getattr(layer, "use_bias", False))} | _activation(layer)
     mixed = {}
     dtype = keras.backend.standardize_dtype(result.dtype)
     if layer and layer.variable_dtype == "float32" and layer.compute_dtype == dtype != "float32":
@@ -67,6 +72,15 @@ def _record(watcher: Watcher, function: str, given: dict[str, Any], result: Any)
 
     watcher.called(f"{name}.depthwise", depthwise)
     watcher.called(f"{name}.pointwise", pointwise)
+
+
+def _activation(layer: Any) -> dict[str, Any]:
+    """That of one of Keras's own layers, if a case can state it."""
+    own = any(kind.__name__.startswith("Base") for kind in type(layer).__mro__)
+    for name, ours in _ACTIVATIONS.items() if own else ():
+        if getattr(layer, "activation", None) is getattr(keras.activations, name):
+            return {"activation": ours}
+    return {}
 
 
 def _channels_last(given: dict[str, Any]) -> bool:

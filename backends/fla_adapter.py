@@ -1,0 +1,68 @@
+"""The causal convolution of flash-linear-attention: on a GPU, or under Triton's interpreter."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+import torch
+
+from conformance import Conv
+
+from .torch.causal import CausalAdapter, FlaFuser
+
+
+def load_fla() -> Any:
+    """Gives its two functions. The interpreter cannot time kernels, so each keeps one tiling."""
+    for name in "fla.modules.causal_conv1d", "fla.modules.convolution":
+        if importlib.util.find_spec(name):
+            module = importlib.import_module(name)
+            break
+    for name, other in list(sys.modules.items()):
+        if name.startswith("fla.") and os.environ.get("TRITON_INTERPRET") == "1":
+            for kernel in vars(other).values():
+                while type(kernel).__module__.startswith(("triton", "fla")) and "fn" in vars(
+                    kernel
+                ):
+                    del vars(kernel).get("configs", [])[1:]
+                    kernel = kernel.fn
+    return module.causal_conv1d, module.causal_conv1d_update
+
+
+class FlaAdapter(CausalAdapter):
+    """Option: `device` (default cuda if there is one, and else cpu)."""
+
+    fuser = FlaFuser
+    underneath = ()
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        super().__init__({"device": device, **(options or {})})
+        self._interpreted: bool = self.device.type == "cpu"
+        os.environ["TRITON_INTERPRET"] = str(int(self._interpreted))
+        functions = zip(("causal_conv1d", "causal_conv1d_update"), load_fla())
+        self.namespace = {**self.namespace, **dict(functions)}
+
+    def versions(self) -> dict[str, str]:
+        return {**super().versions(), **{n: metadata.version(n) for n in ("fla-core", "triton")}}
+
+    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
+        limits = (r"(mask has unsupported dtype)", r"(0 active drivers)")
+        return super().refusals_for(conv, operation) + limits * self._interpreted
+
+    def preamble(self, conv: Conv) -> list[str]:
+        return [
+            f'os.environ["TRITON_INTERPRET"] = "{int(self._interpreted)}"',
+            "import importlib.util",
+            *super().preamble(conv),
+            inspect.getsource(load_fla).replace(" -> Any", ""),
+            "causal_conv1d, causal_conv1d_update = load_fla()",
+        ]
+
+    def remark(self, conv: Conv) -> str:
+        return super().remark(conv) + ", under Triton's interpreter" * self._interpreted

@@ -1,0 +1,180 @@
+"""A user's Keras layer, or its class, that stands in for one of Keras's convolutions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import keras
+
+from conformance import Conv
+from conformance.model.adapter import Array, Inexpressible, WrongSignature
+from conformance.model.call_text import read_call
+from conformance.model.roles import OPERANDS
+
+from ..base.calls import Call
+from ..base.framework import per_case
+from ..base.stand_in import StandIn
+from ..base.weights import one_if_equal, weight_named
+from ..keras_adapter import KerasAdapter
+
+
+class KerasLayer(StandIn, KerasAdapter):
+    """The case's tensors stand in for the layer's variables during a call, and no longer."""
+
+    optional: ClassVar = {
+        "strides": {"stride": 1},
+        "padding": {"padding": 0},
+        "dilation_rate": {"dilation": 1},
+        "data_format": {"layout": ["native", "channels_last"]},
+        "dtype": {"dtype": "float32", "autocast": "none"},
+    }
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(self.adopt(options))
+        self._geometry: dict[str, Any] = {}
+        if isinstance(self.subject, keras.Layer):
+            self._geometry = self._pinned(self._model())
+            self._signature = None
+        elif "(" in self.like:
+            raise TypeError("like is a layer that is built, so the subject must be one too")
+
+    def _model(self) -> Any:
+        """The layer that the subject is like."""
+        name = self.like.partition("(")[0]
+        kind = getattr(keras.layers, name.rpartition(".")[2])
+        if "(" in self.like:
+            arguments, keywords = read_call(self.like)
+            return kind(*arguments, **keywords)
+        if not isinstance(self.subject, kind):
+            raise TypeError(f"for a layer that is built, give like with its arguments: {name}(...)")
+        return self.subject
+
+    def _pinned(self, model: Any) -> dict[str, Any]:
+        """Keras tells the input's channels only by the shape of the kernel."""
+        layer: Any = self.subject
+        kernels = [v for v in layer.weights if tuple(v.shape[:-2]) == model.kernel_size]
+        if len(kernels) != 1:
+            listed = ", ".join(f"{v.path} {list(v.shape)}" for v in layer.weights)
+            raise WrongSignature(
+                f"the layer must be built, with one kernel; it has {listed or 'none'}"
+            )
+        *_, inner, outer = kernels[0].shape
+        groups = getattr(model, "groups", 1)
+        channels = (outer, inner) if "Transpose" in self.like else (inner * groups, outer)
+        if "Depthwise" in self.like:
+            channels, groups = (inner, inner * outer), inner
+        layouts = ["native", "channels_last"] if model.data_format == "channels_last" else []
+        return {
+            **dict(zip(("in_channels", "out_channels"), channels)),
+            "groups": groups,
+            "kernel": [list(model.kernel_size)],
+            "stride": [list(model.strides)],
+            "dilation": [list(model.dilation_rate)],
+            "padding": model.padding,
+            "output_padding": [_output_padding(model)],
+            "bias": model.use_bias,
+            "layout": layouts or "channels_first",
+            "dtype": layer.variable_dtype,
+            "autocast": layer.compute_dtype
+            if layer.compute_dtype != layer.variable_dtype
+            else "none",
+            "expect": {"not": "rejected"},
+        }
+
+    def _introduction(self) -> dict[str, Any]:
+        found = super()._introduction()
+        if not self._takes("groups") and "Depthwise" not in self.like:
+            found["lacking"]["groups"] = 1
+        if not self._takes("depth_multiplier") and "Depthwise" in self.like:
+            found["lacking"]["out_channels_per_group"] = 1
+        return {**found, "geometry": self._geometry, "fuses_bias": True}
+
+    def _takes(self, keyword: str) -> bool:
+        """A layer's constructor hands the keywords that it does not name to that of its base."""
+        if not inspect.isclass(self.subject):
+            return super()._takes(keyword)
+        for owner in (owner for owner in self.subject.__mro__ if "__init__" in vars(owner)):
+            parameters = inspect.signature(vars(owner)["__init__"]).parameters
+            passes_on = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+            if keyword in parameters or not passes_on or owner is keras.Layer:
+                return keyword in parameters
+        return False
+
+    def is_default(self, conv: Conv, name: str, value: Any) -> bool:
+        return name in ("use_bias", "dtype") or super().is_default(conv, name, value)
+
+    def is_depthwise_layer(self, conv: Conv) -> bool:
+        return "Depthwise" in self.like
+
+    def construction(self, conv: Conv, bias: bool) -> Call:
+        call = self.call(conv.bare)
+        keywords = {name: one_if_equal(value) for name, value in call.kwargs.items()}
+        if "output_padding" in keywords and not self._takes("output_padding"):
+            raise Inexpressible("the layer takes no output_padding")
+        if keywords["padding"] == "causal" and "Depthwise" in self.like:
+            raise Inexpressible("Keras's depthwise layers have no causal padding")
+        return Call(
+            call.function, *call.args, keywords.pop("kernel_size"), **keywords, use_bias=bias
+        )
+
+    def tensors(
+        self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
+    ) -> list[Any]:
+        tensors = super().tensors(conv, roles, arrays)
+        variables = {f"{v.path} ({n})": v for n, v in enumerate(self._layer.weights)}
+        shapes, layouts = {name: v.shape for name, v in variables.items()}, self.layouts(conv)
+        self._variables = []
+        for role, array in zip(OPERANDS[1:], arrays[1:]):
+            name = weight_named(shapes, role, layouts.shape(role, conv.shape(role)))
+            self._variables.append(variables[name] if name else None)
+            shape = conv.shape(role)
+            if array is not None and not (name and array.shape[-len(shape) :] == shape):
+                raise Inexpressible(f"the layer has no such {role}")
+        return tensors
+
+    @per_case
+    def built(self, conv: Conv, b: Array | None) -> Any:
+        if self._geometry:
+            return self.subject
+        call = self.subject_call(conv.bare, self.construction(conv, b is not None), bias=True)
+        layer = call.run(subject=self.subject)
+        if not isinstance(layer, keras.Layer):
+            raise WrongSignature(f"like is a layer, but the subject made a {type(layer).__name__}")
+        output = self.layouts(conv).shape("output", conv.shape("output"))
+        keywords = {"residual": keras.KerasTensor(output, conv.dtype)} if conv.residual else {}
+        layer(keras.KerasTensor(self.input_shape(conv), conv.dtype), **keywords)
+        return layer
+
+    def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
+        kernel, bias = self._variables
+        values = [(kernel, w)]
+        if bias is not None:
+            values.append((bias, keras.ops.zeros(bias.shape, conv.dtype) if b is None else b))
+        with keras.StatelessScope(values):
+            return self._layer(x, **({} if residual is None else {"residual": residual}))
+
+    def under_policy(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
+        return self.convolve(conv, x, w, b)
+
+    def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> None:
+        return None
+
+    def describe(self, conv: Conv) -> str:
+        if self._geometry:
+            return f"{type(self.subject).__name__}(x)"
+        call = self.construction(conv, bias=True)
+        del call.kwargs["use_bias"]
+        return f"{self.shown(conv.bare, call)}(x)"
+
+
+def _output_padding(model: Any) -> list[int]:
+    """Left to itself, a transposed layer with "valid" pads its output up to input * stride."""
+    axes = list(zip(model.strides, model.kernel_size, model.dilation_rate))
+    given = getattr(model, "output_padding", None)
+    if given is not None and model.padding != "valid":
+        raise TypeError("a layer with same padding and an output_padding cannot be stated here")
+    if not hasattr(model, "output_padding") or model.padding != "valid":
+        return [0] * len(axes)
+    return list(given or (max(s - d * (k - 1) - 1, 0) for s, k, d in axes))

@@ -1,0 +1,1 @@
+"""The further ways to run ONNX models."""

@@ -1,0 +1,97 @@
+"""What a subject computes, and how a case is brought into line with that."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from conformance.checks.registry import REGISTRY, applicable, default_checks
+from conformance.model.activations import written
+from conformance.model.conv import NEIGHBOURS
+from conformance.model.roles import DIFFERENTIABLE
+from conformance.oracle.magnitudes import is_scalable
+from conformance.spec.case import Case
+from conformance.spec.conditions import Condition, Entry, read_condition
+from conformance.spec.features import FEATURES
+from conformance.spec.neighbours import check_neighbours
+from conformance.spec.source import Problem
+
+
+@dataclass(frozen=True)
+class Offer:
+    # Those that it computes where a case has them.
+    neighbours: tuple[str, ...] = ()
+    # What it always computes.
+    activation: str | None = None
+    activation_parameters: tuple[float, ...] = ()
+    residual: str | None = None
+    gradients: tuple[str, ...] = DIFFERENTIABLE
+    has_forward: bool = True
+
+    def condition(self) -> Condition:
+        """What an adapted case must meet to be put to it."""
+        lacking = [n for n in NEIGHBOURS if n not in (*self.neighbours, "final_state")]
+        entries = {name: FEATURES[name].words[0] for name in lacking}
+        if self.activation:
+            entries["activation"] = written(self.activation, self.activation_parameters)
+        if self.residual:
+            entries["residual"] = self.residual
+        if not self.has_forward:
+            # A request with no meaning has no output, and so no cotangent.
+            entries["expect"] = {"not": "rejected"}
+        return read_condition(entries)
+
+    def worth_making(self) -> Condition:
+        """Where a case asks for something else, adapting it would only repeat another."""
+        if self.gradients == DIFFERENTIABLE and self.has_forward:
+            return read_condition({})
+
+        def fits(case: Case) -> bool:
+            wrt = case.conv.wrt
+            return set(wrt) <= set(self.gradients) and bool(wrt or self.has_forward)
+
+        return Condition(((Entry("wrt", list(self.gradients), fits),),))
+
+    def adapt(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """Leaves out a case that has become the same as another."""
+        seen: set[str] = set()
+        for case in cases:
+            adapted = self.adapted(case)
+            if adapted is case or adapted.id not in seen:
+                seen |= set() if adapted is case else {adapted.id}
+                yield adapted
+
+    def adapted(self, case: Case) -> Case:
+        """With the neighbours that the subject always has, and asking only for what it gives.
+        A case that cannot have them stays as it is, and so lies outside the scope."""
+        old = conv = case.conv
+        if self.activation and not old.activation:
+            parameters = self.activation_parameters
+            conv = replace(conv, activation=self.activation, activation_parameters=parameters)
+        wanted = set(old.wrt)
+        if self.residual and not old.residual:
+            conv = replace(conv, residual=self.residual)
+            wanted |= {"residual"} if "input" in wanted else set()
+        if old.final_state and "final_state" not in self.neighbours:
+            conv = replace(conv, final_state=False)
+        offered = [r for r in DIFFERENTIABLE if r in self.gradients and r in conv.operands]
+        offered = [role for role in offered if role != "bias" or case.bias]
+        wrt = tuple(role for role in offered if role in wanted)
+        wrt = wrt if wrt or self.has_forward else tuple(offered)
+        if conv is old and wrt == old.wrt:
+            return case
+        # The results that a report has given are those of the case as it was.
+        operands = {k: v for k, v in case.literals.items() if k not in REGISTRY}
+        adapted = _with_its_checks(replace(case, conv=replace(conv, wrt=wrt), literals=operands))
+        try:
+            check_neighbours(adapted)
+        except Problem:
+            return case
+        return replace(adapted, after=tuple(map(self.adapted, case.after)))
+
+
+def _with_its_checks(case: Case) -> Case:
+    conv = case.conv
+    names = {*case.checks, *default_checks(conv.wrt)} - ({"final_state"} - set(conv.neighbours))
+    names = {name for name in names if REGISTRY[name].allows_neighbours or not conv.neighbours}
+    checks = case.checks if case.expect == "rejected" else applicable(names, conv.wrt)
+    magnitude = case.magnitude if is_scalable(conv) else {} if case.after else None
+    return replace(case, checks=checks, magnitude=magnitude)
