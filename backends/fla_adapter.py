@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import importlib
+import contextlib
+import importlib.util
 import inspect
 import os
 import sys
 from collections.abc import Mapping
 from importlib import metadata
-from typing import Any
+from typing import Any, Iterator
 
 import torch
 
 from conformance import Conv
+from conformance.model.adapter import Inexpressible
 
 from .torch.causal import CausalAdapter, FlaFuser
+
+# The interpreter gives a comparison of two scalars the wrong type, and has no device to ask about.
+_LIMITS = ("mask has unsupported dtype", "0 active drivers")
 
 
 def load_fla() -> Any:
@@ -51,9 +56,16 @@ class FlaAdapter(CausalAdapter):
     def versions(self) -> dict[str, str]:
         return {**super().versions(), **{n: metadata.version(n) for n in ("fla-core", "triton")}}
 
-    def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
-        limits = (r"(mask has unsupported dtype)", r"(0 active drivers)")
-        return super().refusals_for(conv, operation) + limits * self._interpreted
+    @contextlib.contextmanager
+    def refusing(self, conv: Conv, operation: str) -> Iterator[None]:
+        try:
+            with super().refusing(conv, operation):
+                yield
+        except Exception as error:
+            for limit in _LIMITS if self._interpreted else ():
+                if limit in str(error):
+                    raise Inexpressible(f"Triton's interpreter cannot run it: {limit}") from None
+            raise
 
     def preamble(self, conv: Conv) -> list[str]:
         return [

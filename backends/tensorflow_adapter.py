@@ -51,7 +51,8 @@ class TensorFlowAdapter(BatchingAdapter):
     namespace = {"tf": tf}
     fuser: ClassVar[type[Fuser]] = TensorFlowFuser
     refusals: tuple[str, ...] = (
-        r"UnimplementedError: (?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
+        # A fused kernel's limit is none of the ops that the optimiser has put it in place of.
+        r"UnimplementedError: (?!.*Fused conv)(?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
         # Old releases have no bfloat16 kernel for the CPU.
         r"NotFoundError: (Could not find device for node): .*?\[T=DT_BFLOAT16",
         # TensorFlow raises these limits as InvalidArgumentError.
@@ -75,7 +76,7 @@ class TensorFlowAdapter(BatchingAdapter):
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
-            r"(?=.*Conv3D).*(input and filter(_sizes)? must have the same (depth|number))",
+            r"(?=.*[Cc]onv3[Dd]).*(input and filter(_sizes)? must have the same (depth|number))",
             r"(Number of channels in filter).*Conv3D",
             r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )

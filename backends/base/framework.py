@@ -211,7 +211,9 @@ class FrameworkAdapter(Refusing, Adapter):
             tensors = self.tensors(conv, operation.arguments, arrays)
             fuser = self.fuser_for(conv, arrays[2] is not None)
             step = (
-                self.fused(fuser.seen, fuser.source(name)) if fuser else self.function(conv, name)
+                self.fused(conv, fuser.source(name), fuser.seen)
+                if fuser
+                else self.function(conv, name)
             )
             results = self.execute(conv, step, tensors)
             self.require_placed(results)
@@ -243,8 +245,8 @@ class FrameworkAdapter(Refusing, Adapter):
         return kind(self, conv, bias, arena_of(self).variant)
 
     @per_case
-    def fused(self, conv: Conv, source: str) -> Function:
-        names: dict[str, Any] = {**self.namespace, "np": np, "self": self, "conv": conv}
+    def fused(self, conv: Conv, source: str, seen: Conv) -> Function:
+        names: dict[str, Any] = {**self.namespace, "np": np, "self": self, "conv": seen}
         exec(source, names)
         return self.compiled(conv, names[recipes.STEP_NAME])
 

@@ -30,9 +30,8 @@ class OnnxFuser(Fuser):
             ones["bias"] = ones["bias"] if self.bias else None  # type: ignore[assignment]
             lines = [*self.model(), "return self.optimised_ops(model)"]
             source = "\n    ".join([f"def fused_step({self.operands}):", *lines])
-            return [
-                f"optimised to {' + '.join(self.adapter.fused(conv.bare, source)(*ones.values()))}"
-            ]
+            ops = self.adapter.fused(conv, source, self.seen)(*ones.values())
+            return [f"optimised to {' + '.join(ops)}"]
         return [""]
 
     def body(self, operation: str) -> list[str]:

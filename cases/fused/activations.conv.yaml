@@ -29,7 +29,9 @@ cases:
         - {activation: {leaky_relu: 0.2}, op: conv_transpose, stride: 2}
         - {activation: gelu, input: [19]}
         - {activation: relu, input: [3, 4, 3], kernel: 2}
+        - {activation: gelu, dtype: float64}
         - {activation: gelu_tanh, dtype: float64}
+        - {activation: relu, groups: 2, wrt: []}
         - {activation: relu, dtype: float16}
         - {activation: hardswish, dtype: bfloat16}
         - {activation: relu, wrt: []}
@@ -50,7 +52,7 @@ cases:
       padding: [valid, same]
       bias: [true, false]
       dtype: [float32, float64, float16, bfloat16]
-      layout: [channels_first, channels_last]
+      layout: [native, channels_last]
       with: [{}, {wrt: []}, {residual: before}, {residual: after}, {batch_norm: true}]
 
   - name: residual

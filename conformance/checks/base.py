@@ -162,7 +162,7 @@ class Check:
     compares_values = True
     # Whether the oracle has its truth for a convolution with neighbours.
     allows_neighbours = False
-    # The neighbour without which no case has it.
+    # The neighbour that it is about. Where a backend has none, it is not said to lack the check.
     neighbour = ""
 
     @property

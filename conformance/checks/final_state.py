@@ -12,7 +12,8 @@ from conformance.oracle.truth import Gradients
 
 
 class FinalState(ValueCheck):
-    name = neighbour = "final_state"
+    name = "final_state"
+    neighbour = "state"
     operation = FORWARD
     position = 13
     allows_custom_rule = allows_neighbours = True

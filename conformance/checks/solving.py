@@ -108,7 +108,7 @@ def _confirm(case: Computation, truth: Truth) -> None:
     # Further checks take other gradients from the adjoint than those that this truth holds.
     usual = all(name in DEFAULT_CHECKS for name in truth.values)
     if dense and usual and "broadcast" not in conv.memory.values():
-        proposed = [truth.values.get(check.name) for check in gradients.CHECKS]
+        proposed = [truth.values.get(check.name) for check in gradients.CHECKS[:3]]
         adjoint.confirm(conv, [draw.x, draw.w, b], draw.dy, proposed, rng)
         return
     x, w, dy = (small_integers(rng, array.shape) for array in (draw.x, draw.w, draw.dy))

@@ -125,6 +125,8 @@ def _fast_algorithm(failed: Sequence[Comparison]) -> Diagnosis | None:
 def _coarse_transform(failed: Sequence[Comparison]) -> Diagnosis | None:
     """A missing term is off by a whole number, and a rounded transform by fractions."""
     errors = [c.error[c.wrong] for c in failed if c.truth.draw.kind == "integers"]
+    if failed[0].case.conv.activation:
+        return None
     if not errors or any(np.mean(error % 1 == 0) > 0.5 for error in errors):
         return None
     for name in "tf32", "bfloat16":
@@ -144,7 +146,10 @@ def _lower_precision(
 ) -> Diagnosis | None:
     """Exact on integers, and within a coarser format's bound on real values."""
     case = failed[0].case
-    if any(c.truth.draw.kind != "real" for c in failed) or len(failed) == len(comparisons):
+    on_integers = any(c.truth.draw.kind != "real" for c in failed) or len(failed) == len(
+        comparisons
+    )
+    if on_integers and not case.conv.activation:
         return None
     for name in sorted(DTYPES, key=roundoff):
         label = f"TF32 or {name}" if roundoff(name) == roundoff("tf32") else name
@@ -152,11 +157,9 @@ def _lower_precision(
             replace(c, bound=tolerance(case, c.truth, c.name, c.role, Arithmetic(name))).passed
             for c in failed
         ):
-            return Diagnosis(
-                "precision",
-                f"lower precision than declared: exact on integers, and within the bound of "
-                f"{label} but not of {case.conv.arithmetic} on real values",
-            )
+            text = f"within the bound of {label} but not of {case.conv.arithmetic}"
+            text = text if on_integers else f"exact on integers, and {text} on real values"
+            return Diagnosis("precision", f"lower precision than declared: {text}")
     return None
 
 

@@ -29,7 +29,8 @@ class Entry(NamedTuple):
     test: Test
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.wanted}".replace("'", "")
+        text = f"{self.key}: {self.wanted}".replace("'", "")
+        return text.replace("True", "true").replace("False", "false")
 
 
 @dataclass(frozen=True)

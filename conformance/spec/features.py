@@ -138,6 +138,11 @@ def _sequences_kind(case: Case) -> Hashable:
     )
 
 
+def _further_checks(case: Case) -> tuple[str, ...]:
+    usual = (*DEFAULT_CHECKS, *["final_state"] * case.conv.state)
+    return tuple(name for name in case.checks if name not in usual)
+
+
 def _wide_channels(case: Case) -> int:
     return case.conv.out_channels if case.conv.transposed else case.conv.in_channels
 
@@ -226,8 +231,7 @@ _TABLE = [
             kind=_views, detail=lambda c: tuple(c.conv.memory.values()),
             rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
     Feature("checks", attrgetter("checks"), tuple(REGISTRY), tries=candidates.checks, rare=True,
-            kind=lambda c: next((name for name in c.checks if name not in DEFAULT_CHECKS), None),
-            detail=lambda c: tuple(name for name in c.checks if name not in DEFAULT_CHECKS),
+            kind=lambda c: next(iter(_further_checks(c)), None), detail=_further_checks,
             rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
     Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
             tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),

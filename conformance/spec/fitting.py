@@ -9,6 +9,7 @@ from conformance.spec.conditions import Condition, Entry
 from conformance.spec.draft import Dice
 from conformance.spec.features import FEATURES, Feature
 from conformance.spec.generator import (
+    CAPPED,
     SMALL,
     Aim,
     Trait,
@@ -43,6 +44,9 @@ def as_fitted(case: Case) -> Case:
 class _Fitting:
     def __init__(self, scope: Condition, present: list[Case]) -> None:
         self._scope, self._rng = scope, Dice(0)
+        # The most that the scope allows of the elements or the multiplications.
+        caps = ([size_cap(one, key) for key in CAPPED] for one in scope.alternatives)
+        self._cap = max(map(min, caps))
         self.made: list[Case] = []
         self._ids = {case.id for case in present}
         # Those that compare values on drawn data. No other counts as covering anything.
@@ -59,6 +63,7 @@ class _Fitting:
                 if not any(map(goal.test, self._cases)):
                     # The input is chosen before the channels, and must leave room for them.
                     budget = SMALL / (1 if feature.per_axis else goal.wanted)
+                    budget = min(budget, self._cap / goal.wanted / 4)
                     self._add(Aim([goal], gain=self._gain, budget=budget, chance_of_rare=0))
 
     def _edges(self, feature: Feature) -> list[int]:
@@ -71,7 +76,7 @@ class _Fitting:
             for edge, step, up in itertools.product(feature.edges, steps, (0, 1))
         )
         edges = {*rounded, *named} if feature.edges else set()
-        top = min(2 * max(feature.edges, default=0), max(map(size_cap, self._scope.alternatives)))
+        top = min(2 * max(feature.edges, default=0), self._cap)
         return sorted(edge for edge in edges if 0 < edge <= top)
 
     def cover_pairs(self) -> None:
@@ -87,10 +92,10 @@ class _Fitting:
                 self._add(Aim(traits=[one, other], gain=self._gain, chance_of_rare=1))
 
     def fill_up(self, count: int) -> None:
-        misses = 0
-        while len(self.made) < count and misses < _MISSES:
-            aim = Aim(chance_of_rare=0.08 + misses / _MISSES)
-            misses = 0 if self._add(aim) else misses + 1
+        in_a_row = in_all = 0
+        while len(self.made) < count and in_a_row < _MISSES:
+            added = self._add(Aim(chance_of_rare=min(0.08 + in_all / _MISSES, 0.7)))
+            in_a_row, in_all = 0 if added else in_a_row + 1, in_all + (not added)
 
     def _gain(self, trait: Trait, had: Sequence[Trait]) -> float:
         self._offered[trait] = None

@@ -33,7 +33,7 @@ _STEPS_FOR_TRAITS, _STEPS_FOR_GOALS, _MOST_STEPS = 100, 500, 3000
 _CHANCE_OF_RARE = 0.08
 _SIZES = ("kernel", "input", "groups", "in_channels_per_group", "out_channels_per_group", "batch")
 # For sizes that a scope may limit, the products that cannot exceed them.
-_FACTORS: dict[str, list[tuple[str, ...]]] = {
+CAPPED: dict[str, list[tuple[str, ...]]] = {
     "elements": [
         ("kernel", "groups", "in_channels_per_group"),
         ("input", "groups", "in_channels_per_group"),
@@ -98,7 +98,10 @@ def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
     rules = _RULES if aim.may_be_empty else [*_RULES, _has_output]
     for own in rng.sample(scope.alternatives, len(scope.alternatives)):
         entries = [*own, *aim.goals]
-        search = _Search(scope, Draft(rng, _hints(entries), _absent(own)), aim)
+        budget = min(aim.budget, *(size_cap(own, key) / 4 for key in CAPPED))
+        search = _Search(
+            scope, Draft(rng, _hints(entries), _absent(own)), replace(aim, budget=budget)
+        )
         tests = [*(entry.test for entry in entries), *rules, *_early_caps(own)]
         found = search.extend(0, [("", test) for test in tests], [])
         if isinstance(found, Case):
@@ -112,7 +115,7 @@ def _absent(entries: Sequence[Entry]) -> dict[str, Any]:
     return {name: getattr(Conv, name) for name in names if FEATURES[name].tries}
 
 
-def size_cap(entries: Sequence[Entry], key: str = "elements") -> float:
+def size_cap(entries: Sequence[Entry], key: str) -> float:
     """The most that these entries allow, if they set a limit."""
     caps = (e.wanted for e in entries if e.key == key and isinstance(e.wanted, dict))
     return float(min((cap.get("max", math.inf) for cap in caps), default=math.inf))
@@ -122,10 +125,9 @@ def _early_caps(entries: Sequence[Entry]) -> Iterator[Test]:
     """A product is known last of all. Its first factors tell sooner that it is too much."""
 
     def fits(names: Sequence[str], cap: float, draft: Any) -> bool:
-        sizes = (getattr(draft, name) for name in names)
-        return math.prod(math.prod(s) if isinstance(s, tuple) else s for s in sizes) <= cap
+        return math.prod([_size(getattr(draft, name)) for name in names]) <= cap
 
-    for key, products in _FACTORS.items():
+    for key, products in CAPPED.items():
         if (cap := size_cap(entries, key)) < math.inf:
             starts = (names[: n + 1] for names in products for n in range(len(names)))
             yield from (functools.partial(fits, names, cap) for names in starts)
@@ -153,7 +155,9 @@ class _Search:
         name, draft.read = feature.name, set()
         ranked = self._ranked(feature, had)
         blamed: set[str] = set(draft.read)
-        for value, kind in ranked:
+        for place, (value, kind) in enumerate(ranked):
+            if (value, kind) in ranked[:place]:
+                continue
             draft.values[name] = value
             found = self._tested(name, waiting)
             if isinstance(found, list):
@@ -192,12 +196,12 @@ class _Search:
         plain = feature.rare and rng.random() > aim.chance_of_rare and name not in self._wanted
         if plain and name not in draft.hints:
             values = values[:1]
-        work, ranked = _work(draft.values), []
+        work, ranked = _work(draft.values) if name in _SIZES else 0, []
         for place, value in enumerate(values + hinted):
             draft.values[name] = value
             kind = feature.kind_of(draft)
             if kind == self._wanted.get(name, kind):
-                size = _work({name: value}) if name in _SIZES else 0
+                size = _size(value) if name in _SIZES else 0
                 # Past the budget, less is better; but a size of 2 is no worse than one of 1.
                 excess = size if size > 2 and work * size > aim.budget else 0
                 gain = aim.gain((name, kind), had) if aim.gain else 0
@@ -206,12 +210,14 @@ class _Search:
                 ranked.append((rank, value, kind))
         draft.values.pop(name, None)
         ranked.sort(key=lambda row: row[0])
-        return list({repr(value): (value, kind) for _, value, kind in ranked}.values())
+        return [(value, kind) for _, value, kind in ranked]
 
     def _finished(self) -> Case | set[str]:
         draft, keys = self._draft, self._draft.keys()
         judged = draft.neighbours <= neighbours.SEPARABLE and not (draft.activation and draft.wrt)
         if draft.elements > _DENSE and judged and not draft.final_state:
+            if draft.magnitude is not None:
+                return {"magnitude"}
             keys["data"] = "separable"
         try:
             case = resolve(keys)
@@ -225,7 +231,7 @@ def _candidates(feature: Feature, draft: Any) -> tuple[list[Any], list[Any]]:
     """The usual values, and those that the scope hints at."""
     if callable(feature.tries):
         values = feature.tries(draft)
-        if feature.name == "input" or not draft.numbers(feature.name) or feature.name == "padding":
+        if feature.name in ("input", "padding", "sequences") or not draft.numbers(feature.name):
             return values, []
     else:
         values = list(feature.tries)
@@ -240,8 +246,11 @@ def _candidates(feature: Feature, draft: Any) -> tuple[list[Any], list[Any]]:
 
 def _work(values: Mapping[str, Any]) -> int:
     """About the multiplications that the sizes so far come to."""
-    sizes = (values.get(name, 1) for name in _SIZES)
-    return math.prod(math.prod(size) if isinstance(size, tuple) else size for size in sizes)
+    return math.prod([_size(values[name]) for name in _SIZES if name in values])
+
+
+def _size(value: Any) -> int:
+    return math.prod(value) if isinstance(value, tuple) else int(value)
 
 
 def _hints(entries: Sequence[Entry]) -> dict[str, list[Any]]:

@@ -28,7 +28,9 @@ class Offer:
 
     def condition(self) -> Condition:
         """What an adapted case must meet to be put to it."""
-        lacking = [n for n in NEIGHBOURS if n not in (*self.neighbours, "final_state")]
+        # A case with a state asks for the final one by default, and can be adapted not to.
+        taken = [*self.neighbours, *["final_state"] * ("state" in self.neighbours)]
+        lacking = [name for name in NEIGHBOURS if name not in taken]
         entries = {name: FEATURES[name].words[0] for name in lacking}
         if self.activation:
             entries["activation"] = written(self.activation, self.activation_parameters)
@@ -70,7 +72,7 @@ class Offer:
         if self.residual and not old.residual:
             conv = replace(conv, residual=self.residual)
             wanted |= {"residual"} if "input" in wanted else set()
-        if old.final_state and "final_state" not in self.neighbours:
+        if old.final_state and "state" in self.neighbours and "final_state" not in self.neighbours:
             conv = replace(conv, final_state=False)
         offered = [r for r in DIFFERENTIABLE if r in self.gradients and r in conv.operands]
         offered = [role for role in offered if role != "bias" or case.bias]

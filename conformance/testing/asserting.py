@@ -9,7 +9,7 @@ from typing import Any
 
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
-from conformance.model.adapter import Adapter
+from conformance.model.adapter import Adapter, WrongSignature
 from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
 from conformance.report.summary import Summary
@@ -98,7 +98,7 @@ def assert_conforms(
         reach = about.declared_as(backend).reach(backend)
         given = list(reach.offer.adapt(cases_from(cases)))
         given += fitted_cases(reach, quick) if cases is None else []
-    except (InputError, Problem) as error:
+    except (InputError, Problem, WrongSignature) as error:
         raise ValueError(str(error)) from None
     if not given:
         raise ValueError(f"cases={cases!r} holds no case")

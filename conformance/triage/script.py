@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,9 @@ def write_script(
     """The script exits 1 while `check` goes wrong on the trial's case, and 0 once it is right."""
     case, record, backend = trial.case, trial.checks[check], runner.backend
     proof = REGISTRY[check].proof(trial, record, trial.evidence.get(check))
+    if trial.failed_variant and check not in trial.evidence:
+        draw = replace(proof.request.draw, variant=trial.failed_variant)
+        proof = replace(proof, request=replace(proof.request, draw=draw))
     if backend.library:
         return write_c_script(folder, runner, trial, check, proof.request, runs, timeout)
     request, about = proof.request, runner.record

@@ -45,6 +45,8 @@ class Trial:
         self.earlier: list[Request] = []
         # The executor's ways to make each call, by the names of their implementations.
         self.variants = [""]
+        # The first of them that has raised, crashed or hung.
+        self.failed_variant: int | None = None
         self.call = ""
         self.layouts: Layouts | None = None
         self.custom_rule = False
@@ -194,6 +196,8 @@ class Trial:
             self._unsupported.append(request)
         elif where and not reply.ok:
             reply = replace(reply, text=reply.text + where)
+        if not reply.ok and reply.status != "unsupported" and self.failed_variant is None:
+            self.failed_variant = request.draw.variant
         BOUNDS.observe(self, request, reply)
         return reply
 
