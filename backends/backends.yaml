@@ -13,8 +13,6 @@ backends:
   torch-no-onednn:
     extends: torch
     options: {onednn: false}
-    # Here PyTorch hands the forward pass to NNPACK, which uses Winograd and FFT.
-    fast_algorithms: {op: conv, rank: [1, 2], dtype: float32, batch: {min: 16}, dilation: 1}
   torch-grad-ops:
     extends: torch
     adapter: conformance.backends.torch.grad_ops:TorchGradOpsAdapter
@@ -33,6 +31,8 @@ backends:
   torch-cuda:
     extends: torch
     options: {device: cuda, tf32: false}
+    # Without it, cuBLAS cannot be asked for equal bits.
+    env: {CUBLAS_WORKSPACE_CONFIG: ":4096:8"}
     fast_algorithms: {dtype: [float32, float16]}
   torch-cuda-benchmark:
     extends: torch-cuda
@@ -61,6 +61,7 @@ backends:
   tensorflow-onednn:
     extends: tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
+    not_on: [darwin]
   tensorflow-xla:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowXlaAdapter
@@ -84,7 +85,7 @@ backends:
     # "highest" turns TF32 off.
     env: {JAX_DEFAULT_MATMUL_PRECISION: highest, XLA_PYTHON_CLIENT_PREALLOCATE: "false"}
     fast_algorithms: {dtype: [float32, float16]}
-    packages: ["jax[cuda12]"]
+    packages: ["jax[cuda13]"]
 
   keras-tensorflow:
     adapter: conformance.backends.keras_adapter:KerasAdapter
@@ -99,6 +100,7 @@ backends:
   keras-tensorflow-onednn:
     extends: keras-tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
+    not_on: [darwin]
   keras-jax:
     adapter: conformance.backends.keras_adapter:KerasAdapter
     neighbours: *fused

@@ -18,24 +18,39 @@ from conformance.model.adapter import Inexpressible
 
 from .torch.causal import CausalAdapter, FlaFuser
 
-# The interpreter gives a comparison of two scalars the wrong type, and has no device to ask about.
+# What the interpreter says where it lacks something. None of it is a fault of the kernel's.
 _LIMITS = ("mask has unsupported dtype", "0 active drivers")
 
 
 def load_fla() -> Any:
-    """Gives its two functions. The interpreter cannot time kernels, so each keeps one tiling."""
-    for name in "fla.modules.causal_conv1d", "fla.modules.convolution":
-        if importlib.util.find_spec(name):
-            module = importlib.import_module(name)
-            break
-    for name, other in list(sys.modules.items()):
-        if name.startswith("fla.") and os.environ.get("TRITON_INTERPRET") == "1":
-            for kernel in vars(other).values():
-                while type(kernel).__module__.startswith(("triton", "fla")) and "fn" in vars(
-                    kernel
-                ):
-                    del vars(kernel).get("configs", [])[1:]
-                    kernel = kernel.fn
+    """Gives its two functions."""
+    interpreted = os.environ["TRITON_INTERPRET"] == "1"
+    if interpreted:
+        from triton.runtime.interpreter import InterpreterBuilder as Builder
+
+        def load(
+            builder: Any,
+            pointers: Any,
+            mask: Any,
+            *more: Any,
+            real: Any = Builder.create_masked_load,
+        ) -> Any:
+            # The interpreter leaves a mask as integers where a scalar comparison is part of it.
+            if hasattr(mask.data, "astype"):
+                mask.data = mask.data.astype(bool)
+            return real(builder, pointers, mask, *more)
+
+        Builder.create_masked_load = load
+        # Older releases enter the tensors' device, and the CPU has nothing to enter.
+        vars(torch.cpu).setdefault("device", contextlib.nullcontext)
+    names = "fla.modules.causal_conv1d", "fla.modules.convolution"
+    module = importlib.import_module(next(filter(importlib.util.find_spec, names)))
+    # The interpreter cannot time kernels, so each autotuner keeps one configuration.
+    for name in [name for name in sys.modules if name.startswith("fla.") and interpreted]:
+        for kernel in vars(sys.modules[name]).values():
+            while type(kernel).__module__.startswith(("triton", "fla")) and "fn" in vars(kernel):
+                del vars(kernel).get("configs", [])[1:]
+                kernel = kernel.fn
     return module.causal_conv1d, module.causal_conv1d_update
 
 
@@ -70,9 +85,9 @@ class FlaAdapter(CausalAdapter):
     def preamble(self, conv: Conv) -> list[str]:
         return [
             f'os.environ["TRITON_INTERPRET"] = "{int(self._interpreted)}"',
-            "import importlib.util",
+            "import contextlib, importlib.util\nfrom typing import Any",
             *super().preamble(conv),
-            inspect.getsource(load_fla).replace(" -> Any", ""),
+            inspect.getsource(load_fla),
             "causal_conv1d, causal_conv1d_update = load_fla()",
         ]
 

@@ -29,7 +29,7 @@ from .base.calls import (
     padding_of_dilated_input,
     require_zero_padding,
 )
-from .base.devices import cudnn_version, nvidia_driver
+from .base.devices import cudnn_version, in_worker, nvidia_driver
 from .base.framework import Function
 from .base.fusers import Fuser
 from .base.refusals import require_dtype
@@ -66,6 +66,9 @@ class JaxAdapter(BatchingAdapter):
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         self.platform = self.options.get("device", "cpu")
+        if self.platform == "cpu" and in_worker() and not self._users_code:
+            # Or JAX would start CUDA too, and take most of the card.
+            jax.config.update("jax_platforms", "cpu")
         try:
             self.device = jax.devices(self.platform)[0]
         except (RuntimeError, AssertionError):
@@ -73,8 +76,7 @@ class JaxAdapter(BatchingAdapter):
                 f"jax {jax.__version__} finds no {self.platform} device on this machine"
             ) from None
         self._shapes = 0
-        in_worker = "CONV_CONFORMANCE_CPU" in os.environ
-        if in_worker and self.options.get("compilation_cache", True):
+        if in_worker() and self.options.get("compilation_cache", True):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
 
     def found_device(self) -> str:

@@ -75,10 +75,10 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
             "dilations": list(conv.dilation),
             "group": conv.groups,
         }
-        if conv.padding_name not in _AUTO_PAD:
-            conv = without_negative_ends(conv)
-        if conv.padding_name in _AUTO_PAD:
-            attributes["auto_pad"] = _AUTO_PAD[conv.padding_name]
+        named = _auto_pad(conv)
+        conv = conv if named else without_negative_ends(conv)
+        if named:
+            attributes["auto_pad"] = named
         elif min(map(min, conv.padding)) < 0:
             raise Unsupported("ONNX's pads cannot be negative")
         else:
@@ -151,3 +151,13 @@ class OnnxRuntimeAdapter(FrameworkAdapter):
         inferred = onnx.shape_inference.infer_shapes(self.model(conv, x, w, b))
         sizes = inferred.graph.output[0].type.tensor_type.shape.dim
         return [size.dim_value if size.HasField("dim_value") else -1 for size in sizes] or None
+
+
+def _auto_pad(conv: Conv) -> str | None:
+    """Where a transposed stride exceeds the kernel, ONNX splits the extra positions between the
+    two ends, and `same` has them all at the end. Such a case is written with output padding."""
+    for before, after in conv.padding if conv.transposed else ():
+        half = (before + after) // 2
+        if before != (before + after - half if conv.padding_name == "same_lower" else half):
+            return None
+    return _AUTO_PAD.get(str(conv.padding_name))

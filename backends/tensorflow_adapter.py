@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from dataclasses import replace
-from typing import Any, ClassVar, Sequence
+from typing import Any, ClassVar, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -27,6 +29,7 @@ from .base.calls import (
     padding_name,
     require_zero_padding,
 )
+from .base.devices import in_worker
 from .base.framework import Function, per_case
 from .base.fusers import Fuser
 from .base.refusals import note_unconnected, require_dtype
@@ -73,6 +76,26 @@ class TensorFlowAdapter(BatchingAdapter):
         r"(Using a symbolic `tf.Tensor` as a Python `bool` is not allowed)",
     )
 
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        if not in_worker():
+            return
+        if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and not _uses_onednn():
+            raise Unsupported(f"this build of tensorflow {tf.__version__} does not use oneDNN")
+        # Or it would take the whole card.
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        """TF32 is on by default."""
+        switches = tf.config.experimental
+        before = switches.tensor_float_32_execution_enabled()
+        switches.enable_tensor_float_32_execution(False)
+        try:
+            yield
+        finally:
+            switches.enable_tensor_float_32_execution(before)
+
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         no_groups = (
@@ -101,7 +124,8 @@ class TensorFlowAdapter(BatchingAdapter):
         return kind
 
     def preamble(self, conv: Conv) -> list[str]:
-        return ["import tensorflow as tf"]
+        switch = "tf.config.experimental.enable_tensor_float_32_execution(False)"
+        return ["import tensorflow as tf", *[switch] * ("cpu" not in self.place.lower())]
 
     def versions(self) -> dict[str, str]:
         return {"tensorflow": tf.__version__}

@@ -42,6 +42,9 @@ from .torch.fusers import FoldingFuser
 with contextlib.suppress(ImportError):
     import torch.fx.experimental.symbolic_shapes
 
+# The cases for which NNPACK uses Winograd or FFT.
+_NNPACK = {"op": "conv", "rank": [1, 2], "dtype": "float32", "batch": {"min": 16}, "dilation": 1}
+
 
 class TorchAdapter(BatchingAdapter):
     """Options: `device`; `onednn` and `cudnn` (default true); `tf32` and `benchmark` (false)."""
@@ -55,6 +58,7 @@ class TorchAdapter(BatchingAdapter):
     namespace = {"torch": torch, "F": torch.nn.functional}
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
+        r"RuntimeError: (\S+ does not have a deterministic implementation)",
         r"Error: (\"\w+\" not implemented for '\w+')",
     )
     no_rule = (
@@ -109,7 +113,11 @@ class TorchAdapter(BatchingAdapter):
     def device_facts(self) -> dict[str, Any]:
         if self.device.type != "cuda":
             found = re.findall(r"MKL-DNN v([\d.]+)", torch.__config__.show())
-            return {"libraries": {"onednn": found[0]} if found else {}}
+            libraries = {"onednn": found[0]} if found else {}
+            return {
+                "libraries": libraries,
+                "fast_algorithms": _NNPACK if self.uses_nnpack() else {},
+            }
         cudnn = torch.backends.cudnn.version()
         return {
             "device_model": torch.cuda.get_device_name(self.device),
@@ -118,9 +126,25 @@ class TorchAdapter(BatchingAdapter):
             "precision": "tf32" if self.options.get("tf32") else None,
         }
 
+    def uses_nnpack(self) -> bool:
+        """It gets the calls that oneDNN would, where that is off or not in the build."""
+        onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+        nnpack = "USE_NNPACK=ON" in torch.__config__.show()
+        return bool(self.device.type == "cpu" and nnpack and not onednn)
+
+    @contextlib.contextmanager
+    def determinism(self) -> Iterator[None]:
+        before = torch.are_deterministic_algorithms_enabled()
+        torch.use_deterministic_algorithms(True)
+        try:
+            yield
+        finally:
+            torch.use_deterministic_algorithms(before)
+
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import torch, torch.nn.functional as F"]
         lines.append(f"torch.set_num_threads({self.threads()})")
+        lines += ["torch.use_deterministic_algorithms(True)"] * arena_of(self).deterministic
         if not torch.backends.mkldnn.enabled:
             lines.append("torch.backends.mkldnn.enabled = False")
         return lines + [f"torch.backends.{name} = {on}" for name, on in self.switches().items()]

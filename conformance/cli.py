@@ -81,7 +81,12 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     repro = command(
-        "repro", _repro, "shrink a failure and write a script and an issue", "config", "timeout"
+        "repro",
+        _repro,
+        "shrink a failure and write a script and an issue",
+        "config",
+        "timeout",
+        "processor",
     )
     path(repro, "file", "FILE", "default: the bundled cases", nargs="?")
     repro.add_argument(
@@ -105,7 +110,12 @@ def _parser() -> argparse.ArgumentParser:
     capture.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG")
 
     bisect = command(
-        "bisect", _bisect, "find the release that changed a verdict", "config", "timeout"
+        "bisect",
+        _bisect,
+        "find the release that changed a verdict",
+        "config",
+        "timeout",
+        "processor",
     )
     path(bisect, "file", "FILE", "a case file")
     bisect.add_argument("--backend", metavar="B", help=reported)
@@ -118,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     bisect.add_argument("-k", action="append", default=[], metavar="TEXT", help=named)
 
-    hunt = command("hunt", _hunt, "search for new faults", "config", "no-known-issues")
+    hunt = command("hunt", _hunt, "search for new faults", "config", "no-known-issues", "processor")
     hunt.add_argument("--backend", required=True, metavar="B", help=backend)
     hunt.add_argument(
         "--minutes", type=seconds, default=5, metavar="M", help="time in all (default: 5)"
@@ -157,7 +167,9 @@ def _run(arguments: Arguments) -> int:
     from conformance.running.backend_choice import choose_backends
     from conformance.spec.config import load_config
 
-    config = load_config(arguments.config and Path(arguments.config), Path.cwd())
+    config = load_config(
+        arguments.config and Path(arguments.config), Path.cwd(), arguments.processor
+    )
     choose_backends(config, arguments.backend or [])
     if arguments.junitxml:
         require_junit(Path(arguments.junitxml))
@@ -210,7 +222,7 @@ def _repro(arguments: Arguments) -> int:
     from conformance.triage.bench import Bench
     from conformance.triage.repro import report_known_issue, reproduce
 
-    bench = Bench.create(arguments.config, arguments.timeout)
+    bench = Bench.create(arguments.config, arguments.timeout, arguments.processor)
     if arguments.known_issue and (arguments.file or arguments.k):
         raise InputError("--known-issue brings its own case, so it takes no file and no -k")
     if arguments.known_issue:
@@ -240,7 +252,7 @@ def _bisect(arguments: Arguments) -> int:
     from conformance.triage.bench import Bench
     from conformance.triage.bisect import bisect
 
-    bench = Bench.create(arguments.config, arguments.timeout)
+    bench = Bench.create(arguments.config, arguments.timeout, arguments.processor)
     cases, backend = bench.load(arguments.file, arguments.k, arguments.backend)
     return bisect(bench, cases, backend, arguments.package, arguments.good, arguments.bad)
 
@@ -249,7 +261,7 @@ def _hunt(arguments: Arguments) -> int:
     from conformance.triage.bench import Bench
     from conformance.triage.hunt import hunt
 
-    bench = Bench.create(arguments.config, arguments.timeout)
+    bench = Bench.create(arguments.config, arguments.timeout, arguments.processor)
     backend, known = bench.config.backend(arguments.backend), not arguments.no_known_issues
     return hunt(bench, backend, 60 * arguments.minutes, arguments.seed, arguments.out, known)
 

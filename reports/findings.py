@@ -18,7 +18,7 @@ Each case below is a finding's witness, written as the keys of a case file. This
 conv-conformance repro --known-issue xla-crop-and-pad --out bug
 ```
 
-All were seen on Linux x86-64. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed. dx, dw and db are the input, kernel and bias gradients.
+All were seen on Linux x86-64, unless they say that the processor was emulated. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed. dx, dw and db are the input, kernel and bias gradients.
 
 One bundled report is a false alarm. [tvm#8087](https://github.com/apache/tvm/issues/8087) takes float32 differences of a summed output with a step of 1e-3, which also accuses correct code. Its case passes on PyTorch, TensorFlow and JAX.
 """
@@ -36,6 +36,9 @@ def section(finding: Finding) -> str:
         f"- Seen on {releases}{'; not on every run' if finding.intermittent else ''}.",
         f"- On `{finding.witness_backend}`: `{case}`",
     ]
+    if finding.processor:
+        emulated = f"Found under QEMU as `{finding.processor}`"
+        lines.append(f"- {emulated}; the same script is right on `{finding.right_on}`.")
     if finding.fixed:
         lines.append(f"- Fixed in {', '.join(str(r).replace('==', ' ') for r in finding.fixed)}.")
     if finding.url:

@@ -40,12 +40,12 @@ def test_one_line_checks_a_right_kernel_in_every_dtype(like):
 
 def test_fitted_cases_cover_short_lengths_boundaries_and_views():
     cases = [result.case for result in default_run("fla.causal_conv1d") if result.file == "fitted"]
-    with_state = (c["input"][0] - c["kernel"][0] + 1 for c in cases if c["state"])
+    with_state = (c["input"][0] - c["kernel"][0] + 1 for c in cases if "state" in c)
     assert {(excess > 0) - (excess < 0) for excess in with_state} == {-1, 0, 1}
     packed = [case["sequences"] for case in cases if "sequences" in case]
     assert {lengths[0] for lengths in packed} >= {1, 31, 32, 33, 127, 128, 129, 255, 256, 257}
     cases = [result.case for result in default_run("fla.causal_conv1d")]
-    assert {c["memory"]["cotangent"] for c in cases if c["state"]} >= {"sliced", "broadcast"}
+    assert {c["memory"]["cotangent"] for c in cases if "state" in c} >= {"sliced", "broadcast"}
 
 
 @pytest.mark.parametrize("adapter", [CausalConv1dFunction, FlaFunction])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 
 
@@ -17,3 +18,8 @@ def cudnn_version(number: int) -> str:
     """cuDNN 8.9.7 is 8907, and 9.10.2 is 91002."""
     major, rest = divmod(number, 10000 if number >= 90000 else 1000)
     return f"{major}.{rest // 100}.{rest % 100}"
+
+
+def in_worker() -> bool:
+    """Only a process of our own may have switches set that last as long as it does."""
+    return "CONV_CONFORMANCE_CPU" in os.environ

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from typing import Any, Callable, ClassVar, Mapping, Sequence, TypeVar, cast
 
 import numpy as np
@@ -150,6 +151,16 @@ class FrameworkAdapter(Refusing, Adapter):
         """The framework's switches, set for one call."""
         return contextlib.nullcontext()
 
+    def determinism(self) -> contextlib.AbstractContextManager[Any]:
+        """Asks for equal bits. Where that takes a switch of the process, it must be set."""
+        by_flag = "--xla_gpu_deterministic_ops=true" in os.environ.get("XLA_FLAGS", "")
+        if not (by_flag or os.environ.get("TF_DETERMINISTIC_OPS") in ("1", "true")):
+            raise Inexpressible(
+                f"on this device {self.title} gives equal bits only with TF_DETERMINISTIC_OPS=1 "
+                "or XLA_FLAGS=--xla_gpu_deterministic_ops=true"
+            )
+        return contextlib.nullcontext()
+
     def next_case(self) -> None:
         """Called when what was built for the last convolution is dropped."""
 
@@ -207,7 +218,8 @@ class FrameworkAdapter(Refusing, Adapter):
         operation, layouts = OPERATIONS[name].on(conv), self.layouts(conv)
         if isinstance(self, StandIn):
             self.require_expressible(conv)
-        with self.settings(conv), self.refusing(conv, name):
+        asked = self.determinism() if arena_of(self).deterministic else contextlib.nullcontext()
+        with self.settings(conv), asked, self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
             fuser = self.fuser_for(conv, arrays[2] is not None)
             step = (

@@ -1,14 +1,10 @@
-title: a float64 or bfloat16 convolution exports, and ONNX Runtime refuses the model
+title: a bfloat16 convolution exports to a model that is not valid
 description: >
-  ONNX Runtime has no float64 Conv or ConvTranspose for the CPU. In bfloat16 the exported graph is
-  invalid, as those ops take that type only from opset 22, and the exporter writes an earlier one.
-  The export gives no warning of either.
-witness: {backend: torch-onnx, case: {input: [4], kernel: 2, dtype: float64}}
+  Conv and ConvTranspose take bfloat16 only from opset 22, and the exporter writes an earlier one.
+  The export gives no warning, and ONNX Runtime refuses the model.
+witness: {backend: torch-onnx, case: {input: [4], kernel: 2, dtype: bfloat16}}
 seen: [onnxruntime==1.32.0]
 applies:
-  - backend: torch-onnx
-    when: {dtype: float64}
-    message: Could not find an implementation for Conv
   - backend: torch-onnx
     when: {dtype: bfloat16}
     message: "Type Error: Type 'tensor(bfloat16)'"

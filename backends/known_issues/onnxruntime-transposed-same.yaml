@@ -1,11 +1,11 @@
 title: ONNX Runtime's ConvTranspose with SAME padding returns less than input × stride
 description: >
-  With a stride beyond the kernel, the witness's output has the size 1×2, where the specification
-  gives 1×4.
-witness: {backend: onnxruntime, case: {op: conv_transpose, input: [1, 1], kernel: [1, 2], stride: [1, 4], padding: same}}
+  With a stride beyond the kernel, the witness's output has 2 positions, where the specification
+  and onnx.reference give 3.
+witness: {backend: onnxruntime, case: {op: conv_transpose, input: [1], kernel: 2, stride: 3, padding: same_lower}}
 seen: [onnxruntime==1.32.0]
 applies:
-  - backend: onnxruntime
-    when: {op: conv_transpose, padding: [same, same_lower], padding_after: {any: {max: -1}}}
+  - backend: [onnxruntime, onnxscript]
+    when: {op: conv_transpose, padding: same_lower, padding_after: {any: -1}}
     checks: [shape, output]
     message: has the shape

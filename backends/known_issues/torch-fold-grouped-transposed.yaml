@@ -9,6 +9,7 @@ witness:
   case: {op: conv_transpose, in_channels: 4, out_channels: 4, groups: 2, input: [5, 5], kernel: 3,
          batch_norm: true}
 seen: [torch==2.13.0]
+device: any
 applies:
   - backend: [torch, torch-no-onednn]
     when: {op: conv_transpose, groups: {min: 2}, batch_norm: true}

@@ -16,4 +16,3 @@ applies:
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous
-intermittent: true

@@ -74,6 +74,8 @@ class TorchOnnxAdapter(TorchAdapter):
             feeds = {name: np.ascontiguousarray(tensor.numpy()) for name, tensor in given.items()}
             return torch.from_numpy(session.run(None, feeds)[0])
         except Exception as error:
+            if "Could not find an implementation for Conv" in str(error):
+                raise Unsupported(f"ONNX Runtime has no {conv.dtype} convolution") from None
             raise Fault(
                 "refused", f"the model exports, and ONNX Runtime refuses it: {error}"
             ) from None

@@ -69,7 +69,9 @@ class CompilingFuser(TorchFuser):
         if self.conv.autocast:
             return lines
         if not self.variant:
-            return ["plain = self.eager(conv)", *lines, "fused = self.proven(fused)"]
+            # Without a reset, cases that differ only in their neighbours use up the recompiles.
+            first = ["torch.compiler.reset()", "plain = self.eager(conv)"]
+            return [*first, *lines, "fused = self.proven(fused)"]
         # Inductor folds only what a module holds.
         held = [symbol(r) for r in self.conv.operands if r in ("kernel", "bias", "norm")]
         inputs = "x, r" if self.conv.residual else "x"

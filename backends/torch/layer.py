@@ -57,8 +57,7 @@ class TorchLayer(TorchStandIn):
         if bool(_named(layer, "bias", [model.out_channels])) != entries["bias"]:
             has = "has no" if entries["bias"] else "has a"
             raise WrongSignature(f"unlike {self.like}, the layer {has} bias")
-        dense = dict.fromkeys(("kernel", "bias"), "contiguous")
-        entries.update(dtype=str(kernel.dtype).partition(".")[2], memory=dense)
+        entries["dtype"] = str(kernel.dtype).partition(".")[2]
         return {**entries, "kernel_layout": "native", "expect": {"not": "rejected"}}
 
     def _introduction(self) -> dict[str, Any]:
@@ -78,6 +77,10 @@ class TorchLayer(TorchStandIn):
     def construction(self, conv: Conv, bias: bool) -> Call:
         call = self.layer_call(conv.bare, **({"bias": bias} if self._takes("bias") else {}))
         keywords = {name: one_if_equal(value) for name, value in call.kwargs.items()}
+        named = self._signature and self._signature.parameters.get("padding_mode")
+        if conv.padding_mode == "zeros" and named and named.default == "constant":
+            # That is F.pad's word for the same.
+            del keywords["padding_mode"]
         return Call(call.function, *map(one_if_equal, call.args), **keywords)
 
     def is_default(self, conv: Conv, name: str, value: Any) -> bool:

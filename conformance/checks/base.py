@@ -27,6 +27,8 @@ class Request:
     draw: Draw
     # To trace a NaN: the operands whose guard bands hold zeros this time, or FRESH.
     unpoisoned: tuple[str, ...] = ()
+    # Whether the framework is asked for kernels that give the same bits every time.
+    deterministic: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "operation", self.operation.on(self.conv))
@@ -97,6 +99,9 @@ class TrialView(Protocol):
     @property
     def guarded(self) -> bool:
         """Whether the guards reach the kernel's memory."""
+
+    @property
+    def on_accelerator(self) -> bool: ...
 
     def offers(self, operation: Operation) -> bool: ...
 

@@ -25,14 +25,16 @@ class Repeatable(Check):
 
     def run(self, trial: TrialView) -> None:
         for operation in _operations(trial):
-            replies = trial.ask_on_every_draw(operation)
+            # An accelerator's kernels promise equal bits only if they are asked to.
+            asked, conv = trial.on_accelerator, trial.case.conv
+            requests = [Request(operation, conv, t.draw, deterministic=asked) for t in trial.truths]
+            replies = trial.ask_each(requests) if asked else trial.ask_on_every_draw(operation)
             if not replies[-1].ok:
                 # A gradient's own check reports its error, where the case has that check.
                 if replies[-1].status == "unsupported" or trial.verdict not in BAD:
                     trial.note_refusal(self.name, replies[-1])
                 return
-            for truth, first in zip(trial.truths, replies, strict=True):
-                request = Request(operation, trial.case.conv, truth.draw)
+            for request, first in zip(requests, replies, strict=True):
                 again = trial.ask(request)
                 if not again.ok:
                     trial.note_refusal(self.name, again)
@@ -47,7 +49,7 @@ class Repeatable(Check):
             operation = trial.culprits[self.name].operation
         # Sums of integers are exact in any order, so it takes real values where there are any.
         draw = max((truth.draw for truth in trial.truths), key=lambda draw: draw.kind == "real")
-        request = Request(operation, trial.case.conv, draw)
+        request = Request(operation, trial.case.conv, draw, deterministic=trial.on_accelerator)
         fault = "[a.tobytes() for a in results] != [a.tobytes() for a in compute()]"
         return Proof(request, fault, repr("two calls on the same data gave different bits"))
 

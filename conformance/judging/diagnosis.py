@@ -151,7 +151,8 @@ def _lower_precision(
     )
     if on_integers and not case.conv.activation:
         return None
-    for name in sorted(DTYPES, key=roundoff):
+    # Behind an activation nothing is exact, and a 16-bit bound would fit many a real fault.
+    for name in ["float32"] if on_integers else sorted(DTYPES, key=roundoff):
         label = f"TF32 or {name}" if roundoff(name) == roundoff("tf32") else name
         if roundoff(name) > roundoff(case.conv.arithmetic) and all(
             replace(c, bound=tolerance(case, c.truth, c.name, c.role, Arithmetic(name))).passed

@@ -102,6 +102,11 @@ class BackendRecord(_Record):
     device: str = ""
     device_model: str = _sparse("")
     driver: str = _sparse("")
+    # Whether its worker ran under QEMU. These three then stand in place of the run's.
+    emulated: bool = _sparse(False)
+    os: str = _sparse("")
+    cpu: str = _sparse("")
+    cpu_flags: list[str] = Field(default=[], exclude_if=lambda flags: not flags)
     # The versions of the kernel libraries under it, such as cudnn and onednn.
     libraries: dict[str, str] = Field(default={}, exclude_if=lambda found: not found)
     threads: int | None = None
@@ -126,7 +131,8 @@ class BackendRecord(_Record):
 
     @property
     def label(self) -> str:
-        return " (forward only)" if self.forward_only else ""
+        notes = ["forward only"] * self.forward_only + [self.cpu] * self.emulated
+        return f" ({', '.join(notes)})" if notes else ""
 
     @property
     def device_facts(self) -> list[str]:

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from conformance.spec.processors import PROCESSORS
+
 if TYPE_CHECKING:
     from conformance.plugin.collection import Collection
 
@@ -44,6 +46,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "B",
         "help": "a backend's name, file.py:Class or ./library.so; may be repeated (default: those "
         "of torch, tensorflow, tensorflow-onednn and jax that are installed)",
+    },
+    "processor": {
+        "choices": list(PROCESSORS),
+        "help": "run the backend on this ARM processor, under QEMU",
     },
     "report": {"metavar": "DIR", "help": "where results.jsonl goes (default: reports/latest)"},
     "full": {"action": "store_true", "help": "also run the cases tagged slow"},

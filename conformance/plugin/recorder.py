@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sys
 from collections.abc import Generator
 from pathlib import Path
 
@@ -86,6 +87,8 @@ class Recorder:
         # pytest keeps every report to the end, so the results come off it.
         if (lines := vars(report).pop("conv_records", None)) is not None:
             self._record(report, lines)
+        if is_case(report.nodeid) and report.failed and isinstance(report.longrepr, str):
+            report.longrepr = _for_the_console(report.longrepr)
         yield
         if is_case(report.nodeid) and report.passed:
             self._lighten(report)
@@ -167,7 +170,7 @@ class Recorder:
             lines.append(f"results: {self._writer.path}")
         if lines:
             terminalreporter.section("conv-conformance")
-            terminalreporter.write_line("\n".join(lines))
+            terminalreporter.write_line(_for_the_console("\n".join(lines)))
 
     def _notes(self) -> Generator[str]:
         yield from self._summary.complaints(self._config.option.conv_baseline, _EDITS_SHOWN)
@@ -179,3 +182,11 @@ class Recorder:
             yield f"{slow:,} entries tagged slow are kept for a full run (--full, --conv-full)"
         if large := self.collected.large:
             yield f"{large:,} entries tagged large have a run of their own (--large, --conv-large)"
+
+
+def _for_the_console(text: str) -> str:
+    """At one character that the console lacks, pytest would escape a whole text, newlines too."""
+    encoding = getattr(sys.__stdout__, "encoding", None) or "utf-8"
+    for sign, letters in ("→", "->"), ("×", "x"), ("≤", "<="):
+        text = text if sign.encode(encoding, "ignore") else text.replace(sign, letters)
+    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from conformance.plugin import RUN_ID
 from conformance.report.baseline import Baseline, earlier_baseline, read_baseline
 from conformance.running.backend_choice import choose_backends
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
+from conformance.running.shell import command_line
 from conformance.running.trials.answers import Answers
 from conformance.spec.backend import Backend
 from conformance.spec.config import load_config
@@ -48,7 +48,9 @@ class Collected:
 
 def read_setup(config: pytest.Config) -> Setup:
     option = config.option
-    loaded = load_config(option.conv_config and Path(option.conv_config), config.rootpath)
+    loaded = load_config(
+        option.conv_config and Path(option.conv_config), config.rootpath, option.conv_processor
+    )
     backends, left_out = choose_backends(loaded, option.conv_backend or [])
     baseline = read_baseline(Path(option.conv_baseline)) if option.conv_baseline else None
     written = option.conv_write_baseline and earlier_baseline(Path(option.conv_write_baseline))
@@ -105,7 +107,7 @@ def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], bac
         words.append("--conv-no-known-issues")
     # Named even if it was found by itself, as a file elsewhere moves pytest's root away from it.
     words += [f"--conv-config={_relative(setup.config_file, here)}"] if setup.config_file else []
-    for name in "timeout", "oracle":
+    for name in "processor", "timeout", "oracle":
         if value := getattr(option, f"conv_{name}"):
             words.append(f"--conv-{name}={value}")
-    return shlex.join(words)
+    return command_line(words)

@@ -68,7 +68,10 @@ class History:
     def _read(self, folder: Path) -> Iterator[_Kind]:
         entries: dict[Path, list[Entry]] = defaultdict(list)
         for run in self._merged.runs:
-            entries[file_for(folder, run.record)] += run.entries
+            emulated = {b.name: file_for(folder, b) for b in run.backends if b.emulated}
+            native = file_for(folder, run.record)
+            for entry in run.entries:
+                entries[emulated.get(entry.backend, native)].append(entry)
         for path, found in entries.items():
             kind = _Kind(path, read_nights(path), list(by_key(found).values()))
             ids = [night.id for night in kind.stored.nights]

@@ -105,6 +105,10 @@ def _mixed_versions(runs: list[Run]) -> Iterable[str]:
     for backend in (backend for run in runs for backend in run.backends):
         for package, version in backend.versions.items():
             seen[backend.name, package].add(version)
+    for name in dict.fromkeys(name for name, _ in seen):
+        started = (b for run in runs for b in run.backends if b.name == name and not b.error)
+        if len(kinds := sorted({backend.cpu or "native" for backend in started})) > 1:
+            yield f"{name} ran as {' and as '.join(kinds)}; give each a backend of its own name"
     for (name, package), versions in seen.items():
         if len(versions) > 1:
             listed = ", ".join(sorted(versions))

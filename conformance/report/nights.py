@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from conformance.errors import InputError
-from conformance.judging.records import BackendName, RunRecord
+from conformance.judging.records import BackendName, BackendRecord, RunRecord
 from conformance.report.outputs import replace_file
 
 # Older nights keep only their versions and counts.
@@ -50,7 +50,7 @@ class _File(BaseModel):
     results: dict[int, dict[BackendName, list[int]]]
 
 
-def file_for(folder: Path, run: RunRecord) -> Path:
+def file_for(folder: Path, run: RunRecord | BackendRecord) -> Path:
     """The vector extensions choose the kernels, and one model's name may come with several sets."""
     digest = hashlib.sha256(repr((run.os, run.cpu, sorted(run.cpu_flags))).encode()).hexdigest()
     words = re.findall(r"[a-z0-9]+", run.cpu.lower())[:6]

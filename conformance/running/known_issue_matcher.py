@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
+from conformance.running.machine import Machine
 from conformance.running.processes.executor import About
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
@@ -29,11 +30,11 @@ class Matches:
 
 class KnownIssueMatcher:
     def __init__(
-        self, issues: Iterable[KnownIssue], backend: Backend, about: About, cpu: Collection[str]
+        self, issues: Iterable[KnownIssue], backend: Backend, about: About, machine: Machine
     ) -> None:
         self._backend = backend
         self._facts = about.facts
-        self._cpu_known = bool(cpu)
+        self._cpu_known = bool(machine.flags)
         self._own, self._underneath = _relevant(
             tuple(issues),
             backend.built_in,
@@ -41,7 +42,7 @@ class KnownIssueMatcher:
             tuple(about.underneath),
             tuple(about.versions.items()),
             about.device,
-            frozenset(cpu),
+            machine,
         )
 
     def covering(self, case: Case) -> Rules:
@@ -98,7 +99,7 @@ def _relevant(
     underneath: tuple[str, ...],
     versions: tuple[tuple[str, str], ...],
     device: str,
-    cpu: frozenset[str],
+    machine: Machine,
 ) -> tuple[Rules, Rules]:
     """The rules for a backend itself, and those for the framework under a user's adapter.
     Comparing releases takes longer than a small case, so the answer is kept."""
@@ -106,7 +107,9 @@ def _relevant(
     for issue in issues:
         if not issue.holds_for(dict(versions), device):
             continue
-        rules = [(issue, rule) for rule in issue.rules if rule.fits(cpu)]
+        rules = [
+            (issue, rule) for rule in issue.rules if rule.fits(machine.flags, machine.architecture)
+        ]
         if bundled or not isinstance(issue, Finding):
             own += [pair for pair in rules if pair[1].names(lineage)]
         else:

@@ -8,6 +8,7 @@ from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
 from conformance.running.known_issue_matcher import Checks, KnownIssueMatcher
+from conformance.running.machine import machine_of
 from conformance.running.processes.executor import About
 from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
@@ -15,7 +16,10 @@ from conformance.spec.backend import Backend
 
 def backend_record(backend: Backend, about: About) -> BackendRecord:
     absent = left_out(about.operations, about.offers)
+    machine = machine_of(backend.processor)
+    emulated = {"os": machine.os, "cpu": machine.cpu, "cpu_flags": machine.vector_extensions}
     return BackendRecord(
+        **({"emulated": True, **emulated} if backend.processor else {}),  # type: ignore[arg-type]
         name=backend.name,
         versions=about.versions,
         device=about.device,

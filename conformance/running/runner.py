@@ -14,7 +14,7 @@ from conformance.judging.verdicts import BAD
 from conformance.model.replies import OUTSIDE_ANY_SCOPE
 from conformance.running import memory
 from conformance.running.known_issue_matcher import KnownIssueMatcher
-from conformance.running.machine import this_machine
+from conformance.running.machine import machine_of
 from conformance.running.notices import notice
 from conformance.running.processes.executor import Executor, Launcher
 from conformance.running.processes.worker_process import WorkerLauncher
@@ -26,6 +26,7 @@ from conformance.running.trials.retries import STEADY_RUNS, Retries
 from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import OPT_IN, Case
+from conformance.spec.conditions import read_condition
 from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
@@ -66,7 +67,7 @@ class Runner:
         self.record = backend_record(backend, self._executor.about)
         self.reach = self._executor.about.reach(backend)
         self.known_issues = KnownIssueMatcher(
-            issues, backend, self._executor.about, this_machine().flags
+            issues, backend, self._executor.about, machine_of(backend.processor)
         )
         self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
@@ -158,8 +159,9 @@ class Runner:
 
     def data_for(self, case: Case) -> DenseData:
         about, settings, fast = self._executor.about, self._settings, self.backend.fast_algorithms
+        by_build = about.fast_algorithms and read_condition(about.fast_algorithms).holds(case)
         precision = self.backend.precision or about.precision
-        declared = Arithmetic(precision, bool(fast and fast.holds(case, about.facts)))
+        declared = Arithmetic(precision, bool(by_build or (fast and fast.holds(case, about.facts))))
         solver = functools.partial(settings.answers.solve, full=settings.oracle_full)
         return data_for(case, declared, about, solver)
 

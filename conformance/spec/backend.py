@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from conformance.spec.conditions import CONDITION, Condition, Written, read_cond
 from conformance.spec.keys import ACTIVATION, Activation, Side
 from conformance.spec.likes import like_name, like_of
 from conformance.spec.offer import Offer
+from conformance.spec.processors import PROCESSORS
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
@@ -33,9 +35,11 @@ PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 if TYPE_CHECKING:
     Precision = str
     Neighbour = str
+    ProcessorName = str
 else:
     Precision = Literal[tuple(PRECISIONS)]
     Neighbour = Literal[NEIGHBOURS]
+    ProcessorName = Literal[tuple(PROCESSORS)]
 
 
 class Declared(Model):
@@ -70,6 +74,8 @@ class _BackendKeys(Declared):
     )
     requires: str | list[str] = Field([], description="a list of requirements")
     python: str | None = Field(None, description="a version such as 3.11, or an interpreter's path")
+    processor: ProcessorName | None = Field(None, description=choices(PROCESSORS))
+    not_on: list[str] = Field([], description="a list of systems, such as darwin")
     index: str | None = Field(None, description="the address of a package index")
     prerelease: bool = Field(False, description="true or false")
     scope: Written | None = Field(None, description=CONDITION)
@@ -94,6 +100,10 @@ class Backend:
     env: Mapping[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()
     python: str | None = None
+    # The processor that QEMU emulates for its worker.
+    processor: str | None = None
+    # The values of `sys.platform` for which its framework is built without what it stands for.
+    not_on: tuple[str, ...] = ()
     index: str | None = None
     prerelease: bool = False
     scope: Condition | None = None
@@ -152,6 +162,14 @@ class Backend:
         """A user's op need not take part in autocast, unless its scope names that key."""
         return self.built_in or bool(self.scope and "autocast" in self.scope.keys)
 
+    def on(self, processor: str | None) -> "Backend":
+        """The same under the emulator, if a processor is named. Raises Problem."""
+        if processor and self.command:
+            raise Problem("a command runs on this machine, so it takes no processor", "processor")
+        if processor and self.python and not PYTHON_VERSION.fullmatch(self.python):
+            raise Problem("with a processor, python must be a version such as 3.11", "python")
+        return replace(self, processor=processor) if processor else self
+
     @property
     def lineage(self) -> tuple[str, ...]:
         return (self.name, *self.ancestors)
@@ -175,7 +193,7 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     given = {key: getattr(keys, key) for key in own_keys}
     given["options"] = {**parent.options, **keys.options}
     given["env"] = {**parent.env, **keys.env}
-    listed = ("requires", "modules", "packages", "neighbours")
+    listed = ("requires", "modules", "packages", "neighbours", "not_on")
     given |= {key: many(given[key]) for key in listed if key in given}
     if "like" in given:
         given["like"] = like
@@ -212,7 +230,7 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         raise Problem(f"the backend {name} needs adapter or extends, or {others}")
     if backend.command and (backend.requires or backend.python):
         raise Problem("a command brings its own environment, so it takes no requires or python")
-    return backend
+    return backend.on(backend.processor)
 
 
 def _kernel(keys: _BackendKeys, like: str, folder: Path) -> dict[str, Any]:
@@ -241,10 +259,12 @@ def library_fields(written: str, folder: Path) -> dict[str, Any]:
 
 
 def _words(command: str | list[str | int], folder: Path) -> tuple[str, ...]:
+    lexer = shlex.shlex(str(command), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    # On Windows, a backslash is part of a path.
+    lexer.escape = "" if sys.platform == "win32" else lexer.escape
     try:
-        program, *arguments = (
-            shlex.split(command) if isinstance(command, str) else map(str, command)
-        )
+        program, *arguments = lexer if isinstance(command, str) else map(str, command)
     except ValueError:
         raise Problem(f"command={command}: give a list of words", "command") from None
     # A user's command runs in the configuration's folder; ours run where the user's packages are.

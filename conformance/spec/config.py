@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,27 +44,34 @@ class Config:
     known_issues: tuple[KnownIssue, ...]
     # The user's file, if there is one.
     path: Path | None
+    # The one that the command line names for every backend.
+    processor: str | None = None
 
     def backend(self, name: str) -> Backend:
         """A configured backend, or the one that `file.py:Class` or a library's path stands for."""
-        if name in self.backends:
-            return self.backends[name]
-        if ":" not in name and not _LIBRARY.search(name):
-            others = "or give file.py:Class, or a shared library's path"
-            raise InputError(f"{unknown('backend', name, self.backends)} ({others})")
         try:
-            if _LIBRARY.search(name):
-                return Backend(name, folder=Path.cwd(), **library_fields(name, Path.cwd()))
-            return Backend(name, located(name, Path.cwd()), folder=Path.cwd())
+            return self._named(name).on(self.processor)
         except Problem as problem:
             raise InputError(str(problem)) from None
 
+    def _named(self, name: str) -> Backend:
+        if name in self.backends:
+            return self.backends[name]
+        if _LIBRARY.search(name):
+            return Backend(name, folder=Path.cwd(), **library_fields(name, Path.cwd()))
+        if ":" not in name:
+            others = "or give file.py:Class, or a shared library's path"
+            raise Problem(f"{unknown('backend', name, self.backends)} ({others})")
+        return Backend(name, located(name, Path.cwd()), folder=Path.cwd())
 
-def load_config(path: Path | None = None, root: Path | None = None) -> Config:
+
+def load_config(
+    path: Path | None = None, root: Path | None = None, processor: str | None = None
+) -> Config:
     """What is built in, then `path`, or else the conformance.yaml in `root` if there is one."""
     found = [root / name for name in _FILE_NAMES if root and (root / name).is_file()]
     path = path or next(iter(found), None)
-    return _extended(_built_in(), path) if path else _built_in()
+    return replace(_extended(_built_in(), path) if path else _built_in(), processor=processor)
 
 
 @functools.cache

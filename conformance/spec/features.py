@@ -246,6 +246,7 @@ _TABLE = [
     Feature("final_state", words=_YES_NO, made_of=("checks",), rows={"final state": bool}),
     Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0], edges=_round_powers(256),
             made_of=("sequences",)),
+    Feature("state_excess", lambda c: min(c.conv.sequences or c.conv.input) - c.conv.history),
     Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
     Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
     Feature("usual_layer", lambda c: bool(_form(c)), _YES_NO, kind=_form),

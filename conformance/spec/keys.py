@@ -211,13 +211,20 @@ class Keys(Model):
         "one [before, after] per axis",
         words=lambda amounts, keys: f"separate {_padding_words(amounts, keys)}",
     )
-    state: bool = _key(False, "true or false", words=lambda *_: "state")
+    state: bool = _key(
+        False, "true or false", of=lambda case: case.conv.state or None, words=lambda *_: "state"
+    )
     sequences: Annotated[list[Positive], Field(min_length=1)] | None = _key(
         None,
         "a list of lengths, each 1 or more",
         words=lambda lengths, _: f"sequences {'+'.join(map(str, lengths))}",
     )
-    batch_norm: bool = _key(False, "true or false", words=lambda *_: "batch norm")
+    batch_norm: bool = _key(
+        False,
+        "true or false",
+        of=lambda case: case.conv.batch_norm or None,
+        words=lambda *_: "batch norm",
+    )
     activation: Activation | None = _key(
         None,
         ACTIVATION,

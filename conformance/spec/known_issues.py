@@ -13,15 +13,16 @@ from pydantic import Field
 
 from conformance.errors import InputError
 from conformance.spec import spelling
-from conformance.spec.backend import BUILT_IN
+from conformance.spec.backend import BUILT_IN, ProcessorName
 from conformance.spec.case import Case, Origin
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
-from conformance.spec.cpu_flags import cpu_flags
+from conformance.spec.cpu_flags import cpu_flags, possible_flags
 from conformance.spec.keys import CheckName
+from conformance.spec.processors import PROCESSORS
 from conformance.spec.requirements import package_family, requirements
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem, line_of, read_yaml
-from conformance.spec.validation import Model, many, validate
+from conformance.spec.validation import Model, choices, many, validate
 
 FINDINGS = BUILT_IN / "known_issues"
 FLAG_KEYS = ("cpu", "cpu_without")
@@ -52,6 +53,8 @@ class _EntryKeys(_RuleKeys):
 class _WitnessKeys(Model):
     backend: str = Field(description="a backend's name")
     case: dict[str, Any] = Field(description="the keys of a case")
+    processor: ProcessorName | None = Field(None, description=choices(PROCESSORS))
+    right_on: ProcessorName | None = Field(None, description=choices(PROCESSORS))
 
 
 class _FindingKeys(Model):
@@ -61,7 +64,7 @@ class _FindingKeys(Model):
     witness: _WitnessKeys = Field(description="{backend: a name, case: the keys of a case}")
     seen: list[str] = Field(min_length=1, description="a list of releases such as torch==2.13.0")
     fixed: list[str] = Field([], description="a list of releases such as torch==2.14.0")
-    device: str = Field("cpu", description="a kind of device, such as cuda")
+    device: str = Field("cpu", description="a kind of device, such as cuda, or any")
     when: Written = Field({}, description=CONDITION)
     applies: list[Any] = Field(min_length=1, description="a list of rules")
     intermittent: bool = Field(False, description="true or false")
@@ -82,10 +85,10 @@ class Rule:
     def names(self, backends: Collection[str]) -> bool:
         return any(fnmatch.filter(backends, pattern) for pattern in self.backends)
 
-    def fits(self, cpu: Collection[str]) -> bool:
-        """Where the processor's flags are unknown, it may be any."""
+    def fits(self, cpu: Collection[str], architecture: str) -> bool:
+        """Where the processor's flags are unknown, it may be any of its architecture."""
         if not cpu:
-            return True
+            return possible_flags(architecture).issuperset(self.cpu)
         has_all = all(flag in cpu for flag in self.cpu)
         return has_all and not any(flag in cpu for flag in self.cpu_without)
 
@@ -118,6 +121,9 @@ class Finding(KnownIssue):
     device: str
     witness_backend: str
     witness: Case
+    # If it was found under an emulator: on which processor, and on which the witness is right.
+    processor: str | None
+    right_on: str | None
 
     def holds_for(self, versions: Mapping[str, str], device: str) -> bool:
         """It holds from the first release on which it was seen, until one that has fixed it."""
@@ -125,7 +131,7 @@ class Finding(KnownIssue):
         packages = present & {package_family(release.name) for release in self.versions}
         reached = {package_family(r.name) for r in self.versions if _reached(r, versions)}
         fixed = any(_reached(release, versions) for release in self.fixed)
-        here = (device or "cpu").partition(":")[0] == self.device
+        here = self.device in ("any", (device or "cpu").partition(":")[0])
         return here and bool(packages) and packages == reached and not fixed
 
 
@@ -160,7 +166,11 @@ def read_finding(path: Path) -> Finding:
     document = read_yaml(path, _TEXT_KEYS)
     try:
         keys = validate(_FindingKeys, document, "a known issue")
+        if keys.witness.processor and not keys.witness.right_on:
+            raise Problem("an emulator can be wrong too, so say where it is right_on", "witness")
         return Finding(
+            processor=keys.witness.processor,
+            right_on=keys.witness.right_on,
             id=path.stem,
             title=keys.title,
             url=keys.url,
@@ -173,18 +183,19 @@ def read_finding(path: Path) -> Finding:
             fixed=requirements(keys.fixed, "fixed"),
             device=keys.device,
             witness_backend=keys.witness.backend,
-            witness=_witness(path.stem, keys),
+            witness=_witness(path.stem, keys, line_of(document, "witness") or 1),
         )
     except Problem as problem:
         line = problem.line or line_of(document, problem.key) or 1
         raise InputError(f"{path}:{line}: {problem}") from None
 
 
-def _witness(name: str, keys: _FindingKeys) -> Case:
+def _witness(name: str, keys: _FindingKeys, line: int) -> Case:
     case = spelling.keys(keys.witness.case)
     origin = Origin(
         name=name,
-        description=keys.title,
+        file=f"backends/known_issues/{name}.yaml",
+        line=line,
         source=keys.url,
         tags=many(case.pop("tags", [])),
         reported_backend=keys.witness.backend,

@@ -41,8 +41,10 @@ def _torch_layer(op: str, rank: int) -> Like:
     usual: dict[str, Written] = {
         "padding": [{"padding": {"not": "same"}}, {"stride": 1}, {"op": "conv_transpose"}]
     }
+    # A layer allocates its own parameters.
+    scope = {"op": op, "rank": rank, "memory": {"kernel": "contiguous", "bias": "contiguous"}}
     interface: Written = [_SYMMETRIC, {"padding": "same", "op": "conv"}]
-    return Like("torch", "torch.layer:TorchLayer", {"op": op, "rank": rank}, usual, interface, True)
+    return Like("torch", "torch.layer:TorchLayer", scope, usual, interface, True)
 
 
 def _keras_layer(op: str, rank: int, **more: Any) -> Like:

@@ -70,7 +70,7 @@ def load(
     shown = shown or str(path)
     document = read_yaml(path, _TEXT_KEYS, shown)
     if document == {"cases": "known_issues"}:
-        return _witnesses(shown, line_of(document, "cases") or 1, full, large)
+        return _witnesses(full, large)
     if document == {"cases": "fitted"}:
         return Loaded(fitted=not large)
     loaded, entry = Loaded(), document
@@ -126,12 +126,12 @@ def as_yaml(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else getattr(value, "name", str(value))
 
 
-def _witnesses(shown: str, line: int, full: bool, large: bool | None) -> Loaded:
+def _witnesses(full: bool, large: bool | None) -> Loaded:
     loaded = Loaded()
     for finding in built_in_findings():
         case = finding.witness
         if loaded.wants(case.origin, case.separable, full, large):
-            loaded.cases.append(replace(case, origin=replace(case.origin, file=shown, line=line)))
+            loaded.cases.append(case)
     return loaded
 
 

@@ -116,6 +116,9 @@ def assert_conforms(
         "precision": precision,
     }
     declared |= {"fast_algorithms": fast_algorithms, **fused}
+    # A scope that lifts one of the like's usual limits is needed to reach the case again.
+    if like_name and backend.scope and backend.scope.keys & like_of(like_name).usual.keys():
+        declared["scope"] = as_yaml(scope)
     call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
     call += [f"step={function_name(step)}"] if step else []
     settings = Settings(doubted=expected.doubted if expected else ())
@@ -144,7 +147,8 @@ def _expected(path: str | os.PathLike[str] | None, writing: bool) -> baselines.B
 
 
 def _repeat_line(result: ResultRecord, call: list[str]) -> str:
-    scope = ["scope={}"] if any(c.kind == "scope" for c in result.checks.values()) else []
+    refused = any(check.kind == "scope" for check in result.checks.values())
+    scope = ["scope={}"] * (refused and not any(word.startswith("scope=") for word in call))
     return f"assert_conforms({', '.join([*call, *scope])}, cases=[{writer.entry(result.case)}])"
 
 

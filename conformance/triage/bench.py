@@ -25,8 +25,10 @@ class Bench:
     settings: Settings
 
     @classmethod
-    def create(cls, config: str | None, timeout: float | None) -> Self:
-        loaded = load_config(Path(config) if config else None, Path.cwd())
+    def create(
+        cls, config: str | None, timeout: float | None, processor: str | None = None
+    ) -> Self:
+        loaded = load_config(Path(config) if config else None, Path.cwd(), processor)
         return cls(loaded, Settings(timeout or DEFAULT_TIMEOUT))
 
     def start(self, backend: Backend, known_issues: bool = True) -> Runner:
@@ -62,7 +64,7 @@ class Bench:
         if not name or name not in self.config.backends:
             cause = f"{name!r} is not a configured backend" if name else "no backend is reported"
             raise InputError(f"{where}: {cause}; give --backend")
-        return cases, _as_reported(self.config.backends[name], versions, python, where)
+        return cases, _as_reported(self.config.backend(name), versions, python, where)
 
 
 def named(cases: list[Case], texts: list[str], file: Path | None) -> list[Case]:

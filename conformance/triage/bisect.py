@@ -103,7 +103,9 @@ def releases_between(
     while True:
         unseen = [f">={older.public}", f"<={newer.public}", *(f"!={v}" for v in sorted(found))]
         try:
-            line = resolve(backend, [package + ",".join(unseen)], "--no-deps", "--no-build")[0]
+            line = resolve(
+                backend, [package + ",".join(unseen)], "--no-deps", "--only-binary=:all:"
+            )[0]
             named = {Version(line.partition("==")[2].split()[0])}
         except CannotStart as error:
             if "No solution found" not in str(error):

@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -86,7 +87,9 @@ def _switches(runner: Runner) -> dict[str, str]:
 
 def _build(source: str, library: str, program: str) -> list[str]:
     # A library that has a soname is looked for under that name.
-    found = f"-Wl,-rpath,{os.path.dirname(library)},--allow-shlib-undefined"
+    found = f"-Wl,-rpath,{os.path.dirname(library)}"
+    # Only GNU's linker looks for what the library itself lacks, and only it has this flag.
+    found += ",--allow-shlib-undefined" * (sys.platform == "linux")
     return ["cc", "-O1", source, library, found, "-o", program]
 
 

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shlex
 import shutil
 import time
 from collections import Counter
@@ -18,9 +17,10 @@ from conformance.interrupts import interruptible
 from conformance.judging.records import BackendRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.report.messages import case_line, check_lines
-from conformance.running.machine import this_machine
+from conformance.running.machine import machine_of
 from conformance.running.processes.environments import CannotStart, missing
 from conformance.running.runner import Runner
+from conformance.running.shell import command_line
 from conformance.running.trials.trial import Trial
 from conformance.spec import writer
 from conformance.spec.backend import Backend
@@ -30,11 +30,11 @@ from conformance.spec.known_issues import Finding, built_in_findings
 from conformance.spec.loader import BUNDLED
 from conformance.spec.selection import fitted_cases
 from conformance.spec.validation import unknown
-from conformance.triage.bench import Bench, named, progress
+from conformance.triage.bench import Bench, named, progress, with_pins
 from conformance.triage.folders import MARK, require_free
 from conformance.triage.paths import without_absolute_paths
 from conformance.triage.rendering import TEMPLATES
-from conformance.triage.script import run_script, write_script
+from conformance.triage.script import processor_where_right, run_script, write_script
 from conformance.triage.shrink import (
     INTERMITTENT_RUNS,
     Shrinker,
@@ -97,8 +97,16 @@ def report_known_issue(bench: Bench, name: str, backend: str | None, out: Path) 
     if name not in findings:
         raise InputError(unknown("known issue", name, findings))
     finding = findings[name]
-    with bench.start(bench.config.backend(backend or finding.witness_backend), False) as runner:
-        trial = provoke(runner, finding.witness, INTERMITTENT_RUNS if finding.intermittent else 1)
+    chosen = bench.config.backend(backend or finding.witness_backend)
+    chosen = chosen if chosen.processor else chosen.on(finding.processor)
+    witness = finding.witness
+    if not backend and (finding.processor or finding.fixed):
+        # The release that is installed here is not one that has it.
+        releases = tuple(map(str, finding.versions))
+        chosen = replace(chosen, requires=with_pins(chosen, releases))
+        witness = replace(witness, origin=replace(witness.origin, reported_versions=releases))
+    with bench.start(chosen, False) as runner:
+        trial = provoke(runner, witness, INTERMITTENT_RUNS if finding.intermittent else 1)
         if not symptoms(trial):
             print(f"Its witness gets the verdict {trial.verdict} with {runner.record.packages}.")
             return 0 if trial.verdict == "pass" else 2
@@ -195,11 +203,15 @@ def write_folder(
     named = "case.conv.yaml" if backend.built_in else str(out / "case.conv.yaml")
     command = ["run", named, "--backend", backend.name, "--no-known-issues"]
     reported: dict[str, object] = {}
-    if backend != bench.config.backend(backend.name):
+    if (
+        backend != bench.config.backend(backend.name).on(backend.processor)
+        and origin.reported_backend
+    ):
         # The releases came from the report, and only `repro` installs those.
         command = ["repro", "case.conv.yaml"]
         reported = {"backend": backend.name, "versions": list(origin.reported_versions)}
         reported |= {"python": origin.reported_python} if origin.reported_python else {}
+    command += ["--processor", backend.processor] if backend.processor else []
     # A bundled case's description tells what it aims at, which need not be what it hit.
     description = "" if Path(origin.file).is_relative_to(BUNDLED) else origin.description
     entry = writer.entry(
@@ -214,6 +226,10 @@ def write_folder(
     script = write_script(out, runner, trial, check, runs, timeout)
     progress(f"running {script.name}")
     status, output = run_script(script, runner, timeout)
+    right_on = None
+    if backend.processor and status == 1:
+        progress(f"running {script.name} on the other processors")
+        right_on = processor_where_right(script, runner, timeout)
     record, source = trial.checks[check], script.read_text(encoding="utf-8")
     lines = [case_line(keys), "", *check_lines(result)]
     what = {"fail": "is wrong", "error": "raises", "crash": "crashes", "timeout": "hangs"}[
@@ -234,17 +250,18 @@ def write_folder(
         intermittent=shrinker.intermittent,
         needs_data=(out / "data.npz").exists(),
         script=source,
-        language="c" if backend.library else "python",
+        language="c" if script.suffix == ".c" else "python",
         status=status,
         output=output,
         about=runner.record,
-        machine=this_machine(),
+        machine=machine_of(backend.processor),
+        right_on=right_on,
         switches=[*runner.record.switches, *(f"{k}={v}" for k, v in backend.options.items())],
         version=__version__,
         source=origin.source,
         known=result.known_issue,
         case=writer.case_file([entry]),
-        command=shlex.join(["conv-conformance", *command]),
+        command=command_line(["conv-conformance", *command]),
     )
 
     def write_issue(others: list[tuple[BackendRecord, str]]) -> None:
@@ -259,8 +276,10 @@ def write_folder(
         print("The time for shrinking ran out; a smaller case may exist.")
     # Python exits 1 for a missing module too, and only its own message tells.
     if status == 1 and not re.search(r"(?m)^(ModuleNotFound|Import)Error", output):
-        under = "" if backend.library else f" under {runner.python}"
+        under = "" if script.suffix == ".c" else f" under {runner.python}"
         print(f"{script.name} shows the fault (exit status 1){under}")
+        if backend.processor:
+            print(f"That is emulated. It is right on {right_on or 'no other emulated processor'}.")
     else:
         print(
             f"warning: {script.name} did not show the fault (exit status {status}); the case does."
@@ -272,7 +291,7 @@ def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[Bac
     names = list(DEFAULT_BACKENDS)
     if failing.name.startswith("torch"):
         names.append("torch-no-onednn")
-    for backend in map(bench.config.backend, names):
+    for backend in map(replace(bench.config, processor=None).backend, names):
         if backend != failing and not missing(backend):
             progress(f"trying the case on {backend.name}")
             try:

@@ -1,6 +1,7 @@
 """Writes repro.py: one failing draw, the framework's own calls, and the exact answer."""
 
 import ast
+import contextlib
 import inspect
 import os
 import subprocess
@@ -26,14 +27,17 @@ from conformance.oracle.definition import Array
 from conformance.oracle.separable import Signs, signs
 from conformance.report.messages import case_line
 from conformance.running import memory
+from conformance.running.processes.environments import interpreter
 from conformance.running.processes.preloads import preload_env
 from conformance.running.processes.sanitizers import sanitizer_report
 from conformance.running.processes.spawning import working_folder
 from conformance.running.runner import Runner
 from conformance.running.trials.requests import arguments
 from conformance.running.trials.trial import Trial
+from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.literals import plain_numbers
+from conformance.spec.processors import PROCESSORS, SLOWDOWN
 from conformance.triage.c_script import run_c_script, write_c_script
 from conformance.triage.quoting import Recipe, quoted, read_recipe
 from conformance.triage.rendering import TEMPLATES
@@ -52,11 +56,12 @@ def write_script(
     if trial.failed_variant and check not in trial.evidence:
         draw = replace(proof.request.draw, variant=trial.failed_variant)
         proof = replace(proof, request=replace(proof.request, draw=draw))
-    if backend.library:
+    # A C program for another processor would need a compiler for it.
+    if backend.library and not backend.processor:
         return write_c_script(folder, runner, trial, check, proof.request, runs, timeout)
     request, about = proof.request, runner.record
     earlier = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
-    guarded = proof.guarded or bool(earlier)
+    guarded = proof.guarded or bool(earlier or backend.library)
     # If it can, a script needs the framework alone.
     alone = backend.built_in and trial.data.about.has_recipes and not guarded
     layouts = trial.layouts if alone and trial.layouts else Layouts.canonical_for(case.conv)
@@ -64,7 +69,10 @@ def write_script(
         n for n, role in enumerate(request.operation.results) if is_wanted(role, request.conv)
     ]
     threads = {"OMP_NUM_THREADS": str(about.threads)} if about.threads else {}
-    preloads, seconds = preload_env(backend), timeout * memory.timeouts(case) + 30
+    preloads, seconds = (
+        preload_env(backend),
+        _allowed(backend, timeout) * memory.timeouts(case) + 30,
+    )
     way = "framework" if alone else "command" if backend.command else "adapter"
     text = TEMPLATES.get_template(f"{way}_calls.py.j2").render(
         title=f"{check} on {case_line(case.keys())}",
@@ -101,6 +109,7 @@ def _recipe(runner: Runner, proof: Proof, layouts: Layouts) -> Recipe:
     request = proof.request
     shapes = {role: layouts.shape(role, array.shape) for role, array in _given(request).items()}
     details: Any = {"operation": request.operation.name, "variant": request.draw.variant}
+    details["deterministic"] = request.deterministic
     reply = runner.executor().call("recipe", request.conv, shapes=shapes, **details)
     if not reply.ok:
         raise InputError(f"no script can be written for this case: {reply.text}")
@@ -154,10 +163,29 @@ def _built(role: str, recipe: Sequence[Sequence[Signs]], shape: Any, layouts: La
     return f"outer({', '.join(axes)}).reshape{split}.transpose({order}).copy()"
 
 
+def _allowed(backend: Backend, timeout: float) -> float:
+    return timeout * (SLOWDOWN if backend.processor else 1)
+
+
+def processor_where_right(path: Path, runner: Runner, timeout: float) -> str | None:
+    """An emulator can be wrong too, so a script is tried on the other processors."""
+    for processor in (name for name in PROCESSORS if name != runner.backend.processor):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            backend = runner.backend.on(processor)
+            seconds = _allowed(backend, timeout) + 300
+            if not _run_python(path, backend, interpreter(backend), seconds).returncode:
+                return processor
+    return None
+
+
 def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, str]:
     """The script's exit status, or None if it hung, and the end of what it printed."""
     try:
-        done = (run_c_script if path.suffix == ".c" else _run_python)(path, runner, timeout + 300)
+        seconds = _allowed(runner.backend, timeout) + 300
+        if path.suffix == ".c":
+            done = run_c_script(path, runner, seconds)
+        else:
+            done = _run_python(path, runner.backend, runner.python, seconds)
     except subprocess.TimeoutExpired:
         return None, ""
     except OSError as error:
@@ -168,14 +196,16 @@ def run_script(path: Path, runner: Runner, timeout: float) -> tuple[int | None, 
     return done.returncode, "\n".join(lines)
 
 
-def _run_python(path: Path, runner: Runner, seconds: float) -> subprocess.CompletedProcess[str]:
-    isolation = [] if runner.python == sys.executable else ["-I"]
+def _run_python(
+    path: Path, backend: Backend, python: str, seconds: float
+) -> subprocess.CompletedProcess[str]:
+    isolation = [] if python == sys.executable else ["-I"]
     return subprocess.run(
-        [runner.python, *isolation, os.path.abspath(path)],
+        [python, *isolation, os.path.abspath(path)],
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        env={**os.environ, **runner.backend.env},
+        env={**os.environ, **backend.env},
         timeout=seconds,
     )
 

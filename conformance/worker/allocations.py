@@ -47,6 +47,8 @@ _KINDS = ("empty", "zeros", "ones", "full")
 _NUMPY_FUNCTIONS = (*_KINDS, *(f"{kind}_like" for kind in _KINDS))
 _TORCH_FUNCTIONS = (*_NUMPY_FUNCTIONS, "empty_strided")
 _TORCH_METHODS = (*(f"new_{kind}" for kind in _KINDS), "new_empty_strided")
+# The devices whose data pointers are addresses. On MPS one is a handle, and takes no offset.
+_ADDRESSED = ("cpu", "cuda")
 # The arena of the call that is running.
 _active: list[Arena] = []
 
@@ -162,7 +164,8 @@ def guarded_tensor(
 ) -> Any:
     """A PyTorch tensor of poison between guard bands, in the device's own memory.
 
-    Its storage starts after the first band, so its `storage_offset` is that of the placement.
+    Where it can, its storage starts after the first band, so that its `storage_offset` is that of
+    the placement.
     Without `fill`, only the bands are poisoned.
     """
     torch, itemsize = sys.modules["torch"], DTYPES[dtype].itemsize
@@ -174,7 +177,7 @@ def guarded_tensor(
         bits = torch.empty([banded.size], dtype=integers, device=device)
         bits[: banded.offset] = bits[banded.offset + placement.size :] = pattern
     whole = bits.view(getattr(torch, dtype))
-    if hasattr(bits, "untyped_storage"):
+    if hasattr(bits, "untyped_storage") and bits.device.type in _ADDRESSED:
         storage = bits.untyped_storage()[band_length(placement.size) * itemsize :]
         where = placement.offset, placement.shape, placement.strides
         tensor = whole.new_empty(0).set_(storage, *where)

@@ -15,10 +15,13 @@ def fork_workers(module: str) -> None:
     Standard input is a socket. On it go `ready`, and then each worker's id and its exit status.
     """
     host = socket.socket(fileno=os.dup(0))
+    # An emulator has threads of its own, and starts them anew in a child.
+    threads = _threads_after_a_fork()
     importlib.import_module(module)
     # The collector would otherwise walk the framework's objects, and so copy them, in each worker.
     gc.freeze()
-    _require_one_thread()
+    if _threads_after_a_fork() > threads:
+        os._exit(1)
     host.sendall(b"ready\n")
     while True:
         pipes = recvfds(host, 3)
@@ -39,10 +42,9 @@ def fork_workers(module: str) -> None:
         host.sendall(b"%d\n" % code)
 
 
-def _require_one_thread() -> None:
+def _threads_after_a_fork() -> int:
     """A fork loses other threads. OpenBLAS knows it and ends its own first, so try one."""
     if not os.fork():
         os._exit(0)
     os.wait()
-    if len(os.listdir("/proc/self/task")) > 1:
-        os._exit(1)
+    return len(os.listdir("/proc/self/task"))

@@ -66,6 +66,8 @@ class Arena:
         self.variant = 0
         # Whether its arrays may be too large to copy.
         self.lean = False
+        # Whether it must give the same bits every time.
+        self.deterministic = False
         # The roles of the arguments whose values this call has changed.
         self.changed: list[str] = []
         # By their places in `conv.wrt`, the operands to which no gradient leads back.

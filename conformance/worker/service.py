@@ -68,6 +68,7 @@ def answer(
     arena, factors = arena_of(adapter), details.get("separable")
     operation = OPERATIONS[request].on(conv)
     arena.begin(details.get("unpoisoned", ()), details.get("variant", 0), lean=bool(factors))
+    arena.deterministic = bool(details.get("deterministic"))
     reply = _replied(lambda: _perform(adapter, operation, conv, arrays, factors))
     guarded = _replied(lambda: Reply("ok", out_of_bounds=arena.out_of_bounds()))
     if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
@@ -110,6 +111,7 @@ def _replied(call: Callable[[], Reply]) -> Reply:
 def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -> Reply:
     if request == "recipe":
         arena_of(adapter).begin((), details.pop("variant", 0))
+        arena_of(adapter).deterministic = details.pop("deterministic", False)
         return Reply("ok", facts=adapter._recipe(conv, **details))
     described = adapter.describe(conv)
     layouts = getattr(described, "layouts", None)

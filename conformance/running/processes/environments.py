@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import importlib.util
 import os
-import shlex
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +21,10 @@ from uv import find_uv_bin
 from conformance.errors import InputError
 from conformance.running.machine import cache_folder
 from conformance.running.notices import notice
+from conformance.running.processes import emulation
+from conformance.running.shell import command_line
 from conformance.spec.backend import PYTHON_VERSION, Backend
+from conformance.spec.requirements import package_name
 
 # The user's own uv settings choose the indexes, but must not change what we read.
 _PLAIN_OUTPUT = [
@@ -44,22 +47,28 @@ class CannotStart(InputError):
 
 
 def own_environment(backend: Backend) -> bool:
-    return bool(backend.requires or backend.python)
+    return bool(backend.requires or backend.python or backend.processor)
 
 
 def missing(backend: Backend) -> str | None:
     """What to do about a framework that this interpreter lacks. Nothing is imported."""
+    if backend.processor:
+        return emulation.lacking()
+    if sys.platform in backend.not_on:
+        return "not part of its framework's build for this system"
     tops = (module.partition(".")[0] for module in backend.modules)
     if own_environment(backend) or all(map(importlib.util.find_spec, tops)):
         return None
     wanted = [Requirement(package) for package in backend.packages]
     names = [str(r).partition(";")[0] for r in wanted if not r.marker or r.marker.evaluate()]
-    return f"not installed; get it with: {shlex.join(['pip', 'install', *names])}"
+    return f"not installed; get it with: {command_line(['pip', 'install', *names])}"
 
 
 def built(backend: Backend) -> bool:
     """Whether the backend's environment is one that this package installs."""
-    return bool(backend.requires or PYTHON_VERSION.fullmatch(backend.python or ""))
+    return bool(
+        backend.requires or backend.processor or PYTHON_VERSION.fullmatch(backend.python or "")
+    )
 
 
 def interpreter(backend: Backend) -> str:
@@ -90,7 +99,11 @@ def _environment(backend: Backend) -> Path:
     # Old releases import pkg_resources without asking for it, as their Pythons always had it.
     wanted = [*named, "numpy", "setuptools<80"] if backend.python else [*named, "numpy"]
     pinned = bool(named) and all(map(_pinned, named))
-    if not pinned:
+    if backend.processor and not backend.requires:
+        wanted = _without_nvidia(backend, wanted)
+        chosen = [one for one in wanted if package_name(one) in map(package_name, named)]
+        named = tuple(chosen)
+    elif not pinned:
         wanted = resolve(backend, wanted, "--refresh")
     python = backend.python or sys.executable
     identity = repr((sorted(wanted), python, _index_flags(backend)))
@@ -101,22 +114,53 @@ def _environment(backend: Backend) -> Path:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if marker.exists() and executable.exists():
-                return executable
-            notice(f"installing {' '.join(named)} for {backend.name}")
-            try:
-                shutil.rmtree(folder, ignore_errors=True)
-                _uv(["venv", "--no-project", "--python", python, str(folder)])
-                install = ["pip", "install", "--python", str(executable), "--no-require-hashes"]
-                install += _index_flags(backend)
-                _uv([*install, "--", *(_of_their_day(backend, wanted) if pinned else wanted)])
-                marker.write_text("\n".join(wanted), encoding="utf-8")
-            except BaseException:
-                shutil.rmtree(folder, ignore_errors=True)
-                raise
+            if not (marker.exists() and executable.exists()):
+                notice(f"installing {' '.join(named) or 'NumPy'} for {backend.name}")
+                try:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    releases = _of_their_day(backend, wanted) if pinned else wanted
+                    _install(backend, folder, executable, releases)
+                    marker.write_text("\n".join(wanted), encoding="utf-8")
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
+            return (
+                emulation.launcher(folder, backend.processor) if backend.processor else executable
+            )
     except OSError as error:
         raise CannotStart(f"cannot build an environment in {folder.parent}: {error}") from None
-    return executable
+
+
+def _install(backend: Backend, folder: Path, executable: Path, releases: list[str]) -> None:
+    python = backend.python or sys.executable
+    install = ["pip", "install", "--no-require-hashes", *_index_flags(backend)]
+    if not backend.processor:
+        _uv(["venv", "--no-project", "--python", python, str(folder)])
+        _uv([*install, "--python", str(executable), "--", *releases])
+        return
+    version = backend.python or "{}.{}".format(*sys.version_info)
+    notice(f"  1 of 2: Python {version} for ARM, from conda-forge")
+    try:
+        emulation.install_python(folder, version)
+    except Exception as error:
+        raise CannotStart(f"Python {version} for ARM could not be installed: {error}") from None
+    notice(f"  2 of 2: the packages for ARM, into {folder}")
+    # This machine's Python compiles the bytecode, which would take minutes under the emulator.
+    target = ["--target", str(emulation.site_packages(folder)), "--compile-bytecode"]
+    _uv([*install, "--python", python, *target, "--", *releases])
+
+
+def _without_nvidia(backend: Backend, wanted: list[str]) -> list[str]:
+    """The newest releases that need none of NVIDIA's packages, which take gigabytes."""
+    banned: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        while True:
+            (bans := Path(folder, "bans.txt")).write_text("".join(f"{name}<0\n" for name in banned))
+            found = resolve(backend, wanted, f"--constraint={bans}", *["--refresh"] * (not banned))
+            names = [name for name in map(package_name, found) if re.match("nvidia-|cuda-", name)]
+            if not names:
+                return found
+            banned += names
 
 
 def _of_their_day(backend: Backend, wanted: list[str]) -> list[str]:
@@ -141,6 +185,8 @@ def _index_flags(backend: Backend) -> list[str]:
     if backend.index:
         # Left to itself, uv looks no further than the first index that has the package.
         flags += [f"--index={backend.index}", "--index-strategy=unsafe-best-match"]
+    if backend.processor:
+        flags += [f"--python-platform={emulation.WHEEL_PLATFORM}", "--only-binary=:all:"]
     if backend.prerelease:
         flags.append("--prerelease=allow")
     return flags

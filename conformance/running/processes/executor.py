@@ -11,7 +11,7 @@ from conformance.model.operations import FORWARD, STEP
 from conformance.model.replies import Reply
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
-from conformance.running.machine import this_machine
+from conformance.running.machine import machine_of, this_machine
 from conformance.spec.backend import Backend
 from conformance.spec.selection import Reach, reach_of
 
@@ -29,6 +29,8 @@ class About(BaseModel):
     threads: int | None = None
     # What its options make it round to, such as tf32.
     precision: Literal["tf32"] | None = None
+    # The cases for which its build uses Winograd or FFT, as a condition.
+    fast_algorithms: dict[str, Any] = {}
     autocast: bool = False
     # A slow kernel gives this, and each call gets the time for its work on top of the timeout.
     multiplications_per_second: float | None = Field(default=None, gt=0)
@@ -66,7 +68,13 @@ class About(BaseModel):
         inference = [FORWARD.name, "output_shape", STEP.name]
         operations = [n for n in self.operations if n in inference or not backend.forward_only]
         gradients = [role for role in self.gradients if role in backend.offer.gradients]
-        changes = {"neighbours": neighbours, "operations": operations, "gradients": gradients}
+        changes: dict[str, Any] = {
+            "neighbours": neighbours,
+            "operations": operations,
+            "gradients": gradients,
+        }
+        if backend.processor:
+            changes["device_model"] = machine_of(backend.processor).cpu
         return self.model_copy(update=changes)
 
     def reach(self, backend: Backend) -> Reach:

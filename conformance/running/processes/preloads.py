@@ -10,6 +10,8 @@ from conformance.spec.backend import Backend
 
 
 def preload_env(backend: Backend) -> dict[str, str]:
+    if backend.processor:
+        return {}
     if backend.library:
         return sanitizer_env(backend.library)
     if backend.adapter.endswith(".onednn_adapter:OneDnnAdapter"):

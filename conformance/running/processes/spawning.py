@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import conformance.worker
-from conformance.running.machine import cache_folder, this_machine
+from conformance.running.machine import cache_folder, machine_of
 from conformance.running.processes.environments import CannotStart, interpreter, own_environment
 from conformance.running.processes.preloads import preload_env
 from conformance.running.processes.timeouts import StartTimer
@@ -141,7 +141,7 @@ class Spawner:
         # Where an adapter may keep compiled kernels, and for which processor.
         cache = {
             "CONV_CONFORMANCE_CACHE": str(cache_folder()),
-            "CONV_CONFORMANCE_CPU": this_machine().processor,
+            "CONV_CONFORMANCE_CPU": machine_of(self.backend.processor).processor,
         }
         command = self.backend.command or (self.python, isolation, str(_MAIN), *arguments)
         try:
@@ -161,9 +161,9 @@ class Spawner:
 
 def may_fork(backend: Backend) -> bool:
     """It is not safe on a GPU, nor for a user's adapter, which may do anything when imported.
-    A user's function has an adapter of ours, and is imported after the fork."""
+    A user's function or library has an adapter of ours, and is loaded after the fork."""
     on_cpu = backend.options.get("device", "cpu") == "cpu"
-    ours = backend.built_in or bool(backend.like)
+    ours = backend.built_in or bool(backend.like or (backend.library and backend.processor))
     return sys.platform == "linux" and ours and on_cpu and not backend.command
 
 

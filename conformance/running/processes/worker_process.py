@@ -28,6 +28,7 @@ from conformance.running.processes.sanitizers import sanitizer_report
 from conformance.running.processes.spawning import Group, Spawner
 from conformance.running.processes.timeouts import StartTimer
 from conformance.spec.backend import Backend
+from conformance.spec.processors import SLOWDOWN
 from conformance.spec.requirements import package_name
 from conformance.spec.validation import unknown
 from conformance.worker import wire
@@ -38,6 +39,15 @@ _SETTLING_SECONDS = 0.01
 # More output than this, with no greeting in it, is not from a program that speaks the protocol.
 _STRAY_BYTES_AT_START = 16 << 20
 _SECONDS_BETWEEN_NOTICES = 30
+# Where there are no signals, a crash ends a process with one of the statuses of ntstatus.h.
+_WINDOWS_EXCEPTIONS = {
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC0000094: "a division by zero",
+    0xC00000FD: "a stack overflow",
+    0xC0000374: "a corrupted heap",
+    0xC0000409: "an abort or a stack buffer overrun",
+}
 
 
 class _Header(BaseModel):
@@ -57,8 +67,8 @@ class WorkerLauncher:
 
     def __init__(self, backend: Backend, timeout: float) -> None:
         self._backend = backend
-        self._timeout = timeout
-        self._spawner = Spawner(backend, timeout)
+        self._timeout = timeout * (SLOWDOWN if backend.processor else 1)
+        self._spawner = Spawner(backend, self._timeout)
         self.python = self._spawner.python
 
     def prepare(self) -> None:
@@ -190,6 +200,7 @@ class Worker:
             return Reply("timeout", self._timed_out)
         code = self._process.returncode or 0
         names = {-number.value: number.name for number in signal.Signals}
+        names |= _WINDOWS_EXCEPTIONS
         text = (
             f"the worker died of {names[code]}"
             if code in names

@@ -55,6 +55,7 @@ class Trial:
         self.culprits: dict[str, Request] = {}
         self.validates_shapes = executor.about.validates_shapes
         self.guarded = executor.about.guarded
+        self.on_accelerator = executor.about.facts["device"] != "cpu"
         self._executor = executor
         self._timeouts = memory.timeouts(case)
         absent = left_out(executor.about.operations, executor.about.offers)
@@ -203,7 +204,7 @@ class Trial:
 
     def _send(self, request: Request, **details: Any) -> Reply:
         details |= {"unpoisoned": request.unpoisoned, "variant": request.draw.variant}
-        details["timeouts"] = self._timeouts
+        details |= {"timeouts": self._timeouts, "deterministic": request.deterministic}
         return self.data.send(self._executor, request, **{k: v for k, v in details.items() if v})
 
     def _where(self, variant: int) -> str:
