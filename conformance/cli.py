@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -99,10 +100,11 @@ def _parser() -> argparse.ArgumentParser:
         "--minutes", type=seconds, default=2, metavar="M", help="time for shrinking (default: 2)"
     )
 
-    convert = command(
-        "import", _import, "turn a oneDNN log, MIOpenDriver lines or an ONNX model into cases"
-    )
+    convert = command("import", _import, "turn a log, a pasted report or an ONNX model into cases")
     path(convert, "file", "FILE", "a file, or - for a log on standard input")
+    convert.add_argument(
+        "--input", type=_size, default=(), metavar="SIZE", help="for printed layers, such as 56x56"
+    )
 
     capture = command("capture", _capture, "run a script and write its convolutions as cases")
     path(capture, "--out", "FILE", default="captured.conv.yaml")
@@ -157,6 +159,12 @@ def _parser() -> argparse.ArgumentParser:
     command("header", _header, "print conv_conformance.h, the interface for C libraries")
     command("schema", _schema, "print the JSON Schema of case files")
     return parser
+
+
+def _size(text: str) -> list[int]:
+    if not re.fullmatch(r"[1-9]\d*([x×,] ?[1-9]\d*){0,2}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not 1 to 3 sizes, such as 56x56")
+    return list(map(int, re.findall(r"\d+", text)))
 
 
 def _run(arguments: Arguments) -> int:
@@ -235,7 +243,7 @@ def _repro(arguments: Arguments) -> int:
 def _import(arguments: Arguments) -> int:
     from conformance.triage.importers import import_cases
 
-    return import_cases(arguments.file)
+    return import_cases(arguments.file, arguments.input)
 
 
 def _capture(arguments: Arguments) -> int:

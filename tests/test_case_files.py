@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from conformance.errors import InputError
 from conformance.spec import writer
 from conformance.spec.conditions import read_scope
-from conformance.spec.keys import Heading, Keys
+from conformance.spec.heading import Heading
+from conformance.spec.keys import Keys
 from conformance.spec.loader import load
 from conformance.spec.schema import case_file_schema
 from conformance.spec.selection import Reach, fitted_cases
@@ -264,9 +265,9 @@ BOMB = "anchors:\n  - &a0 [1, 1]\n" + "".join(
             one(f"matrix: {{seed: {[*range(999)]}, batch: {[*range(999)]}}}"), id="matrix"
         ),
         pytest.param(one("batch: 1000000000"), id="elements"),
-        pytest.param(one("padding: 1000000\n    stride: 1000000"), id="padding"),
+        pytest.param(one("padding: 100000000\n    stride: 100000000"), id="padding"),
         pytest.param(
-            one("op: conv_transpose\n    dilation: 100000\n    padding: 100000"), id="crop"
+            one("op: conv_transpose\n    dilation: 100000000\n    padding: 100000000"), id="crop"
         ),
         pytest.param(one("repeat: 99999999"), id="repeat"),
     ],

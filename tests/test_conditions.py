@@ -64,5 +64,6 @@ def test_a_misspelt_processor_flag_is_refused(flag):
         read_entry({"backend": "torch", "reason": "r", "cpu_without": flag})
 
 
-def test_a_processor_that_tells_no_flags_may_be_any():
-    assert read_entry({"backend": "torch", "reason": "r", "cpu": "avx2"}).rules[0].fits(())
+def test_a_processor_that_tells_no_flags_may_be_any_of_its_architecture():
+    (rule,) = read_entry({"backend": "torch", "reason": "r", "cpu": "avx2"}).rules
+    assert rule.fits((), "AMD64") and not rule.fits((), "arm64")

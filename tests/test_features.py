@@ -34,7 +34,7 @@ def test_a_condition_can_name_magnitude_and_after():
 
 
 def test_hunt_tries_every_key_that_has_a_row():
-    cases = hunted({}, 600)
+    cases = hunted({}, 600) + hunted({"rank": 1, "padding": "causal", "stride": 1}, 100)
     for feature in FEATURES.values():
         assert not feature.tries or len({feature.kind_of(case) for case in cases}) > 1, feature.name
     assert any(case.conv.autocast for case in cases)

@@ -238,3 +238,102 @@ def test_same_upper_with_output_padding_keeps_the_size_that_onnx_states():
     (found,) = onnx_model.read(model.SerializeToString(), "m.onnx")
     conv = make_case(**found.keys).conv
     assert (conv.output, conv.padding) == ((8,), ((1, 1),))
+
+
+def convs(text, size=()):
+    found = collect(read_log(text.splitlines(), size))
+    cases = [
+        make_case(**{k: v for k, v in e.items() if k not in ("name", "description")})
+        for e in found.entries
+    ]
+    return [case.conv for case in cases], list(found.problems)
+
+
+@pytest.mark.parametrize(
+    "prefix", ["2026-01-05T10:00:00Z ", "> ", "[rank0]: ", "\x1b[2K\x1b[1G> > ", "#12 3.45 ", ""]
+)
+def test_a_continued_command_under_a_prefix(prefix):
+    lines = [
+        "./bin/MIOpenDriver\x1b[K conv -n 2 -c 16 -H 14 -W 14 -k \\",
+        "  32 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -g 2",
+    ]
+    (conv,), problems = convs("\n".join(prefix + line for line in lines))
+    assert (conv.stride, conv.padding, conv.groups, problems) == ((2, 2), ((1, 1), (1, 1)), 2, [])
+
+
+def test_a_prefix_that_is_not_known_is_named_and_not_skipped():
+    text = "job-7 MIOpenDriver conv -n 2 -c 16 \\\njob-7 -u 2 -v 2"
+    assert convs(text) == ([], ["job-7 stands among its flags"])
+
+
+SNIPPET = """
+data = torch.randn([2, 4, 9, 8], dtype=torch.half, device='cuda', requires_grad=True).to(memory_format=torch.channels_last)
+net = torch.nn.Conv2d(4, 6, kernel_size=[3, 2], padding=[1, 0], stride=[2, 1], dilation=[1, 2], groups=2)
+"""  # noqa: E501
+FORMATS = [
+    "--conv --dir=BWD_W g2mb2_ic4oc6_ih9oh5kh3sh2dh0ph1_iw8ow6kw2sw1dw1pw0",
+    "g2mb2_ic4oc6_ih9oh5kh3sh2dh0ph1_iw8ow6kw2sw1dw1pw0",
+    "./bin/test_conv2d --half --cmode conv --pmode default --group-count 2 --input 2, 4, 9, 8 "
+    "--weights 6, 2, 3, 2 --pads_strides_dilations 1 0 2 1 1 2 --trans_output_pads 0 0",
+    SNIPPET,
+    "%c = (f32[6,2,3,2]{3,2,1,0}, u8[0]{0}) custom-call(f32[2,4,9,8]{3,2,1,0} %x, "
+    "f32[2,6,5,6]{3,2,1,0} %dy), "
+    "window={size=3x2 stride=2x1 pad=1_1x0_0 rhs_dilate=1x2}, dim_labels=bf01_oi01->bf01, "
+    'feature_group_count=2, custom_call_target="__cudnn$convBackwardFilter"',
+]
+
+
+@pytest.mark.parametrize("text", FORMATS)
+def test_each_format_gives_the_same_convolution(text):
+    (conv,), problems = convs(text)
+    assert not problems and (conv.shape("input"), conv.shape("kernel")) == (
+        (2, 4, 9, 8),
+        (6, 2, 3, 2),
+    )
+    assert (conv.stride, conv.dilation, conv.padding) == ((2, 1), (1, 2), ((1, 1), (0, 0)))
+
+
+def test_a_mixed_paste_names_what_it_does_not_read():
+    found, problems = convs(
+        "\n".join([MIOPEN, SNIPPET, "y = tf.nn.conv2d(x, w)", "Conv1d(1, 2, 3)"])
+    )
+    assert len(found) == 2 and len(problems) == 2 and "--input 32" in problems[1]
+
+
+@needs("torch")
+def test_a_printed_model_needs_only_an_input_size():
+    from torch import nn
+
+    model = nn.Sequential(
+        nn.Conv2d(4, 6, (3, 2), padding="same", dilation=2, padding_mode="reflect", bias=False),
+        nn.ConvTranspose2d(6, 4, 3, 2, 1, 1, groups=2),
+    )
+    (plain, transposed), problems = convs(str(model), [8])
+    assert (plain.padding_mode, plain.output, transposed.output) == ("reflect", (8, 8), (16, 16))
+    assert transposed.groups == 2 and not problems
+
+
+@needs("jax")
+@pytest.mark.parametrize("form", ["stablehlo", "hlo", "generic"])
+def test_what_jax_prints_of_a_convolution_and_its_input_gradient(form):
+    import jax
+
+    def loss(x, w):
+        letters = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(
+            x, w, (2, 1), ((1, 0), (2, 2)), None, (1, 2), letters, 2
+        ).sum()
+
+    x, w = (jax.ShapeDtypeStruct(shape, "float32") for shape in [(2, 9, 8, 4), (3, 2, 2, 6)])
+    lowered = jax.jit(jax.value_and_grad(loss, (0, 1))).lower(x, w)
+    generic = lowered.compiler_ir().operation.get_asm(print_generic_op_form=True)
+    (plain, transposed), problems = convs(generic if form == "generic" else lowered.as_text(form))
+    assert (plain.padding, plain.output, plain.kernel_layout) == (((1, 0), (2, 2)), (4, 10), "HWIO")
+    assert (transposed.stride, transposed.output, transposed.groups) == ((2, 1), (9, 8), 2)
+    assert ["groups the batch" in problem for problem in problems] == [True]
+
+
+def test_output_shape_in_a_case_is_told_how_to_state_it(tmp_path):
+    (tmp_path / "a.conv.yaml").write_text("cases:\n- {name: a, input: 3, output_shape: [1, 1, 2]}")
+    with pytest.raises(InputError, match=r":2: .*output_padding.*expect: \{shape"):
+        load(tmp_path / "a.conv.yaml")

@@ -20,6 +20,8 @@ HOST_FOLDERS = tuple(
 # Only the host rounds to a dtype that NumPy lacks.
 FURTHER_IMPORTS = {
     "dtypes": ["ml_dtypes"],
+    "fla_adapter": ["torch", "triton"],
+    "variants": ["tensorflow", "onnxruntime", "onnxscript"],
     "jax_adapter": ["jax", "jaxlib"],
     "exported": ["torch", "onnx", "onnxruntime"],
     "onnxruntime_adapter": ["onnx", "onnxruntime"],

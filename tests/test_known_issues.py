@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from conformance.judging.records import CheckRecord
 from conformance.running.known_issue_matcher import KnownIssueMatcher
+from conformance.running.machine import Machine
 from conformance.running.processes.executor import About
 from conformance.spec.known_issues import FINDINGS, built_in_findings, read_finding
 from conformance.spec.loader import load
@@ -33,7 +34,9 @@ def finding(tmp_path):
 
 def matcher(finding, backend="torch", version="2.5.0", **about):
     about = About(versions={"torch": version}, **about)
-    return KnownIssueMatcher([finding], BUILT_IN.backend(backend), about, ())
+    return KnownIssueMatcher(
+        [finding], BUILT_IN.backend(backend), about, Machine("Linux x86_64", "", frozenset())
+    )
 
 
 def verdict(word):
@@ -135,11 +138,11 @@ EDGES = [
          "output", {"in_channels": 128, "input": [2950, 2950]}, "crash", cpu=AVX512),
     edge("kernel-too-large-with-a-stride", "mlx", {"input": [2, 5], "kernel": 3, "stride": 2},
          "output", {"stride": [1, 2]}, detail=SHAPE),
-    edge("onnx-export-dtypes", "torch-onnx", ORDINARY | {"dtype": "float64"}, "output",
+    edge("onnx-export-dtypes", "torch-onnx", ORDINARY | {"dtype": "bfloat16"}, "output",
          {"detail": "the model exports, and ONNX Runtime refuses it: a wrong attribute"},
-         detail="Could not find an implementation for Conv(22)"),
+         detail="Type Error: Type 'tensor(bfloat16)' of input"),
     edge("onnxruntime-transposed-same", "onnxruntime",
-         TRANSPOSED | {"input": [3], "kernel": 2, "stride": 4, "padding": "same"}, "output",
+         TRANSPOSED | {"input": [3], "kernel": 2, "stride": 3, "padding": "same_lower"}, "output",
          {"detail": "1 of 12 elements"}, detail=SHAPE),
     edge("paddle-empty-output-channels-last", "paddle", NO_OUTPUT | {"layout": "NHWC"}, "output",
          {"detail": "died of SIGSEGV"}, "crash", "died of SIGFPE"),
@@ -198,7 +201,12 @@ EDGES = [
 def excusing(backend, check, verdict, detail, cpu, **keys):
     seen = [str(release).split("==") for r in built_in_findings() for release in r.versions]
     about = About(versions=dict(sorted(seen, key=lambda pair: Version(pair[1]))))
-    found = KnownIssueMatcher(built_in_findings(), BUILT_IN.backend(backend), about, cpu)
+    found = KnownIssueMatcher(
+        built_in_findings(),
+        BUILT_IN.backend(backend),
+        about,
+        Machine("Linux x86_64", "", frozenset(cpu)),
+    )
     checks = {check: CheckRecord(verdict=verdict, detail=detail)}
     return {issue.id for issue in found.apply(make_case(**keys), checks).issues}
 

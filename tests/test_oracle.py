@@ -145,7 +145,14 @@ def test_data_follows_from_the_case_and_the_seed():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-@pytest.mark.parametrize("keys", [{"repeat": 9}, {"checks": list(REGISTRY)}, {"wrt": ["kernel"]}])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"repeat": 9},
+        {"checks": [n for n, c in REGISTRY.items() if not c.neighbour]},
+        {"wrt": ["kernel"]},
+    ],
+)
 def test_asking_for_more_or_less_leaves_the_data_as_it_is(keys, dtype):
     plain, other = (make_case(**ORDINARY, dtype=dtype, bias=True, **k) for k in ({}, keys))
     assert plain.id != other.id

@@ -164,6 +164,9 @@ def test_a_known_issue_links_to_its_cases_and_its_report(page):
         ("stride 3", 42),
         ("jax stride 3 3x2", 3),
         ("workspace", 1),
+        ("mine fail", 8),
+        ("mine known", 1),
+        ("'a.conv.yaml::half-0'", 1),
     ],
 )
 def test_search_finds_what_the_words_mean(page, text, count):
@@ -273,3 +276,58 @@ def test_flaky_cases_stand_apart_and_each_backend_has_a_trend(page, tmp_path):
     page.locator("#flaky").get_by_role("link").click()
     rows(page).locator("summary").click()
     expect(opened(page)).to_contain_text("failing since 2026-03-04")
+
+
+def test_an_address_names_its_group_and_says_when_that_has_gone(page, tmp_path):
+    page.locator("#regressions").get_by_role("link", name="8 cases").click()
+    rows(page).nth(2).locator("summary").click()
+    address, name = page.url.partition("#")[2], opened(page).locator("summary").inner_text()
+    larger = [result(f"other-{n}", "wrong", "jax", batch=n + 7) for n in range(12)]
+    later = report(tmp_path / "later", larger + matrix(broken=True), matrix(broken=False))
+    page.goto(f"{later}#{address}")
+    expect(rows(page)).to_have_count(8)
+    assert opened(page).locator("summary").inner_text() == name
+    page.goto(f"{report(tmp_path / 'mended', matrix(broken=False))}#{address}")
+    expect(page.locator("#lost")).to_contain_text("The group in this address is not in this report")
+    expect(opened(page)).to_contain_text("✓ pass")
+    page.goto(f"{later}#case=0123&on=mine")
+    expect(page.locator("#lost")).to_contain_text("The case in this address is not in this report")
+
+
+def test_a_case_far_down_is_in_view_after_back_and_when_shared(page):
+    page.click("#more")
+    rows(page).nth(120).locator("summary").click()
+    page.select_option("[name=backend]", "jax")
+    for arrive in page.go_back, page.reload:
+        arrive()
+        expect(rows(page).nth(120)).to_have_attribute("open", "")
+        expect(opened(page).locator(".command")).to_be_in_viewport()
+
+
+def test_the_search_is_one_key_away_and_its_suggestion_finds_something(page):
+    for key in "Tab", "Enter":
+        page.keyboard.press(key)
+    expect(page.locator("[name=q]")).to_be_focused()
+    suggestion = page.get_attribute("[name=q]", "placeholder").removeprefix("such as: ")
+    expect(found_by(page, suggestion).first).to_be_visible()
+
+
+@pytest.mark.parametrize("section", ["known", "regressions"])
+def test_a_section_has_an_address(page, section):
+    page.goto(f"{page.url}#{section}")
+    expect(page.locator(f"#{section} h2")).to_be_in_viewport()
+
+
+def test_a_named_padding_is_searched_as_one_term(page, tmp_path):
+    paddings = ["same", "same_lower", "valid"]
+    page.goto(report(tmp_path, [result(f"same-{n}", padding=p) for n, p in enumerate(paddings)]))
+    expect(found_by(page, "padding same")).to_have_count(1)
+
+
+def test_each_check_of_a_group_has_its_own_count(page, tmp_path):
+    failures = [result("a", "wrong"), result("b", "wrong", batch=3)]
+    failures[1].checks["grad_kernel"].verdict = "pass"
+    page.goto(report(tmp_path, failures))
+    expect(page.locator(".groups")).to_contain_text(
+        "grad_input (2), grad_kernel (1) fail in 2 cases"
+    )

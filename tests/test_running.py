@@ -140,7 +140,7 @@ def test_known_issues_excuse_only_what_they_name(tmp_path, issue, flags, status,
 def test_a_known_issue_can_leave_out_a_processor(tmp_path, flags, applies):
     configure(tmp_path, "AlwaysWrong", issue="cpu: avx2, cpu_without: [AVX512F, amx_bf16]")
     config = load_config(tmp_path / "conformance.yaml")
-    assert config.known_issues[-1].rules[0].fits(flags) == applies
+    assert config.known_issues[-1].rules[0].fits(flags, "x86_64") == applies
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc fills fresh memory")

@@ -20,6 +20,10 @@ jobs:
           - torch-oldest
           - torch-pinned
           - torch-newest
+          - torch-arm-neon
+          - torch-arm-sve128
+          - torch-arm-sve256
+          - torch-arm-sve512
           - tensorflow-oldest
           - tensorflow-pinned
           - tensorflow-newest
@@ -35,6 +39,8 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: pip install -c constraints.txt tox
+      - if: contains(matrix.env, 'arm')
+        run: sudo apt-get update && sudo apt-get install -y qemu-user-static
       - name: Set up
         run: tox -e "${{ matrix.env }}" --notest
       - name: Run the cases

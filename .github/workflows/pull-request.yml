@@ -18,6 +18,21 @@ jobs:
         with: {python-version: "3.11"}
       - run: bash .ci/run
 
+  # The README's way in for a machine without make.
+  elsewhere:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: python -m pip install -c constraints.txt -e ".[all]"
+      - run: python -m pytest cases --conv-quick -n 2
+
   cases:
     runs-on: ubuntu-latest
     timeout-minutes: 30

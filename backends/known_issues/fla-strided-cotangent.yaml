@@ -10,6 +10,7 @@ witness:
 seen: [fla-core==0.4.2]
 fixed: [fla-core==0.5.2]
 device: any
+when: {rank: 1, padding: causal}
 applies:
   - backend: fla
     when:

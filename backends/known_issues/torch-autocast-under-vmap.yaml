@@ -8,7 +8,7 @@ witness:
   backend: torch
   case: {in_channels: 2, out_channels: 2, input: [5, 5], kernel: 3, autocast: bfloat16,
          checks: [output, per_sample], tags: [opt-in]}
-seen: [torch==2.13.0]
+seen: [torch==2.10.0, torch==2.13.0]
 applies:
   - backend: [torch, torch-no-onednn]
     when: {autocast: [float16, bfloat16]}

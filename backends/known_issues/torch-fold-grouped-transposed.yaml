@@ -8,7 +8,7 @@ witness:
   backend: torch
   case: {op: conv_transpose, in_channels: 4, out_channels: 4, groups: 2, input: [5, 5], kernel: 3,
          batch_norm: true}
-seen: [torch==2.13.0]
+seen: [torch==2.10.0, torch==2.13.0]
 device: any
 applies:
   - backend: [torch, torch-no-onednn]

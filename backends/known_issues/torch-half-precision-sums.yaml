@@ -7,7 +7,7 @@ description: >
 witness:
   backend: torch-no-onednn
   case: {dtype: float16, batch: 2500, input: [1, 1], kernel: 1, data: ones, cotangent: ones}
-seen: [torch==2.13.0]
+seen: [torch==2.10.0, torch==2.13.0]
 applies:
   - backend: &all [torch, torch-no-onednn, torch-grad-ops, "torch-compile*", keras-torch]
     when:

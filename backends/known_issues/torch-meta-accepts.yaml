@@ -7,7 +7,7 @@ description: >
 witness:
   backend: torch
   case: {op: conv_transpose, input: [3, 4], kernel: 2, stride: 2, output_padding: 2}
-seen: [torch==2.13.0]
+seen: [torch==2.10.0, torch==2.13.0]
 device: any
 applies:
   - backend: [torch, torch-no-onednn, torch-grad-ops, "torch-compile*"]

@@ -102,7 +102,7 @@ class ValueCheck(Check):
         self, trial: TrialView, conv: Conv, comparisons: list[Comparison]
     ) -> tuple[Diagnosis | None, Comparison]:
         """The kind of mistake, and the comparison that shows it on the plainest data."""
-        failed = next(comparison for comparison in comparisons if not comparison.passed)
+        failed = _most_telling(comparisons)
         place = self.result_of(failed).place
 
         def answered(comparison: Comparison, exponents: Exponents, reply: Reply) -> Comparison:
@@ -122,8 +122,9 @@ class ValueCheck(Check):
             replies = self.replies(trial, conv, scaled=False)
             if replies[-1].ok:
                 plain = [answered(c, {}, r) for c, r in zip(comparisons, replies, strict=True)]
-                if wrong := [comparison for comparison in plain if not comparison.passed]:
-                    return cause or self.diagnose(trial, conv, alike(plain, wrong[0])), wrong[0]
+                if not cause and not all(comparison.passed for comparison in plain):
+                    wrong = _most_telling(plain)
+                    return self.diagnose(trial, conv, alike(plain, wrong)), wrong
                 if failed.truth.draw.exponents and not cause:
                     return causes.magnitude_cause(failed, again)
         return cause or self.diagnose(trial, conv, alike(comparisons, failed)), failed
@@ -156,6 +157,11 @@ class ValueCheck(Check):
             return Proof(request, "changed()", words, uses=("changed",))
         proof = values_proof(request, self.result_of(evidence).place, evidence)
         return replace(proof, guarded=record.kind in causes.MEMORY_KINDS)
+
+
+def _most_telling(comparisons: Sequence[Comparison]) -> Comparison:
+    """The first that has failed, or the first with a NaN, since the diagnosis is about that."""
+    return max((c for c in comparisons if not c.passed), key=lambda c: bool(c.not_finite.any()))
 
 
 def values_proof(request: Request, index: int, comparison: Comparison) -> Proof:

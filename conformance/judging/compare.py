@@ -86,6 +86,14 @@ class Comparison:
         wrong: Array = ~(self.error <= self.bound)
         return wrong
 
+    @cached_property
+    def not_finite(self) -> Array:
+        """Which elements are wrong by being NaN or infinite."""
+        if self.flaw or self.actual is None:
+            return np.zeros(0, bool)
+        found: Array = self.wrong & ~np.isfinite(self.actual)
+        return found
+
     @property
     def layouts(self) -> Layouts:
         return Layouts.of(self.case.conv)
@@ -123,7 +131,8 @@ class Comparison:
         with np.errstate(all="ignore"):
             actual = self.written(self.actual * np.float64(self.scale))
         expected = self.written(self.expected * self.scale)
-        at = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        shown = self.written(self.not_finite) if self.not_finite.any() else wrong
+        at = tuple(map(int, np.unravel_index(shown.argmax(), wrong.shape)))
         digits = 17 if self.actual.itemsize > 4 else 9
         return CheckRecord(
             verdict="fail",

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from conformance.spec.processors import PROCESSORS
+from conformance.model.processors import PROCESSORS
 
 if TYPE_CHECKING:
     from conformance.plugin.collection import Collection

@@ -28,7 +28,7 @@ class Alike:
     # The smallest case, and its check that speaks for them.
     example: ResultRecord
     check: str
-    checks: dict[str, None] = field(default_factory=dict)
+    checks: Counter[str] = field(default_factory=Counter)
     causes: Counter[str] = field(default_factory=Counter)
 
 
@@ -39,7 +39,7 @@ class Group:
         smallest = min(members, key=lambda alike: size(alike.example))
         self.example, self.check = smallest.example, smallest.check
         self.backend = self.example.backend
-        self.checks = {name: None for alike in members for name in alike.checks}
+        self.checks = sum((alike.checks for alike in members), Counter[str]())
         self.causes = sum((alike.causes for alike in members), Counter[str]())
         self.count = self.causes.total()
         self._failing = [alike.traits for alike in members for _ in alike.causes.elements()]
@@ -64,7 +64,16 @@ class Group:
 
     @property
     def what(self) -> str:
-        return f"{', '.join(self.checks)} {self.verdict}"
+        """Where the checks do not all fail together, each has its own count."""
+        together = set(self.checks.values()) == {self.count}
+        names = (name if together else f"{name} ({n:,})" for name, n in self.checks.items())
+        return f"{', '.join(names)} {self.verdict}"
+
+    @property
+    def identity(self) -> str:
+        """What it is, in words that do not change with its size or with the other groups."""
+        condition = str(self.condition or "").partition(":")[0]
+        return " ".join([self.backend, *_cause(self.check, self.record), condition])
 
     @property
     def cause(self) -> str:
@@ -112,7 +121,7 @@ class Grouping:
         alike = self._failures[key].setdefault(fresh.traits, fresh)
         if size(result) < size(alike.example):
             alike.example, alike.check = result, name
-        alike.checks |= dict.fromkeys(names)
+        alike.checks.update(names)
         message = check.detail.partition("\n")[0] if check else result.reason
         alike.causes[result.known_issue or (check and check.diagnosis) or message] += 1
         return alike

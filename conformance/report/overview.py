@@ -1,5 +1,6 @@
 """What both pages show, worked out once."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -121,6 +122,18 @@ class Overview:
             for issue, shown in entry.record.covered_by.items() if entry.outcome == "known" else ():
                 known[issue][entry.backend] += shown
         return {issue: +counts for issue, counts in known.items() if +counts}
+
+    @cached_property
+    def addresses(self) -> dict[Group | str, str]:
+        """For each group and each known issue, its name in the page's address."""
+        words: dict[Group | str, str] = {g: g.identity for g in self.regressions + self.failures}
+        words |= {issue: self.upstream(issue)[0] for issue in self.known}
+        found, taken = {}, Counter[str]()
+        for thing, text in words.items():
+            name = "-".join(re.findall(r"\w+|≤|>", text.lower()))[:200]
+            taken[name] += 1
+            found[thing] = name if taken[name] == 1 else f"{name}.{taken[name]}"
+        return found
 
     def upstream(self, issue: str) -> tuple[str, str]:
         """A known issue's title, and the web address of its report if it has one."""

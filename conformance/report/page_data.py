@@ -46,7 +46,8 @@ class _Table:
         self._extras: dict[int, dict[str, Any]] = {}
 
     def data(self) -> dict[str, Any]:
-        entries = sorted(self._overview.merged.entries, key=self._urgency)
+        overview = self._overview
+        entries = sorted(overview.merged.entries, key=self._urgency)
         rows = [self._row(number, entry) for number, entry in enumerate(entries)]
         return {
             "backends": self._overview.backends,
@@ -55,6 +56,10 @@ class _Table:
                 f"{g.backend} {g.what}"
                 for g in self._overview.regressions + self._overview.failures
             ],
+            "addresses": {
+                "group": [overview.addresses[g] for g in overview.regressions + overview.failures],
+                "issue": [overview.addresses[issue] for issue in self._issues],
+            },
             "issues": list(map(self._overview.upstream, self._issues)),
             "cases": _columns(self._case_rows),
             "rows": _columns(rows),

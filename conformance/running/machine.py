@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from conformance.spec.processors import PROCESSORS
+from conformance.model.processors import PROCESSORS
 
 _VECTOR = re.compile(r"(sse4|avx|amx|fma|f16c|asimd|neon|sve|sme2?$|bf16|i8mm|vsx|altivec)")
 _SVE_BYTES = Path("/proc/sys/abi/sve_default_vector_length")

@@ -16,13 +16,13 @@ from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
 from conformance.model.conv import NEIGHBOURS
 from conformance.model.dtypes import PRECISIONS
+from conformance.model.processors import PROCESSORS
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.spec import spelling
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition, read_scope
 from conformance.spec.keys import ACTIVATION, Activation, Side
 from conformance.spec.likes import like_name, like_of
 from conformance.spec.offer import Offer
-from conformance.spec.processors import PROCESSORS
 from conformance.spec.requirements import requirements
 from conformance.spec.source import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
@@ -77,6 +77,7 @@ class _BackendKeys(Declared):
     processor: ProcessorName | None = Field(None, description=choices(PROCESSORS))
     not_on: list[str] = Field([], description="a list of systems, such as darwin")
     index: str | None = Field(None, description="the address of a package index")
+    not_older_than: str = Field("", description="a package's name")
     prerelease: bool = Field(False, description="true or false")
     scope: Written | None = Field(None, description=CONDITION)
     interface: Written | None = Field(None, description=CONDITION)
@@ -106,6 +107,8 @@ class Backend:
     not_on: tuple[str, ...] = ()
     index: str | None = None
     prerelease: bool = False
+    # The package whose newest release, for any Python, its first requirement must reach.
+    not_older_than: str = ""
     scope: Condition | None = None
     # The cases that its API has arguments for. Others would be skipped, so none of them is made.
     interface: Condition | None = None

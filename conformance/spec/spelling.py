@@ -38,6 +38,13 @@ def keys(written: dict[str, Any]) -> Located:
     mapping, spelled = Located(line_of(written) or 1), dict[str, str]()
     for name, item in written.items():
         ours, line = key(name), line_of(written, name) or 1
+        if ours in ("output_shape", "output_size", "output"):
+            raise Problem(
+                f"{name} is no key, as the output's size follows from the others. For a transposed "
+                "convolution, set it with padding and output_padding. To have it checked, write "
+                "expect: {shape: [the whole shape]}",
+                line=line,
+            )
         if ours in spelled:
             raise Problem(f"{spelled[ours]} and {name} are the same key; give one", line=line)
         spelled[ours] = name

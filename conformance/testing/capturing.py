@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from conformance.oracle.draws import RANDOM_KINDS
 from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
 from conformance.running.notices import notice
@@ -127,7 +128,8 @@ def _within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
     batch = keys["batch"]
     while True:
         try:
-            case = resolve(keys | {"batch": batch})
+            # Separable data would take the whole batch, but it needs gigabytes.
+            case = resolve(keys | {"batch": batch, "data": list(RANDOM_KINDS)})
             return case, "" if batch == keys["batch"] else f"The batch was {keys['batch']}."
         except TooLarge:
             if batch <= 1:

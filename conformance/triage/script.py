@@ -22,6 +22,7 @@ from conformance.judging.verdicts import FATAL
 from conformance.model.adapter import SLIPS
 from conformance.model.dtypes import carrier
 from conformance.model.layouts import Layouts, permutation, reorder
+from conformance.model.processors import PROCESSORS, SLOWDOWN
 from conformance.model.roles import is_wanted, symbol
 from conformance.oracle.definition import Array
 from conformance.oracle.separable import Signs, signs
@@ -37,7 +38,6 @@ from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.literals import plain_numbers
-from conformance.spec.processors import PROCESSORS, SLOWDOWN
 from conformance.triage.c_script import run_c_script, write_c_script
 from conformance.triage.quoting import Recipe, quoted, read_recipe
 from conformance.triage.rendering import TEMPLATES

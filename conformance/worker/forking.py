@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import socket
+import threading
 from multiprocessing.reduction import recvfds
 
 
@@ -16,7 +17,7 @@ def fork_workers(module: str) -> None:
     """
     host = socket.socket(fileno=os.dup(0))
     # An emulator has threads of its own, and starts them anew in a child.
-    threads = _threads_after_a_fork()
+    threads = _threads_after_a_fork() - (threading.active_count() - 1)
     importlib.import_module(module)
     # The collector would otherwise walk the framework's objects, and so copy them, in each worker.
     gc.freeze()

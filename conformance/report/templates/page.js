@@ -1,8 +1,12 @@
 // The address is the view: links and the form change it, and the page follows it.
 const PAGE = 100;
+// The list is drawn down to a case that is opened, if that is no further than this.
+const FURTHEST = 1000;
 const byId = (id) => document.getElementById(id);
 const [form, list, more] = ["filter", "rows", "more"].map(byId);
-const currentView = () => new URLSearchParams(location.hash.slice(1));
+// An address with no = in it names a section.
+const sectionName = () => (location.hash.includes("=") ? "" : location.hash.slice(1));
+const currentView = () => new URLSearchParams(sectionName() ? "" : location.hash.slice(1));
 const addressOf = (row) => ({ case: data.cases.id[data.rows.case[row]], on: data.backends[data.rows.backend[row]] });
 let matching = [];
 // The filters that the list was drawn for.
@@ -24,7 +28,7 @@ function explainEmptiness(filters) {
   for (const filter of hopeless.length ? hopeless : filters) {
     const count = rowsPassing(filters.filter((other) => other !== filter)).length;
     const line = add(box, "p", hopeless.length ? `No result has ${filter.words}. ` : "");
-    addLink(line, `Without ${filter.words}: ${count.toLocaleString("en")}`, `#${filter.without}`);
+    if (count) addLink(line, `Without ${filter.words}: ${count.toLocaleString("en")}`, `#${filter.without}`);
   }
 }
 
@@ -36,7 +40,7 @@ function drawList(view) {
   byId("count").textContent = `${counts.join(" of ")} results${check ? `, each by its check ${check}` : ""}.`;
   byId("clear").hidden = !filters.length;
   for (const id of ["within", "empty", "rows"]) byId(id).replaceChildren();
-  const names = { group: data.groups[view.get("group") - 1], issue: data.issues[view.get("issue") - 1]?.[0] };
+  const names = { group: data.groups[numberOf(view, "group") - 1], issue: data.issues[numberOf(view, "issue") - 1]?.[0] };
   for (const key of ["group", "issue"].filter((key) => names[key])) {
     const chip = add(byId("within"), "span", `Within the ${key}: ${names[key]} `, "chip");
     addLink(chip, `Leave the ${key}`, `#${changed(view, { [key]: "" })}`);
@@ -45,19 +49,26 @@ function drawList(view) {
   drawMore();
 }
 
-// Returns the opened case's element. One that lies far down the list is moved to its top.
+const warn = (text) => add(byId("lost"), "p", text, "notice");
+
+// Returns the opened case's element. One that lies far down the list, or outside it, is put on top.
 function openCase(view) {
   const isWanted = (row) => Object.entries(addressOf(row)).every(([key, value]) => view.get(key) === value);
-  const place = view.has("case") ? matching.findIndex(isWanted) : -1;
-  if (place >= list.childElementCount) {
-    matching.unshift(...matching.splice(place, 1));
+  const wanted = view.has("case") ? rowsPassing([]).find(isWanted) : undefined;
+  const place = matching.indexOf(wanted);
+  if (view.has("case") && wanted === undefined) warn("The case in this address is not in this report.");
+  if (wanted !== undefined && place < 0) warn("The case in this address no longer fits its filter, and is shown first.");
+  if (wanted !== undefined && (place < 0 || place >= Math.max(FURTHEST, list.childElementCount))) {
+    matching = [wanted, ...matching.filter((row) => row !== wanted)];
     list.replaceChildren();
     drawMore();
+    drawn = null;
   }
+  while (matching.indexOf(wanted) >= list.childElementCount) drawMore();
   let opened = null;
   for (const details of list.children) {
     const row = Number(details.dataset.row);
-    details.open = place >= 0 && isWanted(row);
+    details.open = row === wanted;
     if (details.open && details.childElementCount === 1) drawDetail(details, row);
     if (details.open) opened = details;
   }
@@ -73,10 +84,31 @@ function follow(moveFocus) {
   const filters = JSON.stringify(FILTERS.map((key) => view.get(key)));
   if (filters !== drawn) drawList(view);
   drawn = filters;
+  byId("lost").replaceChildren();
+  for (const key of ["group", "issue"].filter((key) => isLost(view, key))) {
+    warn(`The ${key} in this address is not in this report: ${view.get(key)}.`);
+  }
   const opened = openCase(view);
+  // On the way back, the browser would scroll to where the case was before the list was drawn anew.
+  history.scrollRestoration = opened ? "manual" : "auto";
   if (!moveFocus) return;
-  byId("cases").scrollIntoView();
-  ((opened ?? list.firstElementChild)?.firstElementChild ?? byId("count")).focus();
+  if (sectionName()) return showSection(sectionName());
+  ((opened ?? list.firstElementChild)?.firstElementChild ?? byId("count")).focus({ preventScroll: true });
+  (opened && !byId("lost").childElementCount ? opened : byId("cases")).scrollIntoView();
+}
+
+function showSection(name) {
+  if (!byId(name)) warn(`This report has no section “${name}”.`);
+  (byId(name) ?? byId("cases")).scrollIntoView();
+  if (name === "cases") form.elements.q.focus({ preventScroll: true });
+}
+
+// It is made from the first result, so that it finds something.
+function suggestSearch() {
+  if (!data.rows.case) return;
+  const phrases = textOf(data.cases.keys, data.rows.case[0]).split(" | ");
+  const words = ["kernel", "stride"].map((key) => phrases.findLast((phrase) => phrase.startsWith(`${key} `)));
+  form.elements.q.placeholder = `such as: ${data.backends[data.rows.backend[0]]} ${words.join(" ")}`;
 }
 
 function go(view, { moveFocus = false, typed = false } = {}) {
@@ -99,6 +131,7 @@ function onClick(event) {
   if (button) copy(button);
   if (!(link || summary) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  if (link?.hash === "#cases") return showSection("cases");
   if (link) return go(new URLSearchParams(link.hash.slice(1)), { moveFocus: true });
   const details = summary.parentElement;
   go(changed(currentView(), details.open ? {} : addressOf(Number(details.dataset.row))));
@@ -116,6 +149,7 @@ async function start() {
     list.children[next].firstElementChild.focus();
   });
   document.addEventListener("click", onClick);
+  suggestSearch();
   window.addEventListener("popstate", () => {
     typing = false;
     follow(Boolean(location.hash.slice(1)));

@@ -30,8 +30,7 @@ function drawDetail(parent, row) {
   const { cases, rows } = data;
   const [index, extras] = [rows.case[row], data.extras[row] ?? {}];
   const box = add(parent, "div", "", "detail");
-  const variant = cases.name[index].slice(cases.name[index].indexOf("[") + 1, -1);
-  const command = textOf(rows.repeat, row).split("\x01").join(variant);
+  const command = commandOf(row);
   if (command) {
     const line = add(box, "div", "", "copyable");
     add(line, "pre", command, "command").tabIndex = 0;
@@ -42,7 +41,7 @@ function drawDetail(parent, row) {
   for (const number of issuesOf(row)) {
     const [title, address] = data.issues[number - 1];
     const about = add(box, "p", `Known issue: ${title}. `);
-    addLink(about, "Its cases", `#issue=${number}`);
+    addLink(about, "Its cases", `#${new URLSearchParams({ issue: data.addresses.issue[number - 1] })}`);
     if (address) about.append(" · ", addLink(about, "Upstream report", address));
   }
   if (extras.intermittent) add(box, "p", "Intermittent: it did not recur in a fresh worker.");

@@ -2,6 +2,8 @@
 const SIGNS = { pass: "✓", known: "△", unsupported: "∅" };
 const FILTERS = ["backend", "verdict", "feature", "group", "issue", "q"];
 const KEY_WORD = /^(batch|(in_|out_)?channels|groups|input|kernel|stride|dilation|(output_)?padding)$/;
+const PADDING_NAME = /^(valid|same|same_lower|causal|full)$/;
+const VERDICT = /^(pass|known|unsupported|fail|error|timeout|crash|unexpected|regression|fixed|new|flaky)$/;
 let data;
 
 const textOf = (column, index) => data.texts[column[index]];
@@ -15,11 +17,29 @@ function stateOf(row, feature) {
 
 const issuesOf = (row) => textOf(data.rows.issues, row).split(" ").filter(Boolean);
 
-// A key and the number after it are one term, as in "stride 3".
+// From 1, or 0 if this report has no such group or issue.
+const numberOf = (view, key) => data.addresses[key].indexOf(view.get(key)) + 1;
+
+function commandOf(row) {
+  const name = data.cases.name[data.rows.case[row]];
+  return textOf(data.rows.repeat, row).split("\x01").join(name.slice(name.indexOf("[") + 1, -1));
+}
+
+function hasVerdict(row, word, feature) {
+  const state = stateOf(row, feature);
+  return [state, textOf(data.rows.mark, row), Object.hasOwn(SIGNS, state) ? "" : "unexpected"].includes(word);
+}
+
+// What is pasted from a case's command is looked for whole.
+const isPasted = (query) => /::|\w\[/.test(query);
+
+// A key and the value after it are one term, as in "stride 3".
 function termsOf(query) {
+  if (isPasted(query)) return [query.trim()];
   const terms = [];
   for (const word of query.toLowerCase().match(/"[^"]+"|\S+/g) ?? []) {
-    if (/^-?\d/.test(word) && KEY_WORD.test(terms.at(-1))) terms.push(`${terms.pop()} ${word}`);
+    const isValue = /^-?\d/.test(word) || (PADDING_NAME.test(word) && terms.at(-1) === "padding");
+    if (isValue && KEY_WORD.test(terms.at(-1))) terms.push(`${terms.pop()} ${word}`);
     else terms.push(word.replace(/^"(.+)"$|[,:]$/, "$1"));
   }
   return terms.filter(Boolean);
@@ -27,6 +47,15 @@ function termsOf(query) {
 
 // A term starts where a word does, and a number in it is a whole number.
 function termTest(term) {
+  if (isPasted(term)) {
+    const bare = (text) => text.replace(/['"]/g, "");
+    return (row) => [commandOf(row), data.cases.name[data.rows.case[row]]].some((text) => bare(text).includes(bare(term)));
+  }
+  // A verdict or a backend means just that, and not a text that mentions it.
+  if (VERDICT.test(term)) return (row) => hasVerdict(row, term);
+  if (data.backends.some((name) => name.toLowerCase() === term)) {
+    return (row) => data.backends[data.rows.backend[row]].toLowerCase() === term;
+  }
   const words = plain(term);
   // A bare size is a kernel's or an input's, and not a stride's.
   if (/^\d+(x\d+)+$/.test(words)) {
@@ -34,8 +63,10 @@ function termTest(term) {
     return (row) => tests.some((test) => test(row));
   }
   const start = /^\w/.test(words) ? "(?<![a-z0-9])" : "";
-  const end = /\d$/.test(words) ? "(?![0-9]|x[0-9])" : "";
-  const pattern = new RegExp(start + words.replace(/[^\w\s]/g, "\\$&") + end);
+  const end = /\d$/.test(words) ? "(?![0-9]|x[0-9])" : words === "padding same" ? "(?! lower)" : "";
+  // "padding 1" is no part of "output_padding 1".
+  const own = words.startsWith("padding ") ? "(?<!output )" : "";
+  const pattern = new RegExp(own + start + words.replace(/[^\w\s]/g, "\\$&") + end);
   const known = new Map();
   const has = (column, index) => {
     if (!known.has(column[index])) known.set(column[index], pattern.test(plain(textOf(column, index))));
@@ -58,24 +89,25 @@ function termTest(term) {
     pattern.test(plain(`${cases.name[rows.case[row]]} ${cases.id[rows.case[row]]}`));
 }
 
+// Whether an address from another night names a group or an issue that this one lacks.
+const isLost = (view, key) => Object.hasOwn(data.addresses, key) && view.has(key) && !numberOf(view, key);
+
 // Each filter of a view: its words, its test of a row, and the view without it.
 function filtersOf(view) {
   const { cases, rows } = data;
   const feature = view.get("feature");
+  const [group, issue] = ["group", "issue"].map((key) => numberOf(view, key));
   const tests = {
     backend: (name) => (row) => data.backends[rows.backend[row]] === name,
     feature: (name) => (row) => textOf(cases.features, rows.case[row]).split("|").includes(name),
-    verdict: (word) => (row) => {
-      const state = stateOf(row, feature);
-      return [state, textOf(rows.mark, row), Object.hasOwn(SIGNS, state) ? "" : "unexpected"].includes(word);
-    },
-    group: (number) => (row) => rows.group[row] === Number(number),
-    issue: (number) => (row) => issuesOf(row).includes(number),
+    verdict: (word) => (row) => hasVerdict(row, word, feature),
+    group: () => (row) => rows.group[row] === group,
+    issue: () => (row) => issuesOf(row).includes(`${issue}`),
   };
   const terms = termsOf(view.get("q") ?? "");
   const quoted = (term) => (termsOf(term).length > 1 ? `"${term}"` : term);
   return [
-    ...Object.keys(tests).filter((key) => view.get(key)).map((key) => ({
+    ...Object.keys(tests).filter((key) => view.get(key) && !isLost(view, key)).map((key) => ({
       words: `the ${key} ${view.get(key)}`,
       test: tests[key](view.get(key)),
       without: changed(view, { [key]: "" }),

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from conformance.spec.processors import PROCESSORS
+from conformance.model.processors import PROCESSORS
 
 # The oldest glibc that the frameworks' ARM wheels take.
 _GLIBC = "2.28"

@@ -11,11 +11,13 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock
 from packaging.requirements import Requirement
+from packaging.version import Version
 from uv import find_uv_bin
 
 from conformance.errors import InputError
@@ -105,6 +107,8 @@ def _environment(backend: Backend) -> Path:
         named = tuple(chosen)
     elif not pinned:
         wanted = resolve(backend, wanted, "--refresh")
+    if backend.not_older_than and named:
+        _require_newest(backend, package_name(named[0]), wanted)
     python = backend.python or sys.executable
     identity = repr((sorted(wanted), python, _index_flags(backend)))
     folder = cache_folder() / "environments" / hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -148,6 +152,22 @@ def _install(backend: Backend, folder: Path, executable: Path, releases: list[st
     # This machine's Python compiles the bytecode, which would take minutes under the emulator.
     target = ["--target", str(emulation.site_packages(folder)), "--compile-bytecode"]
     _uv([*install, "--python", python, *target, "--", *releases])
+
+
+def _require_newest(backend: Backend, package: str, releases: list[str]) -> None:
+    """A resolver takes an older release without a word where the newest needs another Python."""
+
+    def highest(name: str, lines: list[str]) -> Version:
+        pins = (Requirement(line) for line in lines if package_name(line) == package_name(name))
+        return max(Version(one.version) for pin in pins for one in pin.specifier)
+
+    other, anywhere = backend.not_older_than, replace(backend, prerelease=False, processor=None)
+    newest = highest(other, resolve(anywhere, [other], "--no-deps", "--universal"))
+    if (found := highest(package, releases)) < newest:
+        raise CannotStart(
+            f"it would test {package} {found}, which is older than {other} {newest}. "
+            "A newer one may need another python"
+        )
 
 
 def _without_nvidia(backend: Backend, wanted: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from conformance.judging.switches import without_secrets
 from conformance.model.conv import NEIGHBOURS, Conv
 from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS
+from conformance.model.processors import SLOWDOWN
 from conformance.model.replies import OUT_OF_MEMORY, Access, Reply
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
@@ -28,7 +29,6 @@ from conformance.running.processes.sanitizers import sanitizer_report
 from conformance.running.processes.spawning import Group, Spawner
 from conformance.running.processes.timeouts import StartTimer
 from conformance.spec.backend import Backend
-from conformance.spec.processors import SLOWDOWN
 from conformance.spec.requirements import package_name
 from conformance.spec.validation import unknown
 from conformance.worker import wire

@@ -1,9 +1,8 @@
 """Turns logs and models into a case file. What cannot be a case is named, never guessed."""
 
 import io
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ from conformance.errors import InputError
 from conformance.spec import writer
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem, read_bytes
-from conformance.triage.importers import benchdnn, miopen, onednn, onnx_model
-from conformance.triage.importers.found import Found, Unrepresentable
+from conformance.triage.importers import onnx_model
+from conformance.triage.importers.found import Found
+from conformance.triage.importers.logs import read_log
 
 # The most that a protocol buffer can hold.
 _MODEL_BYTES = 2 << 30
-_LINE_CHARACTERS = 10_000
 _BYPASSED = "note: PyTorch bypasses oneDNN for small layers, so its log misses those"
 
 
@@ -29,14 +28,15 @@ class Imported:
     from_onednn: bool = False
 
 
-def import_cases(path: Path) -> int:
-    """Prints the case file. Exit status 1 says that some convolution is not in it."""
+def import_cases(path: Path, size: Sequence[int] = ()) -> int:
+    """Prints the case file. Exit status 1 says that some convolution is not in it. `size`
+    is the input's, for layers that are printed without one."""
     if path.suffix.lower() == ".onnx":
         imported = collect(onnx_model.read(read_bytes(path, str(path), _MODEL_BYTES), str(path)))
     else:
         stream = sys.stdin.buffer if str(path) == "-" else path.open("rb")
         with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as log:
-            imported = collect(read_log(log))
+            imported = collect(read_log(log, size))
     left_out = [
         f"not imported: {where}{f' and {count - 1} more' * (count > 1)}: {reason}"
         for reason, (where, count) in imported.problems.items()
@@ -46,7 +46,8 @@ def import_cases(path: Path) -> int:
     if not imported.entries:
         raise InputError(
             f"{path} holds no convolution that can be imported. Expected a model named *.onnx, or "
-            "UTF-8 text with ONEDNN_VERBOSE=1 lines, or MIOpenDriver or benchdnn command lines"
+            "UTF-8 text with a oneDNN log, commands of benchdnn or MIOpen, PyTorch's layers, HLO "
+            "or StableHLO"
         )
     text = "".join(f"# {line}\n" for line in left_out) + writer.case_file(imported.entries)
     # A case file is UTF-8, whatever the console's code page.
@@ -55,28 +56,6 @@ def import_cases(path: Path) -> int:
         print(_BYPASSED, file=sys.stderr)
     print(f"imported {len(imported.entries)} distinct convolutions", file=sys.stderr)
     return 1 if left_out else 0
-
-
-def read_log(lines: Iterable[str]) -> Iterator[Found]:
-    pending = ""
-    for number, line in enumerate(lines, start=1):
-        line = pending + re.sub(r"\x1b\[[0-9;]*m", "", line[:_LINE_CHARACTERS]).rstrip()
-        # A pasted command may be continued with backslashes.
-        command = re.search("MIOpenDriver|benchdnn", line[:_LINE_CHARACTERS])
-        pending = line[:-1] if command and line.endswith("\\") else ""
-        if not pending:
-            yield from _read_line(line, f"line {number}")
-    yield from _read_line(pending, "the last line")
-
-
-def _read_line(line: str, where: str) -> Iterator[Found]:
-    for source in onednn, miopen, benchdnn:
-        if match := source.LINE.search(line):
-            try:
-                for keys, note in source.read(match):
-                    yield Found(where, keys, note=note, from_onednn=source is onednn)
-            except Unrepresentable as reason:
-                yield Found(where, problem=str(reason))
 
 
 def collect(convolutions: Iterable[Found]) -> Imported:

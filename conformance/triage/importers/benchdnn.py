@@ -8,8 +8,11 @@ from conformance.model.geometry import span
 from conformance.triage.importers import onednn
 from conformance.triage.importers.found import Unrepresentable
 
-LINE = re.compile(r"(?:benchdnn(?:\.exe)?[\"']?|REPRO:)(?=\s)(?=.*\s--(de)?conv\b)(.*)")
 _SIZE = r"(mb|g|[io][cdhw]|[kspd][dhw])(\d{1,12})"
+_NAMED = r"(?:benchdnn(?:\.exe)?[\"']?|REPRO:)(?=\s)(?=.*\s--(?:de)?conv\b)"
+# Without the program's name, a descriptor with channels and a kernel tells what it is.
+_BARE = r"^(?=.*(?:^|[\s'\"`])(?:_*(?:mb|g)\d+)*_*ic\d(?=\w*oc\d)\w*k[dhw]\d)"
+LINE = re.compile(rf"(?:{_NAMED}|{_BARE})(?=.*--(de)conv\b|)(.*)")
 _DESCRIPTOR = re.compile(rf"((?:_*{_SIZE})+)_*(?:n.*)?")
 _CHANNELS_LAST = ("axb", "nwc", "nhwc", "ndhwc", *onednn.CHANNELS_LAST)
 _CHANNELS_FIRST = ("abx", "ncw", "nchw", "ncdhw", "abc", "abcd", "abcde")

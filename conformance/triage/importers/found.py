@@ -1,7 +1,8 @@
 """What an importer hands back for each convolution that it meets."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,13 @@ class Found:
 
 class Unrepresentable(Exception):
     pass
+
+
+class Reader(Protocol):
+    """One format of text. A reader that is an object may remember earlier lines."""
+
+    @property
+    def LINE(self) -> re.Pattern[str]: ...
+
+    def read(self, match: re.Match[str]) -> list[tuple[dict[str, Any], str]]:
+        """The keys of each convolution, with a note on what they leave out."""

@@ -105,6 +105,10 @@ def _flags(text: str) -> dict[str, Any]:
         raise Unrepresentable("it has no flags")
     for position in range(0, len(words), 2):
         if not words[position].startswith("-"):
+            # What follows a command is not ours, unless the command goes on behind it.
+            rest = re.split(r"[|<>#]", " ".join(words[position:]))[0]
+            if re.search(r"(^| )--?\S+ -?\d", rest):
+                raise Unrepresentable(f"{words[position][:40]} stands among its flags")
             break
         flag, value = words[position].lstrip("-"), "".join(words[position + 1 : position + 2])
         name = _LONG.get(flag, flag)

@@ -1,5 +1,7 @@
 """The processors that QEMU can stand in for."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 
