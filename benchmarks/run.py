@@ -99,8 +99,14 @@ def default_run(folder: Path) -> None:
     print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster, {busy:.2f} cores busy")
 
 
-def growth(folder: Path) -> None:
-    script("growth.py", folder)
+def emulation(folder: Path) -> None:
+    """A first short run builds the environment."""
+    backend = {"extends": "torch", "requires": ["torch==2.10.0"], "processor": "arm-sve256"}
+    (folder / "arm.yaml").write_text(json.dumps({"backends": {"arm": backend}}))
+    emulated = suite(folder, "--config", folder / "arm.yaml", "--backend", "arm")
+    measure([*emulated, "-k", "ordinary"])
+    slow, native = measure(emulated)[0], measure(suite(folder, "--backend", "torch"))[0]
+    print(f"torch on arm-sve256: {slow:.0f} s, natively {native:.0f} s: {slow / native:.1f}x")
 
 
 def seeds(folder: Path, count: int) -> Path:
@@ -142,7 +148,17 @@ def memory(folder: Path) -> None:
 
 SECTIONS: dict[str, Callable[[Path], None]] = {
     section.__name__: section
-    for section in (checkers, oracle, large, narrow, collection, memory, page, default_run, growth)
+    for section in (
+        checkers,
+        oracle,
+        large,
+        narrow,
+        collection,
+        memory,
+        page,
+        default_run,
+        emulation,
+    )
 }
 
 if __name__ == "__main__":

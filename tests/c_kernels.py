@@ -108,6 +108,33 @@ HALF_TYPES = [
         "else",
     ),
 ]
+LEAKY_RELU = (
+    "int conv_backward(",
+    """int conv_backward(const conv_problem *, const void *, const void *, const void *, void *,
+                  void *, void *);
+static int64_t outputs(const conv_problem *p) {
+  return p->batch * p->out_channels * volume(p->output);
+}
+int conv_forward_activated(const conv_problem *p, const conv_activation *a, const void *x,
+                           const void *w, const void *b, void *y) {
+  int code = a->kind == CONV_LEAKY_RELU ? conv_forward(p, x, w, b, y) : CONV_UNSUPPORTED;
+  for (int64_t n = 0; !code && n < outputs(p); n++)
+    if (get(p, y, n) < 0) set(p, y, n, get(p, y, n) * a->parameters[0]);
+  return code;
+}
+int conv_backward_activated(const conv_problem *p, const conv_activation *a, const void *x,
+                            const void *w, const void *b, const void *dy, void *dx, void *dw,
+                            void *db) {
+  void *dz = calloc(outputs(p) + 1, sizeof(double));
+  int code = conv_forward_activated(p, a, x, w, b, dz);
+  for (int64_t n = 0; !code && n < outputs(p); n++)
+    set(p, dz, n, get(p, dy, n) * (get(p, dz, n) > 0 ? 1 : a->parameters[0]));
+  code = code ? code : conv_backward(p, x, w, dz, dx, dw, db);
+  free(dz);
+  return code;
+}
+int conv_backward(""",
+)
 
 
 def build(folder, *replacements, flags=()):

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from c_kernels import FAULTS, HALF_TYPES, HEAP_OVERFLOW, SHORT_INDEX, build, needs_cc
+from c_kernels import FAULTS, HALF_TYPES, HEAP_OVERFLOW, LEAKY_RELU, SHORT_INDEX, build, needs_cc
 from harness import BUILT_IN, ORDINARY, ROOT, cli, make_case, python, records, write_cases
 
 from conformance.running.runner import Runner, Settings
@@ -138,8 +138,33 @@ def test_a_library_without_a_backward_pass_is_forward_only(tmp_path):
         assert runner.attempt(make_case(**ORDINARY)).verdict == "pass"
 
 
+def test_a_library_may_have_a_backward_pass_alone(tmp_path):
+    library = build(tmp_path, ("int conv_forward(", "int unused("))
+    with Runner(BUILT_IN.backend(library), (), Settings()) as runner:
+        checks = runner.attempt(make_case(**ORDINARY)).checks
+    assert (checks["grad_kernel"].verdict, "output" in checks) == ("pass", False)
+
+
+def test_an_activation_reaches_the_library_and_repro_c(tmp_path):
+    case = make_case(**ORDINARY, bias=True, activation={"leaky_relu": 0.25})
+    slip = "? 1 : a->parameters[0]", "? 1 : 0"
+    for changes, verdict in (
+        ([], "unsupported"),
+        ([LEAKY_RELU], "pass"),
+        ([LEAKY_RELU, slip], "fail"),
+    ):
+        with Runner(BUILT_IN.backend(build(tmp_path, *changes)), (), Settings()) as runner:
+            trial = runner.attempt(case)
+            assert trial.verdict == verdict
+            if verdict == "fail":
+                script = write_script(tmp_path, runner, trial, "grad_bias", 1, 60)
+    assert run_script(script, runner, 60)[0] == 1
+    build(tmp_path, LEAKY_RELU)
+    assert run_script(script, runner, 60) == (0, "right")
+
+
 def test_a_bad_library_is_explained(tmp_path):
-    build(tmp_path, ("int conv_forward(", "int misnamed("))
+    build(tmp_path, ("int conv_forward(", "int misnamed("), ("int conv_backward(", "int other("))
     (tmp_path / "text.so").write_text("no library")
     for name, words in [
         ("./libconv.so", "does not export conv_forward"),

@@ -81,7 +81,9 @@ def test_jax_under_jit_and_grad():
 
 def test_keras_layers():
     layers = [
-        keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=2, name="causal"),
+        keras.layers.Conv1D(
+            4, 3, padding="causal", dilation_rate=2, activation="silu", name="causal"
+        ),
         keras.layers.DepthwiseConv1D(3, depth_multiplier=2, use_bias=False, name="depthwise"),
         keras.layers.Conv1DTranspose(3, 2, strides=3, name="up"),
         keras.layers.Conv1DTranspose(2, 3, strides=2, padding="same", output_padding=0, name="odd"),
@@ -97,6 +99,7 @@ def test_keras_layers():
     assert [case.conv.output[0] for case in cases.values()] == [*sizes, sizes[-1]]
     assert [case.bias for case in cases.values()] == [True, False, True, True, False, True]
     assert (cases["causal"].conv.input, cases["depthwise"].conv.groups) == ((9,), 4)
+    assert [case.conv.activation for case in cases.values()] == ["silu", *[None] * 5]
 
 
 @pytest.mark.parametrize(("ending", "status"), [("", 0), ("1 / 0", 1), ("sys.exit(7)", 7)])

@@ -64,6 +64,16 @@ def test_a_command_gets_the_verdicts_of_a_python_worker(statement, verdict, word
         assert python(script, cwd=ROOT).returncode == (verdict != "pass")
 
 
+@needs_node
+def test_a_command_gets_an_activation_only_if_it_offers_to_take_one(tmp_path):
+    offering = ADAPTER.replace("protocol: 1,", 'protocol: 1, neighbours: ["activation"],')
+    relu = 'if (conv.activation === "relu") y.values = y.values.map((v) => Math.max(v, 0));\n'
+    applying = offering.replace("  return [{}, dy ?", relu + "  return [{}, dy ?")
+    for text, verdict in (ADAPTER, "unsupported"), (offering, "fail"), (applying, "pass"):
+        with Runner(configured(tmp_path, "node adapter.mjs", text), (), Settings()) as runner:
+            assert runner.attempt(make_case(**LINE, activation="relu", wrt=[])).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("facts", "words"),
     [

@@ -27,6 +27,8 @@ VARIED = [
         ["grad_input"],
     ),
     ({"input": [60, 50], "data": "real"}, ["grad_kernel"]),
+    ({"bias": True, "activation": "silu", "residual": "before"}, ["output", "grad_residual"]),
+    ({"batch_norm": True, "separate_padding": [[1, 0], [0, 2]], "wrt": []}, ["output"]),
 ]
 # Running them in one interpreter saves importing the framework for each.
 DRIVER = """
@@ -50,6 +52,7 @@ NAMES += [
     "tinygrad",
     "tvm",
     "onnxruntime",
+    "onnxscript",
     "torch-onnx",
 ]
 SIBLINGS = ["tensorflow-xla", "tensorflow-raw-ops", "keras-tensorflow", "keras-jax"]

@@ -170,6 +170,13 @@ def index(tmp_path, monkeypatch):
     return wheels
 
 
+def test_a_job_for_the_newest_release_says_so_when_it_would_get_an_older_one(index):
+    newest = replace(BUILT_IN.backend(REFERENCE), requires=("scale",), not_older_than="scale")
+    assert interpreter(newest)
+    with pytest.raises(CannotStart, match="would test scale 6, which is older than scale 7"):
+        interpreter(replace(newest, requires=("scale<7",)))
+
+
 def test_environments(index, tmp_path):
     def backend(*requires):
         return replace(BUILT_IN.backend(REFERENCE), requires=requires)

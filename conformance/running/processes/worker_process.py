@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -48,6 +49,13 @@ _WINDOWS_EXCEPTIONS = {
     0xC0000374: "a corrupted heap",
     0xC0000409: "an abort or a stack buffer overrun",
 }
+
+
+def describe_status(code: int) -> str:
+    names = {-number.value: number.name for number in signal.Signals} | _WINDOWS_EXCEPTIONS
+    if code in names:
+        return f"the worker died of {names[code]}"
+    return f"the worker exited with status {code}"
 
 
 class _Header(BaseModel):
@@ -199,14 +207,8 @@ class Worker:
         if self._timed_out:
             return Reply("timeout", self._timed_out)
         code = self._process.returncode or 0
-        names = {-number.value: number.name for number in signal.Signals}
-        names |= _WINDOWS_EXCEPTIONS
-        text = (
-            f"the worker died of {names[code]}"
-            if code in names
-            else f"the worker exited with status {code}"
-        )
-        if killed := names.get(code) == "SIGKILL":
+        text = describe_status(code)
+        if killed := sys.platform != "win32" and code == -signal.SIGKILL:
             text += ", which most often means that it ran out of memory"
         log = self._text(self._log).partition("Fatal Python error")
         # Node and the JVM print their message above a stack that would crowd it out.
