@@ -13,7 +13,7 @@ from conformance.running.runner import Runner, Settings
 
 COMPILER = "aarch64-linux-gnu-gcc"
 SVE = "-march=armv8-a+sve"
-ROW = {"name": "row", "batch": 2, "in_channels": 3, "out_channels": 2, "input": [23], "kernel": 3}
+ROW = {"batch": 2, "in_channels": 3, "out_channels": 2, "input": [23], "kernel": 3}
 emulated = pytest.mark.skipif(
     bool(emulation.lacking()) or not shutil.which(COMPILER),
     reason=f"it needs QEMU and {COMPILER}",
@@ -35,7 +35,7 @@ def attempt(library, processor):
 def test_a_fault_at_one_vector_length_is_caught_there_alone(tmp_path):
     library = build(tmp_path, SVE, "-DEIGHT_LANES")
     assert attempt(library, "arm-sve256").verdict == "pass"
-    write_cases(tmp_path / "a.conv.yaml", ROW)
+    write_cases(tmp_path / "a.conv.yaml", ROW | {"name": "row"})
     done = cli("run", "a.conv.yaml", "--backend", library, "--processor=arm-sve512", cwd=tmp_path)
     [result] = records(tmp_path / "reports/latest")
     assert (done.returncode, result["verdict"]) == (1, "fail"), done.output

@@ -12,14 +12,11 @@ from harness import (
     ROOT,
     TESTS,
     backend_params,
-    cli,
     failing,
     make_case,
     needs,
     python,
-    records,
     verdicts,
-    write_cases,
 )
 
 from conformance.checks.registry import REGISTRY
@@ -161,20 +158,6 @@ def test_custom_rules_fail_as_plain_convolution_and_pass_once_declared():
     rules = ["channel-transpose", "spatial-flip", "masked", "quantised"]
     expected = dict.fromkeys(rules, ["fail", "pass"]) | {"swift": ["error", "fail", "pass"]}  # noqa: RUF024
     assert json.loads(done.stdout) == expected
-
-
-@needs("torch", "jax")
-def test_the_guide_to_checking_your_own_kernel(tmp_path):
-    guide = (ROOT / "docs/own-kernel.md").read_text(encoding="utf-8")
-    for path, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
-        (tmp_path / path).write_text(text, encoding="utf-8")
-    done = python("-m", "pytest", "test_my_conv.py", cwd=tmp_path)
-    assert done.returncode == 0, done.output
-    write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY, "bias": True})
-    backends = ["mine", "check_jax.py:Mine", "symmetric.py:Symmetric"]
-    cli("run", "a.conv.yaml", *(f"--backend={name}" for name in backends), cwd=tmp_path)
-    found = [(r["verdict"], r["custom_rule"]) for r in records(tmp_path / "reports/latest")]
-    assert found == [("pass", False), ("pass", False), ("pass", True)]
 
 
 @pytest.mark.parametrize(

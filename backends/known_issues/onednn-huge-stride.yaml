@@ -4,10 +4,11 @@ description: >
   input of 1, a kernel of 1 and a stride of 49,152 ends in a segfault, where the gradient of ones
   is [1, 1]. A stride of 32,768 takes 3 s. A transposed convolution meets it in its forward pass.
   TensorFlow with oneDNN takes 30 s for one channel, and cannot create the primitive for two.
+  oneDNN itself asks for a scratchpad that no memory holds.
 witness:
   backend: torch
   case: {batch: 2, in_channels: 2, out_channels: 2, input: [3], kernel: 2, stride: 1000000}
-seen: [torch==2.13.0, tensorflow==2.22.0]
+seen: [torch==2.13.0, tensorflow==2.22.0, onednn==3.13.4]
 applies:
   - backend: [onednn, torch, torch-grad-ops, torch-compile, torch-compile-dynamic, keras-torch]
     when: {op: conv, dtype: float32, batch: {min: 2}, last_stride: {min: 32769}}
@@ -20,6 +21,12 @@ applies:
     checks: [grad_input, grad_kernel]
     verdicts: [error]
     message: could not create a primitive
+  - backend: onednn
+    when: {op: conv, dtype: float32, last_stride: {min: 32769}}
+    cpu: avx2
+    checks: [grad_input]
+    verdicts: [error]
+    message: no room for the scratchpad
   - backend: [torch, keras-torch]
     when: {op: conv_transpose, dtype: float32, batch: {min: 2}, last_stride: {min: 32769}}
     cpu: avx2

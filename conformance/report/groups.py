@@ -143,8 +143,10 @@ def _cause(name: str, check: CheckRecord | None) -> tuple[str, ...]:
 
 
 def size(result: ResultRecord) -> tuple[bool, int]:
-    """An empty batch is small, but it makes a poor example."""
+    """An empty batch is small, but it makes a poor example. So does a case with many extras."""
     keys = result.case
     channels = keys["in_channels"] * keys["out_channels"] // max(keys["groups"], 1)
     work = keys["batch"] * channels * math.prod(keys["input"]) * math.prod(keys["kernel"])
-    return not work, work * (1 + len(keys.get("after", [])))
+    views = set(keys.get("memory", {}).values()) - {"contiguous"}
+    extras = len(views) + bool(keys.get("after")) + bool(keys.get("magnitude"))
+    return not work, work * 8**extras
