@@ -123,6 +123,21 @@ def test_a_file_of_the_users_is_not_replaced(tmp_path):
     assert (tmp_path / "mine.conv.yaml").read_text() == "cases: []"
 
 
+def test_a_plain_kernel_gets_a_captured_layer_without_its_activation():
+    with capture() as seen:
+        keras.layers.Conv2D(2, 3, activation="relu", use_bias=False)(
+            np.ones((1, 5, 4, 2), "float32")
+        )
+    (plain,) = assert_conforms(F.conv2d, like=F.conv2d, cases=seen)
+    (fused,) = assert_conforms(
+        lambda x, w: F.conv2d(x, w).relu(), like=F.conv2d, activation="relu", cases=seen
+    )
+    assert [(r.verdict, r.case.get("activation")) for r in (plain, fused)] == [
+        ("pass", None),
+        ("pass", "relu"),
+    ]
+
+
 def test_mixed_precision_is_stated():
     with capture() as seen:
         with torch.autocast("cpu", torch.bfloat16):

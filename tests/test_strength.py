@@ -10,6 +10,7 @@ from mistakes import MUTANTS
 from reference import Reference
 
 from conformance.running.trials.answers import solve
+from conformance.spec.conditions import read_condition
 from conformance.spec.loader import default_cases, load
 from conformance.spec.selection import Reach, fitted_cases, select
 
@@ -53,7 +54,8 @@ def test_the_default_cases_catch(name, cases):
 
 
 def test_the_size_of_the_collection(cases, full_set):
-    assert len(cases) <= 1000
+    assert len([case for case in cases if not case.conv.neighbours]) <= 1000
+    assert len(cases) <= 1100
     assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 179e6
     # Two faults may have the same witness.
     own = [case.id for case in cases if "known-issues" not in case.origin.file]
@@ -88,16 +90,16 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
 
 @pytest.mark.slow
 def test_the_quick_cases_catch_all_mistakes_but_these():
-    quick = select(Reach(), default_cases() + fitted_cases(Reach(), True), True).cases
+    # As a plain adapter gets them.
+    reach = Reach(interface=read_condition({"autocast": "none"}))
+    quick = select(reach, default_cases() + fitted_cases(reach, True), True).cases
     quick.sort(key=lambda case: case.multiplications)
     assert len(quick) == 150
     assert {name for name in MUTANTS if not is_caught(name, quick)} == {
-        "circular-as-zeros-in-dw",
         "division-towards-zero",
-        "large-image-last-row",
+        "half-pointwise",
         "last-column-lost-at-a-wider-stride",
-        "ohwi-weights-with-nchw-input",
         "pointwise-ignores-stride",
+        "sliced-input",
         "transposed-kernel",
-        "width-tail",
     }

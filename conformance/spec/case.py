@@ -12,6 +12,8 @@ from conformance.spec.validation import many
 
 # With this tag, an op of the user's need not follow the case's autocast.
 OPT_IN = "opt-in"
+# A subject that offers no activation gets a case with this tag without its own.
+OPTIONAL_ACTIVATION = "optional-activation"
 _OWN = ("expect", "kernel_shape", "bias_shape", "repeat", "checks")
 
 

@@ -291,7 +291,9 @@ def _is_at(feature: Feature, edge: int, axis: int, case: Any) -> bool:
     return bool(case.conv.rank >= axis and feature.of(case)[-axis] == edge)
 
 
-def random_cases(scope: Condition, seed: int, budget: float = _HUNTED) -> Iterator[Case]:
+def random_cases(
+    scope: Condition, seed: int, budget: float = _HUNTED, chance_of_rare: float = _CHANCE_OF_RARE
+) -> Iterator[Case]:
     """Endless, if the scope has a solution. Most have a size at an edge, and a few are empty."""
     rng, misses, number = Dice(seed), 0, 0
     sized = [edge_goals(f, [edge for edge in f.edges if edge < 300]) for f in FEATURES.values()]
@@ -304,7 +306,8 @@ def random_cases(scope: Condition, seed: int, budget: float = _HUNTED) -> Iterat
         room = budget / math.prod(max(goal.wanted, 1) for goal in goals)
         if empty := rng.random() < _CHANCE_OF_EMPTY:
             goals.append(Entry("input", [1, 2], lambda case: not _has_output(case)))
-        case = solve(scope, rng, Aim(goals, budget=room, may_be_empty=empty))
+        aim = Aim(goals, budget=room, chance_of_rare=chance_of_rare, may_be_empty=empty)
+        case = solve(scope, rng, aim)
         misses = 0 if case else misses + 1
         if not case and len(goals) == len(chosen) == 1:
             # The scope does not allow this size, and to learn that again would take time.

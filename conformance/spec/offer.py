@@ -8,7 +8,7 @@ from conformance.model.activations import written
 from conformance.model.conv import NEIGHBOURS
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.magnitudes import is_scalable
-from conformance.spec.case import Case
+from conformance.spec.case import OPTIONAL_ACTIVATION, Case
 from conformance.spec.conditions import Condition, Entry, read_condition
 from conformance.spec.features import FEATURES
 from conformance.spec.neighbours import check_neighbours
@@ -68,6 +68,8 @@ class Offer:
         if self.activation and not old.activation:
             parameters = self.activation_parameters
             conv = replace(conv, activation=self.activation, activation_parameters=parameters)
+        if OPTIONAL_ACTIVATION in case.origin.tags and "activation" not in self.neighbours:
+            conv = replace(conv, activation=None, activation_parameters=())
         wanted = set(old.wrt)
         if self.residual and not old.residual:
             conv = replace(conv, residual=self.residual)

@@ -12,7 +12,7 @@ from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.conditions import Condition, read_condition
 from conformance.spec.fitting import as_fitted, conflict, fit
-from conformance.spec.generator import SMALL, random_cases
+from conformance.spec.generator import random_cases
 from conformance.spec.loader import default_cases
 from conformance.spec.offer import Offer
 from conformance.spec.quick import MOST
@@ -21,7 +21,10 @@ from conformance.spec.quick import quick as quick_choice
 EVERYTHING = read_condition({})
 # The tag of the cases that are made for --quick alone.
 QUICK = "made-for-quick"
-_QUICK_CANDIDATES = 500
+_QUICK_CANDIDATES = 1500
+_QUICK_BUDGET = 1_000_000
+# So few cases can meet the rare features only if each case has several.
+_QUICK_CHANCE_OF_RARE = 0.4
 _WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
 # As many again are of the layers that networks use most.
 _USUAL = read_condition(
@@ -126,7 +129,8 @@ def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
     if not quick:
         return made
     # A fault often needs several features at once, and a bundled case has few.
-    pools = (random_cases(reach.generated & part, 0, SMALL) for part in (EVERYTHING, _USUAL))
+    parts = (reach.generated & part for part in (EVERYTHING, _USUAL))
+    pools = (random_cases(part, 0, _QUICK_BUDGET, _QUICK_CHANCE_OF_RARE) for part in parts)
     drawn = (case for pool in pools for case in itertools.islice(pool, _QUICK_CANDIDATES))
     taken = {case.id for case in (*bundled, *made)}
     fresh = (c for c in reach.offer.adapt(drawn) if c.id not in taken and not c.may_be_refused)

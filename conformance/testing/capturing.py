@@ -21,7 +21,7 @@ from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
 from conformance.running.notices import notice
 from conformance.spec import spelling, writer
-from conformance.spec.case import Case
+from conformance.spec.case import OPTIONAL_ACTIVATION, Case
 from conformance.spec.loader import plain_name
 from conformance.spec.resolve import resolve
 from conformance.spec.size_limits import TooLarge
@@ -73,7 +73,9 @@ class _Collector(Watcher):
             self._found({"left_out": f"{name}: {reason}"})
             return
         self._calls.add(repr(given))
-        self._found({"id": case.id, "case": writer.entry(case.keys(), name=name, description=note)})
+        tags = [OPTIONAL_ACTIVATION] * bool(case.conv.activation)
+        entry = writer.entry(case.keys(), name=name, description=note, tags=tags)
+        self._found({"id": case.id, "case": entry})
 
     def cannot_see(self, what: str) -> None:
         self._found({"left_out": f"not seen: {what}"})
