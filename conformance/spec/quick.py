@@ -50,7 +50,7 @@ def quick(cases: tuple[Case, ...]) -> list[Case]:
     partial = [not set(case.checks) >= _CORE or case.may_be_refused for case in cases]
     with_asking = np.isin(members, asking).any(axis=1)
 
-    def counted(n: int) -> Array | slice:
+    def counted(n: int) -> Any:
         return with_asking if partial[n] else slice(None)
 
     def places(n: int) -> Array:
