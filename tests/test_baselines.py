@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -97,7 +98,9 @@ def test_stored_lines_under_another_name_of_the_same_kernel_apply(tmp_path, monk
     (tmp_path / "conformance.yaml").write_text(
         "backends: {mine: {adapter: 'planted:KernelInOihw'}}"
     )
-    (tmp_path / "b").write_text(f"a {make_case(**ORDINARY).id} {name} grad_kernel fail\n")
+    (tmp_path / "b").write_text(
+        f"a {make_case(**ORDINARY).id} {shlex.quote(name)} grad_kernel fail\n"
+    )
     for writing in False, True, False:
         assert_conforms(KernelInOihw, cases=ORDINARY, baseline="b", write_baseline=writing)
     assert len(read_baseline(tmp_path / "b").lines) == 1
@@ -125,7 +128,7 @@ def test_a_backends_path_may_be_typed_in_any_way(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     spellings = "k.so", "./k.so", "build/../k.so", f"{tmp_path}/k.so"
     for stored, typed in itertools.product(spellings, repeat=2):
-        (tmp_path / "baseline").write_text(f"a 1 {stored} output fail\n")
+        (tmp_path / "baseline").write_text(f"a 1 {shlex.quote(stored)} output fail\n")
         assert not read_baseline(tmp_path / "baseline").difference(failed("1", typed))
     assert read_baseline(tmp_path / "baseline").difference(failed("1", "build/k.so"))
 

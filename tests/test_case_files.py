@@ -265,9 +265,9 @@ BOMB = "anchors:\n  - &a0 [1, 1]\n" + "".join(
             one(f"matrix: {{seed: {[*range(999)]}, batch: {[*range(999)]}}}"), id="matrix"
         ),
         pytest.param(one("batch: 1000000000"), id="elements"),
-        pytest.param(one("padding: 100000000\n    stride: 100000000"), id="padding"),
+        pytest.param(one("padding: 1000000000\n    stride: 1000000000"), id="padding"),
         pytest.param(
-            one("op: conv_transpose\n    dilation: 100000000\n    padding: 100000000"), id="crop"
+            one("op: conv_transpose\n    dilation: 1000000000\n    padding: 1000000000"), id="crop"
         ),
         pytest.param(one("repeat: 99999999"), id="repeat"),
     ],

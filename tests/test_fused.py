@@ -148,3 +148,9 @@ def test_a_fused_kernel_in_a_worker_keeps_its_activation_while_it_is_shrunk(tmp_
     write_cases(tmp_path / "a.conv.yaml", {"name": "a", "batch": 2, "input": 9, "kernel": 2})
     assert "the residual is added after the activation" in repro("mine")
     assert python("repro/repro.py", cwd=tmp_path).returncode == 1
+
+
+def test_a_sum_that_stalls_is_not_taken_for_an_activation():
+    case = {"in_channels": 600, "input": [4, 3], "kernel": 3, "dtype": "bfloat16", "data": "ones"}
+    with pytest.raises(AssertionError, match="the sums stop at 256"):
+        assert_conforms(lambda x, w: F.conv2d(x, w).clamp(max=256), like=F.conv2d, cases=case)

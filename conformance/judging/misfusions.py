@@ -24,11 +24,10 @@ def misfusion(comparisons: Sequence[Comparison]) -> Diagnosis | None:
     failed = next(comparison for comparison in comparisons if not comparison.passed)
     conv = failed.case.conv
     finite = all(not c.flaw and np.isfinite(_actual(c)).all() for c in comparisons)
-    if (
-        not finite
-        or conv.multiplications > AFFORDABLE
-        or not any(map(np.any, map(_actual, comparisons)))
-    ):
+    if not finite or conv.multiplications > AFFORDABLE:
+        return None
+    # Where zeros would fit too, a fit says nothing.
+    if all(fits(c, np.zeros_like(c.expected)) for c in comparisons):
         return None
     if failed.role == "final_state":
         return wrong_state(conv, failed, "a call")

@@ -93,7 +93,8 @@ def _transform_noise(case: Computation, draw: Draw, role: str, declared: Arithme
             kept = (base(role) != "output") != case.conv.transposed
         slices = np.moveaxis(draw.arrays[factor], int(kept), 0)
         squares *= max((float(np.vdot(a, a)) / max(a.size, 1) for a in slices), default=0)
-    typical = math.sqrt(most_terms(case, draw, role) * squares)
+    # However sparse the data, a tile that is not all zeros holds a whole term.
+    typical = math.sqrt(max(most_terms(case, draw, role) * squares, 1))
     return _TRANSFORM_ROUNDINGS * _transform_roundoff(case.conv.arithmetic, declared) * typical
 
 

@@ -54,8 +54,8 @@ def quick(cases: tuple[Case, ...]) -> list[Case]:
         return with_asking if partial[n] else slice(None)
 
     def places(n: int) -> Array:
-        found: Array = starts + (kinds[n][members] * steps).sum(axis=1)
-        return found[counted(n)]
+        found: Array = (starts + (kinds[n][members] * steps).sum(axis=1))[counted(n)]
+        return found
 
     def ranked(n: int) -> tuple[float, int]:
         cost = 1 + cases[n].multiplications * cases[n].repeat / _DOUBLE_COST
