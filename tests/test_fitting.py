@@ -64,7 +64,7 @@ def test_every_pair_that_random_cases_show_is_met():
         rows = ([(f.name, f.kind_of(case)) for f in chosen_features()] for case in cases)
         return {pair for row in rows for pair in itertools.combinations(row, 2)}
 
-    drawn = itertools.islice(random_cases(read_scope(SCOPES["causal"]), 1), 200)
+    drawn = itertools.islice(random_cases(Reach(read_scope(SCOPES["causal"])).generated, 1), 200)
     assert pairs(c for c in drawn if not c.may_be_refused) - pairs(cases_of("causal")) == set()
 
 
@@ -91,7 +91,9 @@ def test_a_keyword_that_a_function_lacks_is_part_of_its_scope(capsys):
     def conv(x, w, padding=0):
         return torch.nn.functional.conv1d(x, w, padding=padding)
 
-    results = assert_conforms(conv, like="F.conv1d", scope={"kernel": 2})
+    # PyTorch has faults of its own in half precision, and with views of the kernel.
+    scope = {"kernel": 2, "dtype": ["float32", "float64"], "memory": {"kernel": "contiguous"}}
+    results = assert_conforms(conv, like="F.conv1d", scope=scope)
     assert sum(result.verdict == "pass" for result in results) >= 150
     seen = {(r.case["groups"], *r.case["stride"], r.case["bias"]) for r in results}
     assert seen == {(1, 1, False)}

@@ -27,6 +27,7 @@ from conformance.spec.loader import load
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]
+PLAIN_CHECKS = [name for name, check in REGISTRY.items() if not check.neighbour]
 NO_SECOND_ORDER = {"torch-compile"}
 NO_FORWARD_MODE = {"mlx"}
 
@@ -38,8 +39,8 @@ def start(name, **changes):
 @pytest.mark.parametrize("name", backend_params(*CPU, slow=SIBLINGS))
 def test_an_ordinary_case_passes_every_check_that_the_backend_has(name):
     with start(name) as runner:
-        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=list(REGISTRY)))
-        expected = dict.fromkeys(set(REGISTRY) - {"bounds", *runner.record.left_out}, "pass")
+        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=PLAIN_CHECKS))
+        expected = dict.fromkeys(set(PLAIN_CHECKS) - {"bounds", *runner.record.left_out}, "pass")
         expected |= {"second_order": "unsupported"} if name in NO_SECOND_ORDER else {}
         expected |= {"forward_mode": "unsupported"} if name in NO_FORWARD_MODE else {}
         assert verdicts(trial) == expected

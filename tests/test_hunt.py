@@ -44,11 +44,11 @@ def ingredients(folder):
 
 
 def test_a_fault_whose_shrinking_was_cut_short_is_still_found_once(hunt, tmp_path, monkeypatch):
-    monkeypatch.setattr("conformance.triage.hunt._SHARE_FOR_SHRINKING", 0.11)
-    done = hunt("StridedTail", 2, "--no-known-issues", when=STRIDED)
+    monkeypatch.setattr("conformance.triage.hunt._SHARE_FOR_SHRINKING", 0.055)
+    done = hunt("StridedTail", 4, "--no-known-issues", when=STRIDED)
     assert list(map(ingredients, done.folders)) == [["stride"]]
     assert (done.status, "shrinking that further" in done.err) == (1, True)
-    assert int(re.search(r"grad_kernel fail in (\d+) cases", done.out)[1]) > 5
+    assert int(re.search(r"grad_kernel.* fail in (\d+) cases", done.out)[1]) > 5
     assert python(done.folders[0] / "repro.py", cwd=tmp_path).returncode == 1
 
 

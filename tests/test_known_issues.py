@@ -95,6 +95,8 @@ def test_no_record_excuses_a_wrong_value_in_a_layer_of_a_real_model():
     assert len(layers) > 100
     # These two are wrong on nearly every 3-D convolution, so on those of the models too.
     wrong = {"tfjs-wasm-3d-input-gradient", "tfjs-wasm-3d-kernel-gradient"}
+    # This one was found on a layer of MobileNetV2.
+    wrong.add("onednn-sve-depthwise")
     assert {n for n, rule in rules for c in layers if rule.when.holds(c)} == wrong
 
 

@@ -195,7 +195,7 @@ def test_heavy_cases_wait_for_each_other():
     [
         ({"batch": 2**14, "input": [2**10, 2**10], "data": "separable"}, "limit of 8,589,934,592"),
         ({"input": [2**29], "data": "separable"}, "along one axis"),
-        ({"batch": 2**10, "input": [2**10, 2**10]}, "With data: separable"),
+        ({"batch": 2**10, "input": [2**10, 2**10], "data": "real"}, "With data: separable"),
         ({"input": [5], "data": ["separable", "real"]}, "other kinds of data"),
         ({"input": [5], "data": "separable", "checks": ["second_order"]}, "checks beyond"),
     ],

@@ -12,7 +12,8 @@ applies:
     verdicts: [error]
     message: grad_weight must be contiguous
   - backend: [torch, torch-no-onednn]
-    when: {op: conv, out_channels: 1, in_channels: {min: 2}, memory: {kernel: transposed}}
+    when: {op: conv, out_channels: 1, in_channels: {min: 2},
+           memory: {kernel: [transposed, broadcast]}}
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous

@@ -88,8 +88,11 @@ class _Fitting:
                 if trait not in self._met:
                     self._add(Aim(traits=[trait], gain=self._gain, chance_of_rare=1))
         for one, other in itertools.combinations([t for t in self._offered if t in self._met], 2):
-            if one[0] != other[0] and other not in self._met[one]:
-                self._add(Aim(traits=[one, other], gain=self._gain, chance_of_rare=1))
+            # A rare key can spoil the pair, as `after` does by implying a magnitude.
+            for chance in (1, 0) if one[0] != other[0] else ():
+                aim = Aim(traits=[one, other], gain=self._gain, chance_of_rare=chance)
+                if other in self._met[one] or not self._add(aim):
+                    break
 
     def fill_up(self, count: int) -> None:
         in_a_row = in_all = 0
