@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.checks.registry import REGISTRY
 from conformance.judging.tolerance import PLAIN
 from conformance.running.processes.in_process import InProcess
 from conformance.running.trials.answers import solve
@@ -22,6 +23,7 @@ TESTS = ROOT / "tests"
 REFERENCE = f"{TESTS / 'reference.py'}:Reference"
 BUILT_IN = load_config()
 ORDINARY = {"batch": 2, "in_channels": 3, "out_channels": 4, "input": [7, 6], "kernel": [3, 2]}
+PLAIN_CHECKS = [name for name, check in REGISTRY.items() if not check.neighbour]
 
 
 def planted(name):

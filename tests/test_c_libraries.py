@@ -34,6 +34,7 @@ def test_the_header_compiles(compiler, flags, tmp_path):
     subprocess.run([compiler, *flags.split(), *strict], input=header, text=True, check=True)
 
 
+@pytest.mark.slow
 def test_the_c_example_passes_every_default_case_in_its_scope(tmp_path):
     build(tmp_path)
     configured(tmp_path, scope={"dtype": ["float32", "float64"], "elements": {"max": 100_000}})
@@ -44,6 +45,7 @@ def test_the_c_example_passes_every_default_case_in_its_scope(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="there is no Rust compiler")
+@pytest.mark.slow
 def test_the_rust_example_passes(tmp_path):
     command = ["rustc", "-O", "--crate-type", "cdylib", ROOT / "examples/rust/conv.rs"]
     subprocess.run(command, cwd=tmp_path, check=True)
@@ -51,7 +53,11 @@ def test_the_rust_example_passes(tmp_path):
     assert (done.returncode, " passed" in done.stdout) == (0, True), done.output
 
 
-@pytest.mark.parametrize("name", FAULTS)
+# Every third is enough for CI.
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * bool(n % 3)) for n, name in enumerate(FAULTS)],
+)
 def test_a_planted_fault_is_named_and_repeated_and_shown_by_repro_c(name, tmp_path, capsys):
     fault, check, words = FAULTS[name]
     library = build(tmp_path, fault)

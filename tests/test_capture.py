@@ -102,7 +102,14 @@ def test_keras_layers():
     assert [case.conv.activation for case in cases.values()] == ["silu", *[None] * 5]
 
 
-@pytest.mark.parametrize(("ending", "status"), [("", 0), ("1 / 0", 1), ("sys.exit(7)", 7)])
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        pytest.param("", 0, marks=pytest.mark.slow),
+        ("1 / 0", 1),
+        pytest.param("sys.exit(7)", 7, marks=pytest.mark.slow),
+    ],
+)
 def test_a_script_keeps_its_ending_and_its_cases_are_written(tmp_path, ending, status):
     (tmp_path / "train.py").write_text(
         "import os, sys, torch\nos.chdir('/')\n"
@@ -216,6 +223,7 @@ def test_what_cannot_be_seen_is_named_and_so_is_seeing_nothing(capsys):
     assert "saw no convolution" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_child_processes_add_their_cases_to_the_one_file(tmp_path):
     (tmp_path / "train.py").write_text(
         "import multiprocessing, torch\n"

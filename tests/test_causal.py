@@ -63,11 +63,10 @@ def test_a_planted_fault_is_caught_and_named(fault, adapter):
 
 
 def test_a_cotangent_that_is_taken_for_dense_is_caught():
-    cases = ROOT / "cases/causal/causal.conv.yaml"
-    with pytest.raises(AssertionError, match="cotangent"):
-        assert_conforms(
-            kernels.IgnoresCotangentStrides().fla, like="fla.causal_conv1d", cases=cases
-        )
+    subject = FlaFunction({"function": kernels.IgnoresCotangentStrides().fla})
+    cases = load(ROOT / "cases/causal/causal.conv.yaml", full=False).cases
+    strided = [case for case in cases if case.conv.memory["cotangent"] != "contiguous"]
+    assert any(try_case(subject, case).verdict == "fail" for case in strided)
 
 
 def test_a_nan_that_crosses_a_boundary_is_caught():

@@ -9,6 +9,7 @@ import pytest
 from harness import (
     BUILT_IN,
     ORDINARY,
+    PLAIN_CHECKS,
     ROOT,
     TESTS,
     backend_params,
@@ -19,7 +20,6 @@ from harness import (
     verdicts,
 )
 
-from conformance.checks.registry import REGISTRY
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
 from conformance.spec.config import DEFAULT_BACKENDS
@@ -27,7 +27,6 @@ from conformance.spec.loader import load
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]
-PLAIN_CHECKS = [name for name, check in REGISTRY.items() if not check.neighbour]
 NO_SECOND_ORDER = {"torch-compile"}
 NO_FORWARD_MODE = {"mlx"}
 

@@ -81,7 +81,8 @@ class ModelNew(nn.Module):
         return self.function(self.conv(x)).detach()
 
 
-@pytest.mark.parametrize("batch", [2, pytest.param(1100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("batch", [2, 1100])
+@pytest.mark.slow
 def test_an_inference_kernel_for_one_shape(batch):
     def check(function):
         scope = {"batch": batch, "input": 8 if batch == 2 else 128, "layout": "native"}

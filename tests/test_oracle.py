@@ -5,11 +5,10 @@ import os
 
 import numpy as np
 import pytest
-from harness import ORDINARY, ROOT, TESTS, make_case, python
+from harness import ORDINARY, PLAIN_CHECKS, ROOT, TESTS, make_case, python
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from conformance.checks.registry import REGISTRY
 from conformance.errors import Unconfirmed
 from conformance.model.dtypes import roundoff
 from conformance.oracle import adjoint, definition, differences
@@ -149,7 +148,7 @@ def test_data_follows_from_the_case_and_the_seed():
     "keys",
     [
         {"repeat": 9},
-        {"checks": [n for n, c in REGISTRY.items() if not c.neighbour]},
+        {"checks": PLAIN_CHECKS},
         {"wrt": ["kernel"]},
     ],
 )

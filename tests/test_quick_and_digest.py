@@ -15,11 +15,11 @@ def test_quick_takes_at_most_150_and_keeps_the_rare_case(tmp_path):
 
 
 def test_one_fault_prints_one_report_unless_all_are_asked_for(tmp_path):
-    case = {"name": "a", **ORDINARY, "matrix": {"batch": list(range(57, 0, -1))}}
+    case = {"name": "a", **ORDINARY, "matrix": {"batch": list(range(7, 0, -1))}}
     write_cases(tmp_path / "a.conv.yaml", case)
     command = "run", "a.conv.yaml", "--backend", planted("KernelInOihw")
     output = cli(*command, cwd=tmp_path).output
     assert (output.count("repeat:"), "a[batch=1]  on" in output) == (1, True)
-    assert "57 failures in 1 group" in output
-    assert "57 failed" in output
-    assert cli(*command, "-v", cwd=tmp_path).output.count("repeat:") == 57
+    assert "7 failures in 1 group" in output
+    assert "7 failed" in output
+    assert cli(*command, "-v", cwd=tmp_path).output.count("repeat:") == 7

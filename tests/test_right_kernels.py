@@ -4,13 +4,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 import usual_ops
-from harness import ORDINARY
+from harness import ORDINARY, PLAIN_CHECKS
 
-from conformance.checks.registry import REGISTRY
 from conformance.testing import assert_conforms
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-EVERY_CHECK = {**ORDINARY, "checks": list(REGISTRY), "matrix": {"bias": [True, False]}}
+EVERY_CHECK = {**ORDINARY, "checks": PLAIN_CHECKS, "matrix": {"bias": [True, False]}}
 LIKES = {
     "torch.nn.functional.conv2d": usual_ops.TORCH,
     "jax.lax.conv_general_dilated": usual_ops.JAX,

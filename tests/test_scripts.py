@@ -55,10 +55,11 @@ NAMES += [
     "onnxscript",
     "torch-onnx",
 ]
-SIBLINGS = ["tensorflow-xla", "tensorflow-raw-ops", "keras-tensorflow", "keras-jax"]
+SIBLINGS = ["tensorflow-xla", "tensorflow-raw-ops", "keras-tensorflow", "keras-jax", "keras-torch"]
 
 
 @pytest.mark.parametrize("name", backend_params("keras-jax"))
+@pytest.mark.slow
 def test_a_layer_that_refuses_to_be_built_is_right_where_it_may_refuse(name, tmp_path):
     backend = BUILT_IN.backend(name)
     with Runner(backend, (), Settings()) as runner:

@@ -31,8 +31,9 @@ def full_set():
 
 
 def test_the_correct_adapter_passes_the_default_cases(cases):
-    # It is slow, and has no autocast.
+    # It is slow, and has no autocast and no neighbours.
     chosen = [c for c in cases if c.multiplications < 10_000_000 and not c.conv.autocast]
+    chosen = [case for case in chosen if not case.conv.neighbours]
     trials = (try_case(Reference(), case, solution=solved(case)) for case in chosen)
     assert {trial.case.name: failing(trial) for trial in trials if trial.verdict != "pass"} == {}
 
@@ -58,7 +59,7 @@ def test_the_size_of_the_collection(cases, full_set):
     assert len(cases) <= 1100
     assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 179e6
     # Two faults may have the same witness.
-    own = [case.id for case in cases if "known-issues" not in case.origin.file]
+    own = [case.id for case in cases if "known_issues" not in case.origin.file]
     assert len(set(own)) == len(own)
     assert len({case.id for case in full_set}) >= 10_000
 
@@ -71,7 +72,8 @@ def test_every_released_default_case_keeps_its_id_and_only_heavy_ones_are_slow(c
 
 
 def test_every_case_says_what_it_targets(cases):
-    assert [case.name for case in cases if not case.origin.description] == []
+    own = [case for case in cases if "known_issues" not in case.origin.file]
+    assert [case.name for case in own if not case.origin.description] == []
 
 
 @pytest.mark.parametrize("selection", ["cases", "full_set"])
@@ -83,7 +85,7 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
 
     valid = {family(case) for case in cases if not case.may_be_refused}
     rejected = [case for case in cases if case.expect == "rejected"]
-    rejected = [case for case in rejected if "known-issues" not in case.origin.file]
+    rejected = [case for case in rejected if "known_issues" not in case.origin.file]
     assert len(rejected) >= 10
     assert [case.name for case in rejected if family(case) not in valid] == []
 

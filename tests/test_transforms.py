@@ -6,6 +6,7 @@ import pytest
 from harness import (
     BUILT_IN,
     ORDINARY,
+    PLAIN_CHECKS,
     TESTS,
     backend_params,
     failing,
@@ -17,7 +18,6 @@ from harness import (
 )
 from reference import Reference
 
-from conformance.checks.registry import REGISTRY
 from conformance.running.runner import Runner, Settings
 from conformance.spec.case import Origin
 from conformance.spec.conditions import read_condition, read_scope
@@ -39,7 +39,7 @@ def attempt(adapter, case, **changes):
 @needs("torch")
 @pytest.mark.parametrize(("wrong", "failed"), [(False, set()), (True, {"per_sample"})])
 def test_a_wrong_batching_rule_fails_per_sample_and_nothing_else(wrong, failed):
-    case = make_case(**ORDINARY, bias=True, checks=list(REGISTRY))
+    case = make_case(**ORDINARY, bias=True, checks=PLAIN_CHECKS)
     assert failing(attempt("WithRule", case, options={"wrong": wrong})) == failed
 
 

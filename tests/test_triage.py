@@ -47,7 +47,9 @@ def no_frameworks_to_compare_with(tmp_path):
     (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": backends}))
 
 
-@pytest.mark.parametrize("adapter", ["StridedTail", "RareTail", "CrashingTail"])
+@pytest.mark.parametrize(
+    "adapter", ["StridedTail", pytest.param("RareTail", marks=pytest.mark.slow), "CrashingTail"]
+)
 def test_repro_shrinks_to_what_the_fault_needs(tmp_path, adapter):
     done = repro(
         tmp_path, planted(adapter), name=HOSTILE.split("\n")[0], description=HOSTILE, source=HOSTILE
@@ -80,6 +82,7 @@ def test_the_script_exits_0_once_the_fault_is_gone(tmp_path):
     assert python("out/repro.py", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.slow
 def test_with_no_file_repro_takes_the_bundled_cases(tmp_path):
     done = cli("repro", "--backend", planted("StridedTail"), "-k", "unreached", cwd=tmp_path)
     assert (done.returncode, "repro.py shows the fault" in done.stdout) == (1, True)
