@@ -37,6 +37,7 @@ cases:
       with-more: [{}, {activation: silu}, {state: true}]
 
   - name: streaming
+    description: Chunks and single steps must give what one call gives.
     <<: *causal
     input: 23
     checks: [output, streaming]
@@ -62,6 +63,7 @@ cases:
       with: [{state: true}, {sequences: [6, 13], batch: 1}]
 
   - name: causal-residual
+    description: The residual comes after the activation, and its gradient skips it.
     <<: *causal
     input: 9
     activation: silu
@@ -77,6 +79,7 @@ cases:
     checks: [output, non_finite]
 
   - name: causal-pairs
+    description: Every two features of a causal convolution together.
     tags: [slow]
     <<: *causal
     batch: 1

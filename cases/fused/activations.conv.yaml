@@ -37,6 +37,7 @@ cases:
         - {activation: relu, wrt: []}
 
   - name: activation-pairs
+    description: Each activation with every form of convolution.
     tags: [slow]
     batch: 2
     in_channels: 16

@@ -38,6 +38,7 @@ cases:
         - {separate_padding: [[2, 0]], input: [9], activation: silu, bias: true}
 
   - name: folding-pairs
+    description: Each thing that is folded, with every form of convolution.
     tags: [slow]
     batch: 2
     in_channels: 4
