@@ -98,9 +98,21 @@ def test_a_keyword_that_a_function_lacks_is_part_of_its_scope(capsys):
     seen = {(r.case["groups"], *r.case["stride"], r.case["bias"]) for r in results}
     assert seen == {(1, 1, False)}
     said = capsys.readouterr().err
-    assert "compared output in " in said and " by {rank: 1}" in said
+    assert "compared output in " in said and " not {rank: 1}" in said
+    assert "{stride: 1} (it has no argument for that)" in said
     with pytest.raises(ValueError, match="The function has no argument for groups"):
         assert_conforms(conv, like="F.conv1d", scope={"depthwise": True})
+
+
+def test_a_keyword_under_a_similar_name_does_not_narrow_the_scope():
+    torch = pytest.importorskip("torch")
+
+    def conv(x, w, b, pad=0):
+        return torch.conv1d(x, w, b)
+
+    cases = {"input": [8], "kernel": 3, "matrix": {"padding": [0, 1]}}
+    with pytest.raises(AssertionError, match=r"(?s)fails 1 of 2 .* argument 'padding'"):
+        assert_conforms(conv, like="F.conv1d", cases=cases)
 
 
 class TwoFaults(Reference):

@@ -11,6 +11,9 @@ from conformance.worker.loading import function_name, load_object
 
 from .calls import B, Call, Name
 
+# Usual parameters that only begin like a keyword of a convolution.
+_UNRELATED = ("padding_mode", "out", "output", "data")
+
 
 class StandIn:
     """It comes before the framework's adapter among a class's bases."""
@@ -37,7 +40,7 @@ class StandIn:
     def _introduction(self) -> dict[str, Any]:
         lacking: dict[str, Any] = {}
         for name, entries in self.optional.items():
-            lacking.update({} if self._takes(name) else entries)
+            lacking.update({} if self._takes(name) or self._has_one_like(name) else entries)
         keywords = dict.fromkeys(filter(self._takes, self.optional))
         if self.takes_bias and self._binds(2, keywords) and not self._binds(3, keywords):
             lacking["bias"] = False
@@ -49,6 +52,12 @@ class StandIn:
             return True
         parameters = self._signature.parameters
         return keyword in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+
+    def _has_one_like(self, keyword: str) -> bool:
+        """With `pad` for `padding`, it means to compute those cases, so they are not left out."""
+        names = self._signature.parameters if self._signature else ()
+        others = [name for name in names if name not in (*self.optional, *_UNRELATED)]
+        return any(keyword.startswith(n) or n.startswith(keyword) for n in others if len(n) > 2)
 
     def _binds(self, operands: int, keywords: Mapping[str, Any]) -> bool:
         try:

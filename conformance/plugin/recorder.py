@@ -177,7 +177,7 @@ class Recorder:
         if self._written:
             yield f"wrote the baseline {self._written}"
         if dropped := self.collected.dropped:
-            yield f"{dropped:,} matrix combinations were dropped, as they have no meaning"
+            yield f"matrix combinations dropped, as they have no meaning: {dropped:,}"
         if slow := self.collected.slow:
             yield f"{slow:,} entries tagged slow are kept for a full run (--full, --conv-full)"
         if large := self.collected.large:

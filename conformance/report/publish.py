@@ -113,7 +113,7 @@ def _require_outputs(out: Path, junit: Path | None, merged: Merged) -> None:
 def _print(overview: Overview, out: Path) -> None:
     print(f"{overview.headline}. {overview.merged.tally.line()}.")
     if overview.changes:
-        print(f"The baseline is from {overview.changes.baseline_date}.")
+        print(f"Compared with the results of {overview.changes.baseline_date}.")
     for found in (overview.regressions if overview.changes else overview.failures)[:10]:
         print(*group_lines(found), sep="\n")
         if since := overview.since(found):

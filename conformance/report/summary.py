@@ -1,6 +1,6 @@
 """What a run comes to, gathered result by result. The plugin and `assert_conforms` both use it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -8,8 +8,11 @@ from conformance.judging.records import ResultRecord
 from conformance.model.replies import LEFT_OUT
 from conformance.report.baseline import Accepted, Baseline, write_baseline
 from conformance.report.groups import Alike, Grouping
+from conformance.report.messages import printable
 from conformance.report.overview import counted
 from conformance.report.tally import Tally
+
+_REASONS_SHOWN = 3
 
 
 class Summary:
@@ -23,6 +26,7 @@ class Summary:
         self.outside: dict[str, dict[str, int]] = {}
         self._accepted = Accepted(sharded)
         self._left_out: Counter[tuple[str, str]] = Counter()
+        self._unsupported: dict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, result: ResultRecord) -> Alike | None:
         """Gives its like, if the result is a failure that the baseline does not expect."""
@@ -30,6 +34,8 @@ class Summary:
         self._accepted.add(result, self.tally.backends[result.backend].left_out)
         stopped = {check.detail for check in result.checks.values() if check.kind == LEFT_OUT}
         self._left_out.update((result.backend, reason) for reason in stopped)
+        if result.verdict == "unsupported" and result.reason:
+            self._unsupported[result.backend][result.reason.splitlines()[0]] += 1
         edits = self.baseline.difference(result).lines() if self.baseline else []
         self.edits |= dict.fromkeys(edits)
         return (
@@ -57,8 +63,11 @@ class Summary:
                 yield "    compared " + ", ".join(
                     f"{check} in {n:,}" for check, n in compared.items()
                 )
+            if reasons := self._unsupported[name].most_common(_REASONS_SHOWN):
+                listed = "; ".join(f"{printable(text)[:100]} ({n:,})" for text, n in reasons)
+                yield f"    unsupported, most often: {listed}"
             if outside := self.outside.get(name):
-                entries = ", ".join(f"{n:,} by {{{entry}}}" for entry, n in outside.items())
+                entries = ", ".join(f"{n:,} not {entry}" for entry, n in outside.items())
                 yield f"    {counted(sum(outside.values()), 'case')} outside its scope: {entries}"
             for (where, reason), count in self._left_out.items():
                 if where == name:

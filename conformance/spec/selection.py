@@ -42,6 +42,8 @@ class Reach:
     # The keys whose entries come from a function's signature.
     lacking: tuple[str, ...] = ()
     offer: Offer = field(default_factory=Offer)
+    # Those whose entries come from a layer that is built.
+    built: tuple[str, ...] = ()
 
     @functools.cached_property
     def _bounds(self) -> Condition:
@@ -63,7 +65,10 @@ class Reach:
             [entry for entry in entries if not all(map(entry.test, calls))]
             for entries in self._bounds.alternatives
         )
-        return str(min(filter(None, failed), key=len)[0])
+        entry = min(filter(None, failed), key=len)[0]
+        if entry.key in self.lacking:
+            return f"{{{entry}}} (it has no argument for that)"
+        return f"{{{entry}}}" + " (as the layer was built)" * (entry.key in self.built)
 
     def require_cases(self) -> None:
         """Raises InputError if no case can meet the scope, or none that is worth the name."""
@@ -96,7 +101,7 @@ def reach_of(
         scope = scope and scope & read_condition(dict(entries))
     if not backend.promises_autocast:
         interface &= read_condition({"autocast": "none"})
-    return Reach(scope, interface, tuple(lacking or ()), offer)
+    return Reach(scope, interface, tuple(lacking or ()), offer, tuple(geometry or ()))
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def assert_conforms(
         raise ValueError(f"cases={cases!r} holds no case")
     selection = select(reach, given, quick)
     if not selection.cases:
-        entries = " and ".join(f"{{{entry}}}" for entry in selection.outside)
+        entries = " and ".join(selection.outside)
         raise ValueError(f"the scope of {short} matches no case, as they do not meet {entries}")
 
     summary = Summary(None if write_baseline else expected)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import InputError
+from conformance.report.overview import counted
 from conformance.spec import writer
 from conformance.spec.resolve import resolve
 from conformance.spec.source import Problem, read_bytes
@@ -54,7 +55,7 @@ def import_cases(path: Path, size: Sequence[int] = ()) -> int:
     sys.stdout.buffer.write(text.encode())
     if imported.from_onednn:
         print(_BYPASSED, file=sys.stderr)
-    print(f"imported {len(imported.entries)} distinct convolutions", file=sys.stderr)
+    print(f"imported {counted(len(imported.entries), 'distinct convolution')}", file=sys.stderr)
     return 1 if left_out else 0
 
 
