@@ -74,6 +74,11 @@ def test_fitted_cases_depend_on_the_scope_alone():
     assert again == {case.id for case in cases_of("causal") if case.origin.file == "fitted"}
 
 
+def test_an_edge_on_one_axis_is_not_taken_on_all():
+    reach = Reach(read_scope({"rank": 3, "padding_mode": "circular", "padding": 2}))
+    assert max(case.elements for case in fitted_cases(reach, False)) < 5_000_000
+
+
 def test_a_limit_on_the_size_leaves_a_full_set():
     reach = Reach(read_scope({"rank": 2, "elements": {"max": 40}}))
     assert len(select(reach, default_cases() + fitted_cases(reach, False), False).cases) >= 150

@@ -154,3 +154,17 @@ def test_a_sum_that_stalls_is_not_taken_for_an_activation():
     case = {"in_channels": 600, "input": [4, 3], "kernel": 3, "dtype": "bfloat16", "data": "ones"}
     with pytest.raises(AssertionError, match="the sums stop at 256"):
         assert_conforms(lambda x, w: F.conv2d(x, w).clamp(max=256), like=F.conv2d, cases=case)
+
+
+def test_any_branch_may_be_taken_for_a_nan_but_it_stays_in_its_sample():
+    def drops_it(x, w, b):
+        z = F.conv2d(x, w, b)
+        return torch.where(z > 0, z, 0)
+
+    def spreads_it(x, w, b):
+        return drops_it(x, w, b) + 0 * x.sum()
+
+    keys = {"like": F.conv2d, "activation": "relu", "cases": SMALL | {"checks": ["non_finite"]}}
+    assert [result.verdict for result in assert_conforms(drops_it, **keys)] == ["pass"]
+    with pytest.raises(AssertionError, match="the NaN reaches another sample"):
+        assert_conforms(spreads_it, **keys)

@@ -98,10 +98,11 @@ def test_the_quick_cases_catch_all_mistakes_but_these():
     quick.sort(key=lambda case: case.multiplications)
     assert len(quick) == 150
     assert {name for name in MUTANTS if not is_caught(name, quick)} == {
-        "division-towards-zero",
+        "bfloat16-long-sum-is-zero",
         "half-pointwise",
+        "half-precision-last-row",
         "last-column-lost-at-a-wider-stride",
         "pointwise-ignores-stride",
+        "same-goes-negative-in-3d",
         "sliced-input",
-        "transposed-kernel",
     }

@@ -87,7 +87,9 @@ def _accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
     if all((_actual(c)[c.wrong] == stop).all() for c in failed):
         text = f"the sums stop at {stop:.0f}{where}, as a {dtype} accumulator does"
         return Diagnosis("saturated", text)
-    if one_sign and all((c.expected[c.wrong] > stop).all() for c in failed):
+    # A norm or an activation scales each term, so there only their number tells.
+    scaled = failed[0].case.conv.neighbours and failed[0].case.longest_sum() > stop
+    if one_sign and (scaled or all((c.expected[c.wrong] > stop).all() for c in failed)):
         text = f"only sums beyond {stop:.0f} are wrong{where}, as with a {dtype} accumulator"
         return Diagnosis("saturated", text)
     return None

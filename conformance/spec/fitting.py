@@ -15,6 +15,7 @@ from conformance.spec.generator import (
     Trait,
     chosen_features,
     edge_goals,
+    is_oversized,
     size_cap,
     solve,
 )
@@ -24,14 +25,15 @@ LEAST = 150
 _ORIGIN = Origin(FITTED, FITTED, description="A case made to fit the scope.", tags=(OPT_IN,))
 # After so many attempts in a row that bring nothing new, the scope is taken to hold no more.
 _MISSES = 60
+_TRIES_FOR_AN_EDGE = 5
 
 
 def fit(scope: Condition, present: Sequence[Case]) -> list[Case]:
     """Together with the present cases, they meet each edge of each size, each kind of each feature
     and each pair of kinds that the scope allows, and are at least `LEAST`."""
     fitting = _Fitting(scope, [case for case in present if scope.holds(case)])
-    if solve(scope, Dice(0), Aim()):
-        fitting.cover_edges()
+    if plain := solve(scope, Dice(0), Aim()):
+        fitting.cover_edges(plain)
         fitting.cover_pairs()
         fitting.fill_up(LEAST - len(present))
     return fitting.made
@@ -57,14 +59,18 @@ class _Fitting:
         for case in self._cases:
             self._note(case)
 
-    def cover_edges(self) -> None:
+    def cover_edges(self, plain: Case) -> None:
         for feature in FEATURES.values():
             for goal in edge_goals(feature, self._edges(feature)):
-                if not any(map(goal.test, self._cases)):
+                for _ in range(_TRIES_FOR_AN_EDGE * (not any(map(goal.test, self._cases)))):
                     # The input is chosen before the channels, and must leave room for them.
                     budget = SMALL / (1 if feature.per_axis else goal.wanted)
                     budget = min(budget, self._cap / goal.wanted / 4)
-                    self._add(Aim([goal], gain=self._gain, budget=budget, chance_of_rare=0))
+                    aim = Aim([goal], gain=self._gain, budget=budget, chance_of_rare=0)
+                    case = solve(self._scope, self._rng, aim)
+                    if not (case and is_oversized(case, plain)):
+                        self._keep(case)
+                        break
 
     def _edges(self, feature: Feature) -> list[int]:
         """Its own, the nearest that a `multiple_of` allows, and those that the scope names."""
@@ -109,7 +115,9 @@ class _Fitting:
         )
 
     def _add(self, aim: Aim) -> bool:
-        case = solve(self._scope, self._rng, aim)
+        return self._keep(solve(self._scope, self._rng, aim))
+
+    def _keep(self, case: Case | None) -> bool:
         if not case or case.id in self._ids:
             return False
         self._ids.add(case.id)

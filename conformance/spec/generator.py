@@ -291,6 +291,12 @@ def _is_at(feature: Feature, edge: int, axis: int, case: Any) -> bool:
     return bool(case.conv.rank >= axis and feature.of(case)[-axis] == edge)
 
 
+def is_oversized(case: Case, plain: Case, most: float = _DENSE) -> bool:
+    """The last resort for a size on one axis is that size on all, which can take gigabytes.
+    `plain` is a case that was made with no goal, and shows how large the scope needs them."""
+    return case.elements > max(most, 4 * plain.elements)
+
+
 def random_cases(
     scope: Condition, seed: int, budget: float = _HUNTED, chance_of_rare: float = _CHANCE_OF_RARE
 ) -> Iterator[Case]:
@@ -298,8 +304,8 @@ def random_cases(
     rng, misses, number = Dice(seed), 0, 0
     sized = [edge_goals(f, [edge for edge in f.edges if edge < 300]) for f in FEATURES.values()]
     sized.append(edge_goals(FEATURES["batch"], [0, 1, 2, 3]))
-    has_cases = bool(solve(scope, Dice(seed), Aim(may_be_empty=True)))
-    while has_cases and misses < 100:
+    plain = solve(scope, Dice(seed), Aim(may_be_empty=True))
+    while plain and misses < 100:
         sized = list(filter(None, sized))
         chosen = rng.sample(sized, rng.choice((0, 1, 1, 2)))
         goals = list(map(rng.choice, chosen))
@@ -312,6 +318,6 @@ def random_cases(
         if not case and len(goals) == len(chosen) == 1:
             # The scope does not allow this size, and to learn that again would take time.
             chosen[0].remove(goals[0])
-        if case:
+        if case and not is_oversized(case, plain, budget):
             yield replace(case, origin=Origin(name=f"hunt-{seed}-{number}", tags=(OPT_IN,)))
             number += 1

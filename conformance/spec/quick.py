@@ -88,7 +88,8 @@ def _kinds(cases: Sequence[Case]) -> tuple[Array, list[Feature | None]]:
         # Where nothing is computed, only the sort of request counts, with one thing at a time.
         sort = case.expect, case.empty, conv.transposed
         bias = case.bias and case.bias_size != conv.out_channels
-        things = conv.groups > 1, min(*conv.stride, 2), min(*conv.dilation, 2), bias
+        steps = min(*conv.stride, 2), idle and FEATURES["negative_axes"].of(case) > 0
+        things = conv.groups > 1, steps, min(*conv.dilation, 2), bias
         row = [None if idle else read(case) for _, read in readers]
         row += [*(idle and (sort, thing) for thing in things), None]
         rows.append([numbers[n].setdefault(kind, len(numbers[n])) for n, kind in enumerate(row)])
