@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -82,21 +83,25 @@ def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Count
 
 
 def default_run(folder: Path) -> None:
-    """One cold run serves three of the ratios."""
     serial, cold, busy = main_job(folder, "serial")
     print(f"default run, cold: {serial:.0f} s, {busy:.2f} cores busy")
+    print("  " + ", ".join(f"{name} {cold[name]:.0f} s" for name in DEFAULT_BACKENDS))
+    cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
+    fused = [case for case in cases if re.search("fused|causal", case.attrib["classname"])]
+    print(f"  fused and causal cases: {sum(float(case.attrib['time']) for case in fused):.0f} s")
     warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
     print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
-    bare = {}
+    quick = main_job(folder, "quick", "--conv-quick", "-n2", f"--conv-report={folder}")[0]
+    print(f"make check, cold: {quick:.0f} s, {quick / serial:.2f} of the default run")
+
+
+def overhead(folder: Path) -> None:
+    """Each backend's default run against a script that makes the same calls and nothing else."""
     for name in DEFAULT_BACKENDS:
-        measure([HERE / "bare.py", "record", name, folder / name], folder / "serial")
-        bare[name] = measure([HERE / "bare.py", "replay", name, folder / name])[0]
-    for name in DEFAULT_BACKENDS:
-        print(f"  {name}: {cold[name]:.0f} s, bare {bare[name]:.0f} s")
-    floor = sum(bare.values())
-    print(f"bare scripts: {floor:.0f} s; the default run takes {serial / floor:.2f}x that")
-    parallel, _, busy = main_job(folder, "parallel", "-n2", f"--conv-report={folder}")
-    print(f"-n 2, cold: {parallel:.0f} s, {serial / parallel:.2f}x faster, {busy:.2f} cores busy")
+        whole = main_job(folder, name + " cache", f"--conv-backend={name}")[0]
+        measure([HERE / "bare.py", "record", name, folder / name], folder / (name + " cache"))
+        bare = measure([HERE / "bare.py", "replay", name, folder / name])[0]
+        print(f"{name}: {whole:.0f} s, bare {bare:.0f} s: {whole / bare:.2f}x")
 
 
 def emulation(folder: Path) -> None:
@@ -157,6 +162,7 @@ SECTIONS: dict[str, Callable[[Path], None]] = {
         memory,
         page,
         default_run,
+        overhead,
         emulation,
     )
 }
