@@ -62,7 +62,9 @@ class Retries:
                 self._runner.discard_executor()
             trial = self._runner.attempt(case, data)
             passed = {name for name, check in trial.checks.items() if check.verdict not in BAD}
-            steady = steady - passed if trial.verdict in BAD else set()
+            # A hang in place of another failure is a change too, and more would take minutes.
+            now_hangs = trial.verdict == "timeout" and result.verdict != "timeout"
+            steady = steady - passed if trial.verdict in BAD and not now_hangs else set()
             if not steady:
                 break
         for name, check in result.checks.items():
