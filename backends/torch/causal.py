@@ -15,6 +15,7 @@ from conformance.worker.loading import load_object
 
 from ..base.framework import by_step
 from ..base.fusers import Fuser
+from ..base.recipes import function as source_of
 from ..torch_adapter import TorchAdapter
 from .function import TorchStandIn
 
@@ -112,7 +113,8 @@ class CausalAdapter(TorchAdapter):
         return self.fuser(self, conv, bias=True).main_call() + self.remark(conv)
 
     def written_out(self, conv: Conv, bias: bool) -> dict[str, str]:
-        return {}
+        """The fuser's source has the whole call, so a script needs neither of these."""
+        return {name: source_of(f"{name}(self)", "pass") for name in ("convolve", "static_shape")}
 
 
 class _CausalStandIn(TorchStandIn, CausalAdapter):
