@@ -17,3 +17,8 @@ applies:
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous
+  - backend: [torch, torch-no-onednn]
+    when: {op: conv, out_channels: 1, in_channels: {min: 2}, kernel_layout: [OWI, OHWI]}
+    checks: [per_sample]
+    verdicts: [error]
+    message: grad_weight must be contiguous
