@@ -1,5 +1,7 @@
 """One small case, end to end, against each framework's own gradient checker."""
 
+import contextlib
+import io
 import statistics
 import time
 from collections.abc import Callable
@@ -39,7 +41,9 @@ def main() -> None:
     print(f"one case in a worker, from its keys to its line of results: {ours:.1f} ms")
 
     conv2d = torch.nn.functional.conv2d
-    ours = milliseconds(lambda: assert_conforms(conv2d, like=conv2d, cases=[KEYS]), 200)
+    # Each call prints its summary.
+    with contextlib.redirect_stderr(io.StringIO()):
+        ours = milliseconds(lambda: assert_conforms(conv2d, like=conv2d, cases=[KEYS]), 200)
     print(f"one case by assert_conforms: {ours:.2f} ms")
 
     rng = np.random.default_rng(0)
