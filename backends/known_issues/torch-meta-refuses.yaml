@@ -7,7 +7,7 @@ witness:
   backend: torch
   case: {op: conv_transpose, batch: 2, in_channels: 3, out_channels: 2, input: [2, 2], kernel: 3,
          padding: 2}
-seen: [torch==2.13.0]
+seen: [torch==2.10.0, torch==2.13.0]
 device: any
 applies:
   - backend: [torch, torch-no-onednn, "torch-compile*"]
