@@ -98,8 +98,10 @@ class TensorFlowAdapter(BatchingAdapter):
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
+        # Once the graph optimiser has fused one, the message names only our function.
+        op = "[Cc]onv3[Dd]" + "|__inference_fused" * (conv.rank == 3)
         no_groups = (
-            r"(?=.*[Cc]onv3[Dd]).*(input and filter(_sizes)? must have the same (depth|number))",
+            rf"(?=.*(?:{op})).*(input and filter(_sizes)? must have the same (depth|number))",
             r"(Number of channels in filter).*Conv3D",
             r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )

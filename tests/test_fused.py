@@ -89,6 +89,18 @@ def test_a_jax_kernel_gets_its_bias_by_keyword_in_front_of_an_activation():
     assert result.checks["grad_bias"].verdict == "pass"
 
 
+def test_a_sum_that_falls_short_is_not_taken_for_another_activation():
+    class ShortSum(kernels.Fused):
+        def backward(self, *arguments, **further):
+            dx, dw, db = super().backward(*arguments, **further)
+            # As much as a sigmoid's derivative would leave of it.
+            return dx, dw, db * 0.105
+
+    keys = {"input": [40, 40], "kernel": 1, "bias": True, "activation": "relu", "dtype": "bfloat16"}
+    trial = try_case(ShortSum(), make_case(**keys, data="ones", cotangent="ones"))
+    assert trial.checks["grad_bias"].kind == "saturated"
+
+
 @pytest.mark.parametrize("name", ["gelu", "gelu_tanh"])
 def test_separable_data_tells_the_two_gelus_apart(name):
     case = make_case(**SMALL | {"in_channels": 64, "data": "separable", "activation": "gelu_tanh"})

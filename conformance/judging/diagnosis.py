@@ -52,7 +52,7 @@ def diagnose(
         return Diagnosis("not-finite", f"NaN or infinite values; {_location(failed).text}")
     if not any(_actual(comparison).any() for comparison in comparisons):
         return Diagnosis("zero", "all values are zero")
-    if stalled := _accumulator(failed):
+    if stalled := accumulator(failed):
         return stalled
     if not all(np.isfinite(c.bound).all() and np.isfinite(c.expected).all() for c in comparisons):
         return _location(failed)
@@ -79,7 +79,7 @@ def _actual(comparison: Comparison) -> Array:
     return comparison.actual
 
 
-def _accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
+def accumulator(failed: Sequence[Comparison]) -> Diagnosis | None:
     dtype = failed[0].case.conv.arithmetic
     stop = 1 / roundoff(dtype)
     one_sign = all(c.truth.draw.kind == "ones" for c in failed)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from conformance.judging.compare import Comparison
-from conformance.judging.diagnosis import AFFORDABLE, Diagnosis, fits
+from conformance.judging.diagnosis import AFFORDABLE, Diagnosis, accumulator, fits
 from conformance.model.activations import ACTIVATIONS, Bound, activation, written
 from conformance.model.conv import NORM_EPSILON, Conv
 from conformance.model.roles import base
@@ -32,6 +32,9 @@ def misfusion(comparisons: Sequence[Comparison]) -> Diagnosis | None:
     if failed.role == "final_state":
         return wrong_state(conv, failed, "a call")
     if not conv.neighbours and failed.name != "output":
+        return None
+    # A sum that has stalled is one number, which some other activation may give by chance.
+    if accumulator([comparison for comparison in comparisons if not comparison.passed]):
         return None
     found = []
     for kind, text, predict in _Suspect(conv, failed).mistakes():

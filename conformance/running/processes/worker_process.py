@@ -211,8 +211,8 @@ class Worker:
         if killed := sys.platform != "win32" and code == -signal.SIGKILL:
             text += ", which most often means that it ran out of memory"
         log = self._text(self._log).partition("Fatal Python error")
-        # Node and the JVM print their message above a stack that would crowd it out.
-        told = [line for line in log[0].splitlines() if not re.match(r"\s+at |\s*$", line)]
+        # Node, the JVM and Abseil print their message above a stack that would crowd it out.
+        told = [line for line in log[0].splitlines() if not re.match(r"\s+(at|@) |\s*$", line)]
         lines = sanitizer_report(log[0]) or told[-_LOG_LINES:]
         innermost = re.findall(r'File ".*?([^/\\"]+)", line (\d+) in (\w+)', log[2])[:1]
         lines += [f"(in {name} at {file}:{line})" for file, line, name in innermost]
