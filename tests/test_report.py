@@ -53,6 +53,14 @@ def edited(source, target, change):
     return target
 
 
+def test_the_summary_says_which_backend_is_forward_only(nights, tmp_path):
+    gradients = b'"left_out":["grad_input","grad_kernel","grad_bias"]'
+    run = edited(
+        nights / "before", tmp_path / "a", lambda t: t.replace(b'"left_out":[]', gradients)
+    )
+    assert "| mine (forward only) |" in report(tmp_path / "out", run)[1]
+
+
 def test_regressions_are_one_group_beside_the_versions_that_changed(nights, tmp_path):
     old = edited(
         nights / "before", tmp_path / "old", lambda t: t.replace(b'"numpy":"', b'"numpy":"0.')
