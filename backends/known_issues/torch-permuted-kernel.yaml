@@ -14,7 +14,7 @@ applies:
   - backend: [torch, torch-no-onednn]
     when: {op: conv, out_channels: 1, in_channels: {min: 2},
            memory: {kernel: [transposed, broadcast]}}
-    checks: [grad_kernel]
+    checks: [grad_kernel, per_sample]
     verdicts: [error]
     message: grad_weight must be contiguous
   - backend: [torch, torch-no-onednn]
