@@ -27,6 +27,7 @@ from conformance.spec.loader import load
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]
+CAUSAL = {"in_channels": 4, "groups": "depthwise", "input": [9], "kernel": 3, "padding": "causal"}
 NO_SECOND_ORDER = {"torch-compile"}
 NO_FORWARD_MODE = {"mlx"}
 
@@ -38,7 +39,8 @@ def start(name, **changes):
 @pytest.mark.parametrize("name", backend_params(*CPU, slow=SIBLINGS))
 def test_an_ordinary_case_passes_every_check_that_the_backend_has(name):
     with start(name) as runner:
-        trial = runner.attempt(make_case(**ORDINARY, bias=True, checks=PLAIN_CHECKS))
+        keys = CAUSAL if name in ("fla", "onnxruntime-causal") else ORDINARY
+        trial = runner.attempt(make_case(**keys, bias=True, checks=PLAIN_CHECKS))
         expected = dict.fromkeys(set(PLAIN_CHECKS) - {"bounds", *runner.record.left_out}, "pass")
         expected |= {"second_order": "unsupported"} if name in NO_SECOND_ORDER else {}
         expected |= {"forward_mode": "unsupported"} if name in NO_FORWARD_MODE else {}

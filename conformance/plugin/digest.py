@@ -33,7 +33,10 @@ class Digest:
         terminal, session = plugin("terminalreporter"), plugin("session")
         if terminal and session and self._config.get_verbosity() == 0:  # noqa: SIM102
             if line := self._progress.step(report.failed, session.testscollected):
-                terminal.write_line(line)
+                # Under xdist, pytest does not end its line of dots.
+                terminal.ensure_newline()
+                open_line = self._config.get_terminal_writer().width_of_current_line
+                terminal.write_line("\n" * bool(open_line) + line)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
