@@ -99,7 +99,7 @@ class TensorFlowAdapter(BatchingAdapter):
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         # These CPU kernels know no groups, and take them for mismatched channels.
         # Once the graph optimiser has fused one, the message names only our function.
-        op = "[Cc]onv3[Dd]" + "|__inference_fused" * (conv.rank == 3)
+        op = "[Cc]onv3[Dd]" + r"|__inference_fused_\d" * (conv.rank == 3)
         no_groups = (
             rf"(?=.*(?:{op})).*(input and filter(_sizes)? must have the same (depth|number))",
             r"(Number of channels in filter).*Conv3D",

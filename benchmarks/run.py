@@ -140,6 +140,8 @@ def collection(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
+    """The host grows by the values of PYTEST_CURRENT_TEST, which pytest sets three times an item
+    and the C library never frees."""
     seconds, samples = measure(suite(folder, seeds(folder, 10_000), "--backend", "torch"))
     print(f"10,000 cases on torch: {seconds:.0f} s")
     tenth = len(samples) // 10

@@ -94,6 +94,17 @@ def test_xla_that_runs_eagerly_is_an_error(tmp_path):
     assert "ran eagerly" in trial.checks["output"].detail
 
 
+@needs("tensorflow")
+def test_groups_in_3d_have_the_same_verdict_once_they_are_fused():
+    keys = {"in_channels": 4, "out_channels": 4, "groups": 2, "input": [3, 3, 3], "kernel": 2}
+    keys |= {"bias": True, "wrt": []}
+    with start("tensorflow-onednn") as runner:
+        plain = runner.attempt(make_case(**keys))
+        fused = runner.attempt(make_case(**keys, activation="relu"))
+    assert fused.verdict == plain.verdict
+    assert plain.verdict in ("pass", "unsupported")
+
+
 @needs("tvm")
 def test_an_internal_error_of_tvm_is_no_refusal():
     keys = {"in_channels": 2, "out_channels": 3, "input": [4, 4], "kernel": 3, "wrt": []}

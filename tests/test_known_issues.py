@@ -109,6 +109,14 @@ NO_BATCH = ORDINARY | {"batch": 0}
 DEPTHWISE = {"in_channels": 3, "groups": "depthwise", "input": [8, 8], "kernel": 2}
 SAME_3D = {"input": [6, 1, 1], "kernel": 1, "stride": 3, "padding": "same"}
 LONG = {"input": [2100], "kernel": 2100, "dtype": "float16"}
+MAPPED_BIAS = {
+    "batch": 2,
+    "out_channels": 2,
+    "input": 3,
+    "kernel": 1,
+    "bias": True,
+    "layout": "NCW",
+}
 SHAPE, ONE_SIGN = "has the shape [1]", "the sums stop at 256, on data of one sign"
 
 
@@ -188,6 +196,10 @@ EDGES = [
     edge("tvm-half-precision-sums", "tvm", LONG, "output", {"kernel": 2000}, detail=ONE_SIGN),
     edge("tvm-transposed-layouts", "tvm", ORDINARY | TRANSPOSED | {"layout": "NHWC"}, "output",
          {"layout": "NCHW"}, "error", "CodeGenVM cannot emit this Relax operator directly"),
+    edge("tensorflow-vectorized-bias", "tensorflow-onednn", MAPPED_BIAS, "ensemble",
+         {"detail": "dw: 1 of 2 elements"}, "fail", "output: 12 of 36 elements"),
+    edge("tensorflow-vectorized-bias", "tensorflow-onednn", MAPPED_BIAS, "per_sample",
+         {"verdict": "fail"}, "error", "BiasAddGrad/pfor/Sum"),
     edge("xla-crop-and-pad", "jax", {"input": [5], "kernel": 3, "padding": [[3, 1]]}, "grad_input",
          {"check": "output"}),
     edge("xla-grouped-kernel-gradient-memory", "jax",

@@ -8,8 +8,18 @@ witness:
   case: {batch: 2, out_channels: 2, input: [3], kernel: 1, bias: true, layout: channels_first,
          checks: [per_sample]}
 seen: [tensorflow==2.22.0]
+when: {rank: [1, 3], bias: true, layout: channels_first}
 applies:
   - backend: "*tensorflow*"
-    when: {rank: [1, 3], bias: true, layout: channels_first}
     checks: [per_sample, ensemble]
-    verdicts: [fail, error]
+    verdicts: [error]
+    message: BiasAdd
+  - backend: "*tensorflow*"
+    when: {rank: 3}
+    checks: [per_sample]
+    verdicts: [error]
+    message: Shapes must be equal rank
+  - backend: "*tensorflow*"
+    when: {rank: 1, batch: {min: 2}, out_channels: {min: 2}}
+    checks: [ensemble]
+    message: "output:"
