@@ -6,6 +6,7 @@ import contextlib
 import re
 from operator import attrgetter
 from typing import Any, ClassVar, Iterator, Mapping, Sequence
+from unittest import mock
 
 import numpy as np
 import torch
@@ -211,8 +212,10 @@ class TorchAdapter(BatchingAdapter):
         return lambda x, w, b: function(x, w, b, **call.kwargs)
 
     def module(self, conv: Conv) -> Any:
-        # On the meta device it draws no random weights, which would move the global generator.
-        return self.layer_call(conv, device="meta").run(**self.namespace)
+        """It draws no weights. That would move the global generator, and vmap forbids it."""
+        call = self.layer_call(conv, device="meta")
+        with mock.patch(f"{call.function}.reset_parameters"):
+            return call.run(**self.namespace)
 
     def with_weights(self, module: Any) -> Any:
         del module.weight, module.bias

@@ -19,7 +19,7 @@ from conformance.spec.backend import Backend
 from conformance.spec.config import load_config
 from conformance.spec.known_issues import KnownIssue
 from conformance.spec.loader import BUNDLED
-from conformance.spec.selection import QUICK
+from conformance.spec.quick import QUICK
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ Candidates = Callable[[Any], list[Any]]
 _MEMBERS = (1, 1, 2, 3, 4, 5, 8, 16, 17, 33)
 # So many further checks go into one case.
 _CHECKS_TOGETHER = 2
+_AXES = ("input", "kernel", "stride", "dilation")
 
 
 def paddings(draft: Any) -> list[Any]:
@@ -91,7 +92,8 @@ def members(channels: str) -> Candidates:
 
 def gradients(draft: Any) -> list[Any]:
     operands = (*OPERANDS[:2], *(role for role in DIFFERENTIABLE[2:] if getattr(draft, role)))
-    return [operands, *zip(operands), ()]
+    frozen = [tuple(role for role in operands if role != one) for one in OPERANDS[:2]]
+    return list(dict.fromkeys([operands, *zip(operands), *frozen, ()]))
 
 
 def separate_paddings(draft: Any) -> list[Any]:
@@ -154,7 +156,14 @@ def checks(draft: Any) -> list[Any]:
 
 def predecessors(draft: Any) -> list[Any]:
     """A call that differs in one key, as when a cache's key lacks that one."""
-    larger = {key: [n + 1 for n in getattr(draft, key)] for key in ("input", "stride", "dilation")}
+    larger = {key: [n + 1 for n in getattr(draft, key)] for key in _AXES}
     larger |= {key: getattr(draft, key) + draft.groups for key in ("in_channels", "out_channels")}
     changes = larger | {"batch": draft.batch + 1, "dtype": "float64", "padding": "full", "seed": 1}
+    changes |= {"bias": not draft.bias, "op": "conv" if draft.transposed else "conv_transpose"}
+    changes |= {"layout": "native" if draft.layout == "channels_last" else "channels_last"}
+    changes |= {"memory": {"input": "offset" if draft.memory["input"] == "sliced" else "sliced"}}
+    changes |= {"wrt": ["kernel"] if draft.wrt == ("input",) else ["input"]}
+    changes |= {"groups": 1} if draft.groups > 1 else {}
+    changes |= {"padding_mode": "zeros"} if draft.padding_mode != "zeros" else {}
+    changes |= {"output_padding": 0} if any(draft.output_padding) else {}
     return [[], *([{key: value}] for key, value in changes.items())]

@@ -105,6 +105,10 @@ class Draft:
     def neighbours(self) -> set[str]:
         return {name for name in NEIGHBOURS if name != "final_state" and getattr(self, name)}
 
+    def changes_in(self, predecessor: dict[str, Any]) -> dict[str, Any]:
+        """A draft's predecessor is only its changes."""
+        return predecessor
+
     def numbers(self, feature: str) -> list[int]:
         return [hint for hint in self.hints.get(feature, ()) if type(hint) is int]
 

@@ -1,7 +1,7 @@
 """The cases that a scope needs beyond those at hand. They depend on the scope and those alone."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from conformance.spec.case import OPT_IN, Case, Origin
@@ -106,13 +106,13 @@ class _Fitting:
             added = self._add(Aim(chance_of_rare=min(0.08 + in_all / _MISSES, 0.7)))
             in_a_row, in_all = 0 if added else in_a_row + 1, in_all + (not added)
 
-    def _gain(self, trait: Trait, had: Sequence[Trait]) -> float:
-        self._offered[trait] = None
-        return (
-            len(had) + 1
-            if trait not in self._met
-            else len(had) - len(self._met[trait].intersection(had))
-        )
+    def _gain(self, _: object, name: str, had: Sequence[Trait]) -> Callable[[object], float]:
+        def new_pairs(kind: object) -> float:
+            self._offered[name, kind] = None
+            met = self._met.get((name, kind))
+            return len(had) + 1 if met is None else len(had) - len(met.intersection(had))
+
+        return new_pairs
 
     def _add(self, aim: Aim) -> bool:
         return self._keep(solve(self._scope, self._rng, aim))

@@ -10,7 +10,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from conformance.model.conv import NEIGHBOURS, Conv
@@ -24,8 +24,9 @@ from conformance.spec.source import Problem
 
 # A feature's name and one of its kinds.
 Trait = tuple[str, Any]
-# How much a case would gain by a trait, given those that it has so far.
-Gain = Callable[[Trait, Sequence[Trait]], float]
+# It gets a draft, the next feature's name and the traits so far. What it returns gets the kind of
+# the value that the draft is trying, and says how much the case would gain by it.
+Gain = Callable[[Any, str, Sequence[Trait]], Callable[[Any], float]]
 # Cases of more multiplications than this are made only where the scope or the goal needs them.
 SMALL = 200_000
 # How many keys a search may choose before it gives up.
@@ -91,7 +92,11 @@ class Aim:
     budget: float = SMALL
     # How often a rare feature is left free, and not kept plain.
     chance_of_rare: float = _CHANCE_OF_RARE
+    # The rare features that are free in any event.
+    free: Sequence[str] = ()
     may_be_empty: bool = False
+    # By feature, further sizes to choose from.
+    sizes: Mapping[str, list[int]] = field(default_factory=dict)
 
 
 def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
@@ -99,9 +104,8 @@ def solve(scope: Condition, rng: Dice, aim: Aim) -> Case | None:
     for own in rng.sample(scope.alternatives, len(scope.alternatives)):
         entries = [*own, *aim.goals]
         budget = min(aim.budget, *(size_cap(own, key) / 4 for key in CAPPED))
-        search = _Search(
-            scope, Draft(rng, _hints(entries), _absent(own)), replace(aim, budget=budget)
-        )
+        draft = Draft(rng, _hints(entries, aim.sizes), _absent(own))
+        search = _Search(scope, draft, replace(aim, budget=budget))
         tests = [*(entry.test for entry in entries), *rules, *_early_caps(own)]
         found = search.extend(0, [("", test) for test in tests], [])
         if isinstance(found, Case):
@@ -137,6 +141,7 @@ class _Search:
     def __init__(self, scope: Condition, draft: Any, aim: Aim) -> None:
         self._scope, self._draft, self._aim = scope, draft, aim
         self._wanted = dict(aim.traits)
+        self._free = {*aim.free, *self._wanted}
         self._features = [f for f in chosen_features() if f.name not in draft.pinned]
         self._steps = _STEPS_FOR_GOALS if aim.goals else _MOST_STEPS
         self._steps = _STEPS_FOR_TRAITS if aim.traits else self._steps
@@ -193,18 +198,19 @@ class _Search:
         """Each candidate with its kind: small ones first, then by gain, then by chance."""
         draft, name, aim, rng = self._draft, feature.name, self._aim, self._draft.rng
         values, hinted = _candidates(feature, draft)
-        plain = feature.rare and rng.random() > aim.chance_of_rare and name not in self._wanted
+        plain = feature.rare and rng.random() > aim.chance_of_rare and name not in self._free
         if plain and name not in draft.hints:
             values = values[:1]
         work, ranked = _work(draft.values) if name in _SIZES else 0, []
+        gain_by = aim.gain(draft, name, had) if aim.gain and len(values + hinted) > 1 else None
         for place, value in enumerate(values + hinted):
             draft.values[name] = value
             kind = feature.kind_of(draft)
             if kind == self._wanted.get(name, kind):
-                size = _size(value) if name in _SIZES else 0
+                size = size_of(name, value)
                 # Past the budget, less is better; but a size of 2 is no worse than one of 1.
                 excess = size if size > 2 and work * size > aim.budget else 0
-                gain = aim.gain((name, kind), had) if aim.gain else 0
+                gain = gain_by(kind) if gain_by else 0
                 unusual = place >= len(values) or (place and feature.rare and (plain or aim.gain))
                 rank = excess, bool(plain and place), -gain, rng.random() + bool(unusual)
                 ranked.append((rank, value, kind))
@@ -249,12 +255,17 @@ def _work(values: Mapping[str, Any]) -> int:
     return math.prod([_size(values[name]) for name in _SIZES if name in values])
 
 
+def size_of(name: str, value: Any) -> int:
+    """The factor by which a key's value multiplies the work."""
+    return _size(value) if name in _SIZES else 1
+
+
 def _size(value: Any) -> int:
     return math.prod(value) if isinstance(value, tuple) else int(value)
 
 
-def _hints(entries: Sequence[Entry]) -> dict[str, list[Any]]:
-    hints: dict[str, list[Any]] = defaultdict(list)
+def _hints(entries: Sequence[Entry], sizes: Mapping[str, list[int]]) -> dict[str, list[Any]]:
+    hints: dict[str, list[Any]] = defaultdict(list, {name: [*sizes[name]] for name in sizes})
     for key, wanted, _ in entries:
         for name, part in wanted.items() if key == "any_axis" else [(key, wanted)]:
             for feature in name, *FEATURES[name].made_of:
@@ -297,9 +308,7 @@ def is_oversized(case: Case, plain: Case, most: float = _DENSE) -> bool:
     return case.elements > max(most, 4 * plain.elements)
 
 
-def random_cases(
-    scope: Condition, seed: int, budget: float = _HUNTED, chance_of_rare: float = _CHANCE_OF_RARE
-) -> Iterator[Case]:
+def random_cases(scope: Condition, seed: int) -> Iterator[Case]:
     """Endless, if the scope has a solution. Most have a size at an edge, and a few are empty."""
     rng, misses, number = Dice(seed), 0, 0
     sized = [edge_goals(f, [edge for edge in f.edges if edge < 300]) for f in FEATURES.values()]
@@ -309,15 +318,14 @@ def random_cases(
         sized = list(filter(None, sized))
         chosen = rng.sample(sized, rng.choice((0, 1, 1, 2)))
         goals = list(map(rng.choice, chosen))
-        room = budget / math.prod(max(goal.wanted, 1) for goal in goals)
+        room = _HUNTED / math.prod(max(goal.wanted, 1) for goal in goals)
         if empty := rng.random() < _CHANCE_OF_EMPTY:
             goals.append(Entry("input", [1, 2], lambda case: not _has_output(case)))
-        aim = Aim(goals, budget=room, chance_of_rare=chance_of_rare, may_be_empty=empty)
-        case = solve(scope, rng, aim)
+        case = solve(scope, rng, Aim(goals, budget=room, may_be_empty=empty))
         misses = 0 if case else misses + 1
         if not case and len(goals) == len(chosen) == 1:
             # The scope does not allow this size, and to learn that again would take time.
             chosen[0].remove(goals[0])
-        if case and not is_oversized(case, plain, budget):
+        if case and not is_oversized(case, plain, _HUNTED):
             yield replace(case, origin=Origin(name=f"hunt-{seed}-{number}", tags=(OPT_IN,)))
             number += 1

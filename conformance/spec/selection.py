@@ -11,25 +11,15 @@ from conformance.errors import InputError
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.conditions import Condition, read_condition
+from conformance.spec.covering import covering
 from conformance.spec.fitting import as_fitted, conflict, fit
-from conformance.spec.generator import random_cases
 from conformance.spec.loader import default_cases
 from conformance.spec.offer import Offer
-from conformance.spec.quick import MOST
+from conformance.spec.quick import MOST, QUICK
 from conformance.spec.quick import quick as quick_choice
 
 EVERYTHING = read_condition({})
-# The tag of the cases that are made for --quick alone.
-QUICK = "made-for-quick"
-_QUICK_CANDIDATES = 1500
-_QUICK_BUDGET = 1_000_000
-# So few cases can meet the rare features only if each case has several.
-_QUICK_CHANCE_OF_RARE = 0.4
 _WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
-# As many again are of the layers that networks use most.
-_USUAL = read_condition(
-    {"rank": 2, "dilation": 1, "kernel": [1, 3], "stride": [1, 2], "usual_layer": True}
-)
 
 
 @dataclass(frozen=True)
@@ -133,14 +123,9 @@ def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
         made = list({case.id: case for case in made}.values())
     if not quick:
         return made
-    # A fault often needs several features at once, and a bundled case has few.
-    parts = (reach.generated & part for part in (EVERYTHING, _USUAL))
-    pools = (random_cases(part, 0, _QUICK_BUDGET, _QUICK_CHANCE_OF_RARE) for part in parts)
-    drawn = (case for pool in pools for case in itertools.islice(pool, _QUICK_CANDIDATES))
     taken = {case.id for case in (*bundled, *made)}
-    fresh = (c for c in reach.offer.adapt(drawn) if c.id not in taken and not c.may_be_refused)
-    further = {case.id: as_fitted(case) for case in fresh}
+    fresh = (case for case in reach.offer.adapt(covering(reach.generated)) if case.id not in taken)
     return made + [
         replace(case, origin=replace(case.origin, tags=(*case.origin.tags, QUICK)))
-        for case in further.values()
+        for case in {case.id: as_fitted(case) for case in fresh}.values()
     ]

@@ -1,0 +1,134 @@
+"""Makes the cases of --quick. A fault often needs several features at once, and a bundled case has
+few. So each key takes the value that has least often met the keys before it."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from conformance.model.conv import NEIGHBOURS
+from conformance.spec.case import Case
+from conformance.spec.conditions import Condition, read_condition
+from conformance.spec.coverage import Coverage
+from conformance.spec.draft import Dice, Undecided
+from conformance.spec.features import FEATURES
+from conformance.spec.generator import Aim, chosen_features, is_oversized, size_of, solve
+
+# The other quick cases are bundled ones, for what is never made, such as invalid requests.
+COUNT = 125
+# About so many multiplications are allowed to each.
+_BUDGET = 1_000_000
+# In how many of them a rare feature is free. Those named cost calls, or leave results unchecked.
+_FREE = {"wrt": 13, "after": 18, "autocast": 18, "checks": 40} | dict.fromkeys(NEIGHBOURS, 18)
+_FREE_OTHERWISE = 75
+# And so many where a library takes groups for one dense layer, and strides for zeros between.
+_DENSE_BUDGET = 15_000_000
+_MOST_TAPS = 150
+# The edges of each size up to this are among the values to choose from, each by this chance.
+_TOP_EDGE, _CHANCE_OF_EDGE = 300, 0.2
+# A size with so many more binary digits must gain twice as much, which leaves room for the next.
+_DIGITS_TO_DOUBLE = 18
+# Key by key, nothing would lead to the layers that networks use most. So some cases are made there.
+_USUAL_EVERY = 5
+_USUAL = [
+    read_condition({"rank": 2, "padding_mode": "zeros", "dilation": 1, "stride": stride} | layer)
+    for layer in (
+        {"kernel": 1, "groups": 1},
+        {"kernel": 3, "groups": 1},
+        {"kernel": 3, "groups": {"min": 2}, "in_channels_per_group": 1},
+    )
+    for stride in (1, 2)
+]
+
+
+def covering(scope: Condition, seed: int = 0) -> list[Case]:
+    """`COUNT` cases, unless the scope holds fewer."""
+    if not (plain := solve(scope, Dice(seed), Aim())):
+        return []
+    layers = [scope & layer for layer in _USUAL if solve(scope & layer, Dice(seed), Aim())]
+    usual = itertools.cycle(layers or [scope])
+    rng, gains, made = Dice(seed), _Gains(), dict[str, Case]()
+    places = {
+        feature.name: rng.sample(range(COUNT), _FREE.get(feature.name, _FREE_OTHERWISE))
+        for feature in chosen_features()
+        if feature.rare
+    }
+    for attempt in range(2 * COUNT):
+        free = [name for name in places if attempt % COUNT in places[name]]
+        aim = Aim(
+            gain=gains.of_values, budget=_BUDGET, chance_of_rare=0, free=free, sizes=_edges(rng)
+        )
+        case = solve(scope if attempt % _USUAL_EVERY else next(usual), rng, aim)
+        if case and case.id not in made and _is_affordable(case, plain):
+            made[case.id] = case
+            gains.coverage.add(gains.coverage.traits(case))
+        if len(made) == COUNT:
+            break
+    return list(made.values())
+
+
+def _edges(rng: Dice) -> dict[str, list[int]]:
+    return {
+        feature.name: [n for n in feature.edges if n < _TOP_EDGE and rng.random() < _CHANCE_OF_EDGE]
+        for feature in FEATURES.values()
+        if feature.edges
+    }
+
+
+def _is_affordable(case: Case, plain: Case) -> bool:
+    """The search only estimates the work. `plain` shows how large the scope needs its cases."""
+    return (
+        case.multiplications <= max(2 * _BUDGET, 4 * plain.multiplications)
+        and _dense_work(case) <= 4 * max(_DENSE_BUDGET, _dense_work(plain))
+        and not is_oversized(case, plain, _BUDGET)
+    )
+
+
+def _dense_work(case: Case) -> int:
+    conv = case.conv
+    return conv.batch * conv.in_channels * conv.out_channels * math.prod(conv.output + conv.kernel)
+
+
+def _is_too_dense(values: Mapping[str, Any]) -> bool:
+    """Whether the keys so far leave the others no room within the dense budget."""
+    if "input" not in values:
+        return size_of("kernel", values["kernel"]) > _MOST_TAPS
+    work = math.prod(itertools.starmap(size_of, values.items())) * values.get("groups", 1)
+    steps = math.prod(values["stride"])
+    return bool(
+        (work * steps if values["op"] == "conv_transpose" else work / steps) > _DENSE_BUDGET
+    )
+
+
+class _Gains:
+    def __init__(self) -> None:
+        self.coverage = Coverage(COUNT)
+        self._order = [feature.name for feature in chosen_features()]
+        # For each column, the place of the last key that it has been seen to wait for.
+        self._awaited = [0] * len(self.coverage.columns)
+
+    def of_values(self, draft: Any, name: str, _: object) -> Callable[[Any], float]:
+        place = self._order.index(name)
+        had = functools.cache(lambda: self._traits(draft, range(place)))
+        beside = functools.cache(lambda trait: self.coverage.gain_beside(trait, had()))
+
+        def gain(_: object) -> float:
+            size = size_of(name, draft.values[name])
+            if size > 2 and _is_too_dense(draft.values):
+                return -size
+            cost = _DIGITS_TO_DOUBLE + size.bit_length()
+            return sum(map(beside, self._traits(draft, range(place, place + 1)))) / cost
+
+        return gain
+
+    def _traits(self, draft: Any, places: range) -> list[int]:
+        """Those that the keys in these places settle. To read them lays no blame on those keys."""
+        found, blamed = [], set(draft.read)
+        for n in [n for n, place in enumerate(self._awaited) if place in places]:
+            try:
+                found.append(self.coverage.trait(self.coverage.columns[n], draft))
+            except Undecided as undecided:
+                self._awaited[n] = self._order.index(undecided.args[0])
+        draft.read = blamed
+        return found
