@@ -7,7 +7,7 @@ TEST_TOOLS := hypothesis pytest-timeout
 .PHONY: check test test-oldest lint benchmark
 
 check: .venv/ready
-	$(BIN)/pytest cases --conv-quick -n 2 $(ARGS)
+	$(BIN)/pytest cases --conv-quick -n 2 --dist worksteal $(ARGS)
 	@echo "These were the quick cases. For all the default ones: $(BIN)/pytest cases"
 
 test: .venv/ready

@@ -10,6 +10,11 @@ applies:
     when: {op: conv, rank: 3, dilation: {any: {min: 2}}}
     checks: [shape]
     message: static inference says
+  # With a neighbour the call is traced, and the residual does not fit the static shape.
+  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+    when: {op: conv, rank: 3, dilation: {any: {min: 2}}, residual: {not: none}}
+    verdicts: [error]
+    message: Dimensions must be equal
   - backend: tensorflow-onednn
     when: &transposed {op: conv_transpose, rank: 3, dilation: {any: {min: 2}}}
     checks: [forward_mode]

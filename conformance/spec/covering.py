@@ -4,7 +4,7 @@ few. So each key takes the value that has least often met the keys before it."""
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from conformance.model.conv import NEIGHBOURS
@@ -23,10 +23,12 @@ _BUDGET = 1_000_000
 _FREE = {"wrt": 13, "after": 18, "autocast": 18, "checks": 40} | dict.fromkeys(NEIGHBOURS, 18)
 _FREE_OTHERWISE = 75
 # And so many where a library takes groups for one dense layer, and strides for zeros between.
-_DENSE_BUDGET = 15_000_000
+_DENSE_BUDGET = 10_000_000
 _MOST_TAPS = 150
 # The edges of each size up to this are among the values to choose from, each by this chance.
 _TOP_EDGE, _CHANCE_OF_EDGE = 300, 0.2
+# Many groups are slow in most libraries.
+_CHANCES_OF_EDGE = {"groups": 0.05}
 # A size with so many more binary digits must gain twice as much, which leaves room for the next.
 _DIGITS_TO_DOUBLE = 18
 # Key by key, nothing would lead to the layers that networks use most. So some cases are made there.
@@ -69,11 +71,12 @@ def covering(scope: Condition, seed: int = 0) -> list[Case]:
 
 
 def _edges(rng: Dice) -> dict[str, list[int]]:
-    return {
-        feature.name: [n for n in feature.edges if n < _TOP_EDGE and rng.random() < _CHANCE_OF_EDGE]
-        for feature in FEATURES.values()
-        if feature.edges
-    }
+    found = {}
+    for name, feature in FEATURES.items():
+        chance = _CHANCES_OF_EDGE.get(name, _CHANCE_OF_EDGE)
+        if some := [n for n in feature.edges if n < _TOP_EDGE and rng.random() < chance]:
+            found[name] = some
+    return found
 
 
 def _is_affordable(case: Case, plain: Case) -> bool:
@@ -102,33 +105,41 @@ def _is_too_dense(values: Mapping[str, Any]) -> bool:
 
 
 class _Gains:
+    """A column such as `depthwise` counts from the key that settles it."""
+
     def __init__(self) -> None:
         self.coverage = Coverage(COUNT)
         self._order = [feature.name for feature in chosen_features()]
-        # For each column, the place of the last key that it has been seen to wait for.
-        self._awaited = [0] * len(self.coverage.columns)
+        # By the place of a key, the columns that have been seen to wait for it and for none later.
+        self._waiting = [list(self.coverage.columns), *([] for _ in self._order[1:])]
+        # By the place of each key on the search's path, the traits that were settled before it.
+        self._before: dict[int, list[int]] = {0: []}
 
     def of_values(self, draft: Any, name: str, _: object) -> Callable[[Any], float]:
         place = self._order.index(name)
-        had = functools.cache(lambda: self._traits(draft, range(place)))
-        beside = functools.cache(lambda trait: self.coverage.gain_beside(trait, had()))
+        self._before = {n: had for n, had in self._before.items() if n < max(place, 1)}
+        last = max(self._before)
+        had = self._before[place] = self._before[last] + self._traits(draft, range(last, place))
+        beside = functools.cache(lambda trait: self.coverage.gain_beside(trait, had))
 
         def gain(_: object) -> float:
             size = size_of(name, draft.values[name])
             if size > 2 and _is_too_dense(draft.values):
                 return -size
             cost = _DIGITS_TO_DOUBLE + size.bit_length()
-            return sum(map(beside, self._traits(draft, range(place, place + 1)))) / cost
+            return sum(map(beside, self._traits(draft, [place]))) / cost
 
         return gain
 
-    def _traits(self, draft: Any, places: range) -> list[int]:
+    def _traits(self, draft: Any, places: Iterable[int]) -> list[int]:
         """Those that the keys in these places settle. To read them lays no blame on those keys."""
         found, blamed = [], set(draft.read)
-        for n in [n for n, place in enumerate(self._awaited) if place in places]:
-            try:
-                found.append(self.coverage.trait(self.coverage.columns[n], draft))
-            except Undecided as undecided:
-                self._awaited[n] = self._order.index(undecided.args[0])
+        for place in places:
+            for column in list(self._waiting[place]):
+                try:
+                    found.append(self.coverage.trait(column, draft))
+                except Undecided as undecided:
+                    self._waiting[place].remove(column)
+                    self._waiting[self._order.index(undecided.args[0])].append(column)
         draft.read = blamed
         return found
