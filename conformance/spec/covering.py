@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from conformance.model.conv import NEIGHBOURS
@@ -27,12 +28,12 @@ _DENSE_BUDGET = 10_000_000
 _MOST_TAPS = 150
 # The edges of each size up to this are among the values to choose from, each by this chance.
 _TOP_EDGE, _CHANCE_OF_EDGE = 300, 0.2
-# Many groups are slow in most libraries.
-_CHANCES_OF_EDGE = {"groups": 0.05}
+# Many groups are slow in most libraries, unless the layer is a usual one.
+_CHANCE_OF_MANY_GROUPS = 0.05
 # A size with so many more binary digits must gain twice as much, which leaves room for the next.
 _DIGITS_TO_DOUBLE = 18
 # Key by key, nothing would lead to the layers that networks use most. So some cases are made there.
-_USUAL_EVERY = 5
+_USUAL_EVERY = 4
 _USUAL = [
     read_condition({"rank": 2, "padding_mode": "zeros", "dilation": 1, "stride": stride} | layer)
     for layer in (
@@ -58,11 +59,11 @@ def covering(scope: Condition, seed: int = 0) -> list[Case]:
     }
     for attempt in range(2 * COUNT):
         free = [name for name in places if attempt % COUNT in places[name]]
-        aim = Aim(
-            gain=gains.of_values, budget=_BUDGET, chance_of_rare=0, free=free, sizes=_edges(rng)
-        )
-        case = solve(scope if attempt % _USUAL_EVERY else next(usual), rng, aim)
-        if case and case.id not in made and _is_affordable(case, plain):
+        is_usual = not attempt % _USUAL_EVERY
+        sizes = _edges(rng, _CHANCE_OF_EDGE if is_usual else _CHANCE_OF_MANY_GROUPS)
+        aim = Aim(gain=gains.of_values, chance_of_rare=0, free=free, sizes=sizes)
+        case = _affordable(next(usual) if is_usual else scope, rng, aim, plain)
+        if case and case.id not in made:
             made[case.id] = case
             gains.coverage.add(gains.coverage.traits(case))
         if len(made) == COUNT:
@@ -70,22 +71,27 @@ def covering(scope: Condition, seed: int = 0) -> list[Case]:
     return list(made.values())
 
 
-def _edges(rng: Dice) -> dict[str, list[int]]:
+def _edges(rng: Dice, chance_for_groups: float) -> dict[str, list[int]]:
     found = {}
     for name, feature in FEATURES.items():
-        chance = _CHANCES_OF_EDGE.get(name, _CHANCE_OF_EDGE)
+        chance = chance_for_groups if name == "groups" else _CHANCE_OF_EDGE
         if some := [n for n in feature.edges if n < _TOP_EDGE and rng.random() < chance]:
             found[name] = some
     return found
 
 
-def _is_affordable(case: Case, plain: Case) -> bool:
-    """The search only estimates the work. `plain` shows how large the scope needs its cases."""
-    return (
-        case.multiplications <= max(2 * _BUDGET, 4 * plain.multiplications)
-        and _dense_work(case) <= 4 * max(_DENSE_BUDGET, _dense_work(plain))
-        and not is_oversized(case, plain, _BUDGET)
-    )
+def _affordable(scope: Condition, rng: Dice, aim: Aim, plain: Case) -> Case | None:
+    """The search only estimates the work, and does not foresee the sizes that a scope demands of
+    later keys. `plain` was made with no aim, and shows how large the scope needs its cases."""
+    for share in 1, 1 / 8, 1 / 64:
+        case = solve(scope, rng, replace(aim, budget=share * _BUDGET))
+        if not case or (
+            case.multiplications <= max(2 * _BUDGET, 4 * plain.multiplications)
+            and _dense_work(case) <= 4 * max(_DENSE_BUDGET, _dense_work(plain))
+            and not is_oversized(case, plain, _BUDGET)
+        ):
+            return case
+    return None
 
 
 def _dense_work(case: Case) -> int:

@@ -81,7 +81,12 @@ class _Fitting:
             (edge + up * (step - 1)) // step * step
             for edge, step, up in itertools.product(feature.edges, steps, (0, 1))
         )
-        edges = {*rounded, *named} if feature.edges else set()
+        # To learn by search that a listed size allows no other would take most of the time.
+        listed = all(
+            any(key == feature.name and _is_listed(wanted) for key, wanted, _ in one)
+            for one in self._scope.alternatives
+        )
+        edges = {*named, *([] if listed else rounded)} if feature.edges else set()
         top = min(2 * max(feature.edges, default=0), self._cap)
         return sorted(edge for edge in edges if 0 < edge <= top)
 
@@ -138,6 +143,11 @@ def _numbers(wanted: object) -> list[int]:
     if isinstance(wanted, list):
         return [number for part in wanted for number in _numbers(part)]
     return [wanted] if type(wanted) is int else []
+
+
+def _is_listed(wanted: object) -> bool:
+    """Whether it names every number that it allows."""
+    return all(map(_is_listed, wanted)) if isinstance(wanted, list) else type(wanted) is int
 
 
 def _steps(entry: Entry, feature: Feature) -> list[int]:
