@@ -19,6 +19,8 @@ Candidates = Callable[[Any], list[Any]]
 _MEMBERS = (1, 1, 2, 3, 4, 5, 8, 16, 17, 33)
 # So many further checks go into one case.
 _CHECKS_TOGETHER = 2
+# So many candidates have a view drawn for each operand.
+_MIXED_VIEWS = 6
 _AXES = ("input", "kernel", "stride", "dilation")
 
 
@@ -92,7 +94,7 @@ def members(channels: str) -> Candidates:
 
 def gradients(draft: Any) -> list[Any]:
     operands = (*OPERANDS[:2], *(role for role in DIFFERENTIABLE[2:] if getattr(draft, role)))
-    frozen = [tuple(role for role in operands if role != one) for one in OPERANDS[:2]]
+    frozen = [tuple(role for role in operands if role != one) for one in OPERANDS]
     return list(dict.fromkeys([operands, *zip(operands), *frozen, ()]))
 
 
@@ -135,6 +137,9 @@ def kernel_layouts(draft: Any) -> list[Any]:
 def views(draft: Any) -> list[Any]:
     plain = dict.fromkeys(("input", "kernel", "cotangent"), "contiguous")
     others = [{role: view} for role in plain for view in get_args(Memory)[1:]]
+    others += [
+        {role: draft.rng.choice(get_args(Memory)) for role in plain} for _ in range(_MIXED_VIEWS)
+    ]
     others += [hint for hint in draft.hints.get("memory", ()) if _is_views(hint)]
     return [plain, *(plain | other for other in others)]
 

@@ -31,7 +31,8 @@ class Column(NamedTuple):
 
     feature: Feature
     read: Callable[[Any], Hashable]
-    is_detail: bool = False
+    # Which of the feature's details it is, or 0 for its kind.
+    detail: int = 0
 
 
 class Coverage:
@@ -41,7 +42,9 @@ class Coverage:
     def __init__(self, most_cases: int) -> None:
         features = FEATURES.values()
         self.columns = [Column(f, f.kind_of) for f in features if f.tries or f.kind]
-        self.columns += [Column(f, f.detail, is_detail=True) for f in features if f.detail]
+        self.columns += [
+            Column(f, read, n) for f in features for n, read in enumerate(f.details, 1)
+        ]
         self._usual = [resolve(_LAYER | layer) for layer in _USUAL_LAYERS]
         self._numbers: dict[Hashable, int] = {}
         # By trait: which cases have it, its weight, and whether its feature is not a rare one.
@@ -50,11 +53,11 @@ class Coverage:
 
     def trait(self, column: Column, case: Any) -> int:
         """Takes a draft too."""
-        feature, read, is_detail = column
-        key = feature.name, is_detail, read(case)
+        feature, read, detail = column
+        key = feature.name, detail, read(case)
         if key in self._numbers:
             return self._numbers[key]
-        choosing = feature.name in _CHOOSING and not is_detail
+        choosing = feature.name in _CHOOSING and not detail
         usual = not feature.rare and key[-1] in map(read, self._usual)
         return self._number(key, 2 ** (choosing + usual), not feature.rare)
 

@@ -21,8 +21,10 @@ COUNT = 125
 # About so many multiplications are allowed to each.
 _BUDGET = 1_000_000
 # In how many of them a rare feature is free. Those named cost calls, or leave results unchecked.
-_FREE = {"wrt": 13, "after": 18, "autocast": 18, "checks": 40} | dict.fromkeys(NEIGHBOURS, 18)
-_FREE_OTHERWISE = 75
+_FREE = {"wrt": 15, "memory": 50, "after": 18, "autocast": 18, "checks": 32} | dict.fromkeys(
+    NEIGHBOURS, 18
+)
+_FREE_OTHERWISE = 90
 # And so many where a library takes groups for one dense layer, and strides for zeros between.
 _DENSE_BUDGET = 10_000_000
 _MOST_TAPS = 150
@@ -57,6 +59,8 @@ def covering(scope: Condition, seed: int = 0) -> list[Case]:
         for feature in chosen_features()
         if feature.rare
     }
+    # Each further check has a path of its own for an operand that needs no gradient.
+    places["checks"] += places["wrt"]
     for attempt in range(2 * COUNT):
         free = [name for name in places if attempt % COUNT in places[name]]
         is_usual = not attempt % _USUAL_EVERY

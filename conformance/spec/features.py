@@ -42,8 +42,8 @@ class Feature:
     made_of: Sequence[str] = ()
     # What a case is taken for when pairs of features are covered. By default, its value.
     kind: Callable[[Case], Hashable] | None = None
-    # A finer kind, for --quick.
-    detail: Callable[[Case], Hashable] | None = None
+    # Further ways to sort cases into kinds, for --quick.
+    details: Sequence[Callable[[Case], Hashable]] = ()
     # Tests of its value under names for people: rows of the heat map, and further words for the
     # groups. With neither, each of its words but the plainest is a row.
     rows: Labels = field(default_factory=dict)
@@ -159,6 +159,11 @@ def _views(case: Case) -> Hashable:
     return next((view for view in case.conv.memory.values() if view != "contiguous"), "contiguous")
 
 
+def _view(role: str) -> Callable[[Case], Hashable]:
+    return lambda case: case.conv.memory.get(role, "contiguous")
+
+
+_VIEWED = ("input", "kernel", "bias", "cotangent")
 _EXPLICIT = ("even", "uneven", "negative", "wide")
 _DTYPES = sorted(DTYPES, key=lambda name: name != DEFAULT_DTYPE)
 _LAYOUTS = ("native", "channels_last", "channels_first")
@@ -173,7 +178,7 @@ _TABLE = [
             rare=True, rows={"padding modes": lambda mode: mode != "zeros"},
             splits={f"{mode} padding": _is(mode) for mode in get_args(keys.PaddingMode)[1:]}),
     Feature("kernel", per_axis=True, tries=(1, 2, 3, 3, 4, 5), edges=(6, 7, 9, 16, 17, 33),
-            kind=_axes_kind("kernel", 5), detail=_size_detail("kernel"),
+            kind=_axes_kind("kernel", 5), details=[_size_detail("kernel")],
             rows={"1×1 kernel": lambda k: max(k) == 1},
             splits={"non-square kernel": lambda k: len(set(k)) > 1}),
     Feature("stride", per_axis=True, tries=(1, 1, 2, 2, 3), edges=(4, 5, 8, 17),
@@ -186,20 +191,20 @@ _TABLE = [
     Feature("output_padding", per_axis=True, tries=candidates.output_paddings,
             kind=lambda c: any(c.conv.output_padding), rows={"output padding": any}),
     Feature("input", per_axis=True, tries=candidates.inputs, edges=_round_powers(4096),
-            kind=_size_kind("input"), detail=_size_detail("input"),
+            kind=_size_kind("input"), details=[_size_detail("input")],
             splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
     Feature("separate_padding", lambda c: bool(c.conv.separate_padding), _YES_NO, rare=True,
             tries=candidates.separate_paddings, rows={"separate padding": bool},
             kind=lambda c: c.conv.separate_padding and min(map(min, c.conv.separate_padding)) < 0),
     Feature("groups", tries=(1, 1, 1, 1, 1, 2, 3, 4, 17), edges=_round_powers(1024),
-            kind=_size_kind("groups"), detail=_size_detail("groups"),
+            kind=_size_kind("groups"), details=[_size_detail("groups")],
             splits={"groups > 1": lambda n: n > 1}),
     Feature("in_channels_per_group", lambda c: c.conv.in_channels // max(c.conv.groups, 1),
             tries=candidates.members("in_channels"), kind=_size_kind("in_channels_per_group")),
     Feature("out_channels_per_group", lambda c: c.conv.out_channels // max(c.conv.groups, 1),
             tries=candidates.members("out_channels"), kind=_size_kind("out_channels_per_group")),
     Feature("batch", tries=(1, 2, 2, 3, 5, 17), edges=_round_powers(256), kind=_size_kind("batch"),
-            detail=_size_detail("batch"),
+            details=[_size_detail("batch")],
             rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
     Feature("sequences", lambda c: bool(c.conv.sequences), _YES_NO, tries=candidates.sequences,
             rare=True, kind=_sequences_kind, rows={"packed sequences": bool}),
@@ -215,7 +220,7 @@ _TABLE = [
     Feature("bias", attrgetter("bias"), _YES_NO, tries=_YES_NO, rows={"bias": bool}),
     Feature("wrt", words=get_args(keys.Differentiable), tries=candidates.gradients, rare=True,
             kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several",
-            detail=lambda c: (c.conv.wrt, c.bias)),
+            details=[lambda c: (c.conv.wrt, c.bias and len(c.conv.wrt) > 1)]),
     Feature("dtype", words=_DTYPES, tries=(DEFAULT_DTYPE,) * 2 + (*_DTYPES,),
             rows={name: _is(name) for name in DTYPES},
             splits={"half precision": lambda name: DTYPES[name].itemsize == 2}),
@@ -227,20 +232,20 @@ _TABLE = [
     Feature("kernel_layout", tries=candidates.kernel_layouts, rare=True,
             kind=lambda c: c.conv.kernel_layout.translate(str.maketrans("", "", "DH"))),
     Feature("memory", attrgetter("conv.memory"), get_args(keys.Memory),
-            roles=("input", "kernel", "bias", "cotangent"), tries=candidates.views, rare=True,
-            kind=_views, detail=lambda c: tuple(c.conv.memory.values()),
+            roles=_VIEWED, tries=candidates.views, rare=True,
+            kind=_views, details=list(map(_view, _VIEWED)),
             rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
     Feature("checks", attrgetter("checks"), tuple(REGISTRY), tries=candidates.checks, rare=True,
-            kind=lambda c: next(iter(_further_checks(c)), None), detail=_further_checks,
+            kind=lambda c: next(iter(_further_checks(c)), None), details=[_further_checks],
             rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
     Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
             tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),
     Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.predecessors, rare=True,
-            detail=lambda c: tuple(key for one in c.after for key in c.changes_in(one)),
+            details=[lambda c: tuple(key for one in c.after for key in c.changes_in(one))],
             rows={"after another call": bool}),
 
     # These follow from those above, or are never chosen.
-    *(Feature(name, edges=_round_powers(1024), made_of=("groups",), detail=_size_detail(name),
+    *(Feature(name, edges=_round_powers(1024), made_of=("groups",), details=[_size_detail(name)],
               splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
     Feature("final_state", words=_YES_NO, made_of=("checks",), rows={"final state": bool}),
@@ -277,13 +282,13 @@ _TABLE = [
     Feature("stride_remainder", _stride_remainder, per_axis=True),
     Feature("taps", lambda c: math.prod(c.conv.kernel), made_of=("kernel",)),
     Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",),
-            detail=lambda c: math.prod(c.conv.output).bit_length() // 4),
+            details=[lambda c: math.prod(c.conv.output).bit_length() // 4]),
     Feature("multiplications", lambda c: c.conv.multiplications, made_of=("input",)),
     Feature("elements", attrgetter("elements"), made_of=("input",)),
     Feature("unfolded", attrgetter("unfolded"), made_of=("input",)),
     Feature("terms", attrgetter("term_counts"), roles=("output", "input", "kernel", "bias"),
             made_of=("input", "in_channels", "out_channels"),
-            detail=lambda c: c.longest_sum() > 2048),
+            details=[lambda c: c.longest_sum() > 2048]),
     Feature("data", attrgetter("data"), (*get_args(keys.DataKind), "literal"),
             splits={"separable data": _has("separable")}),
     Feature("cotangent", attrgetter("cotangent"), ("random", "ones", "literal"),
