@@ -14,6 +14,7 @@ from narrow_faults import FAULTS, OUT_OF_REACH, SCOPES, with_fault
 from reference import Reference
 
 from conformance.spec.conditions import read_scope
+from conformance.spec.covering import COUNT, covering
 from conformance.spec.features import FEATURES
 from conformance.spec.generator import chosen_features, random_cases
 from conformance.spec.loader import default_cases
@@ -82,6 +83,13 @@ def test_an_edge_on_one_axis_is_not_taken_on_all():
 def test_a_limit_on_the_size_leaves_a_full_set():
     reach = Reach(read_scope({"rank": 2, "elements": {"max": 40}}))
     assert len(select(reach, default_cases() + fitted_cases(reach, False), False).cases) >= 150
+
+
+def test_the_quick_cases_of_a_scope_with_large_sizes_are_all_made_and_stay_small():
+    scope = Reach(read_scope(SCOPES["resnext"])).generated
+    made = covering(scope)
+    assert len({case.id for case in made if scope.holds(case)}) == COUNT
+    assert max(case.multiplications for case in made) <= 2_000_000
 
 
 def test_a_scope_that_nothing_meets_names_its_conflict():

@@ -108,6 +108,7 @@ NO_OUTPUT = {"input": [2, 2], "kernel": 3}
 NO_BATCH = ORDINARY | {"batch": 0}
 DEPTHWISE = {"in_channels": 3, "groups": "depthwise", "input": [8, 8], "kernel": 2}
 SAME_3D = {"input": [6, 1, 1], "kernel": 1, "stride": 3, "padding": "same"}
+DILATED_3D = {"input": [1, 2, 3], "kernel": [1, 2, 2], "dilation": [1, 1, 2]}
 LONG = {"input": [2100], "kernel": 2100, "dtype": "float16"}
 MAPPED_BIAS = {
     "batch": 2,
@@ -166,6 +167,16 @@ EDGES = [
          "grad_kernel", {"backend": "tensorflow-onednn"}),
     edge("tensorflow-depthwise-stride-and-dilation", "tensorflow",
          DEPTHWISE | {"stride": 2, "dilation": 2}, "output", {"check": "bounds"}),
+    edge("tensorflow-depthwise-stride-and-dilation", "tensorflow",
+         DEPTHWISE | {"stride": 2, "dilation": 2, "activation": "relu", "bias": True}, "grad_bias",
+         {"activation": None}),
+    edge("tensorflow-depthwise-stride-and-dilation", "tensorflow",
+         DEPTHWISE | {"stride": 2, "dilation": 2, "residual": "after"}, "output", {"dilation": 1},
+         "error", "Dimensions must be equal"),
+    edge("tensorflow-3d-static-dilation", "tensorflow", DILATED_3D | {"batch_norm": True}, "output",
+         {"batch_norm": False}, "error", "Negative dimension size"),
+    edge("tensorflow-3d-static-dilation", "tensorflow", DILATED_3D | {"residual": "after"},
+         "output", {"dilation": 1}, "error", "Dimensions must be equal"),
     edge("tensorflow-empty-output-gradients", "tensorflow", NO_OUTPUT, "grad_kernel",
          {"check": "grad_input"}),
     edge("tensorflow-empty-output-gradients", "tensorflow", NO_OUTPUT | {"stride": 2},

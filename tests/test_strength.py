@@ -90,19 +90,15 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
     assert [case.name for case in rejected if family(case) not in valid] == []
 
 
-@pytest.mark.slow
 def test_the_quick_cases_catch_all_mistakes_but_these():
     # As a plain adapter gets them.
     reach = Reach(interface=read_condition({"autocast": "none"}))
     quick = select(reach, default_cases() + fitted_cases(reach, True), True).cases
     quick.sort(key=lambda case: case.multiplications)
     assert len(quick) == 150
+    assert sum(case.multiplications for case in quick) < 50e6
     assert {name for name in MUTANTS if not is_caught(name, quick)} == {
-        "bfloat16-long-sum-is-zero",
-        "half-pointwise",
-        "half-precision-last-row",
-        "last-column-lost-at-a-wider-stride",
+        "ohwi-weights-with-nchw-input",
         "pointwise-ignores-stride",
         "same-goes-negative-in-3d",
-        "sliced-input",
     }

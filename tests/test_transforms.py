@@ -57,6 +57,15 @@ def test_a_rule_that_mixes_up_kernels_fails_ensemble_alone(wrong, failed):
     assert failing(attempt("MixedUpKernels", case, options={"wrong": wrong})) == failed
 
 
+@needs("torch")
+def test_a_layer_with_a_padding_mode_is_checked_under_vmap():
+    from conformance.backends.torch_adapter import TorchAdapter
+
+    checks = ["output", "per_sample", "ensemble"]
+    case = make_case(**ORDINARY, padding=1, padding_mode="reflect", checks=checks)
+    assert verdicts(try_case(TorchAdapter(), case)) == dict.fromkeys(checks, "pass")
+
+
 @pytest.mark.parametrize("name", backend_params("torch", "keras-tensorflow"))
 def test_autocast_passes_with_other_checks(name):
     checks = ["output", "grad_input", "grad_kernel", "grad_bias", "forward_mode", "second_order"]

@@ -20,14 +20,13 @@ from conformance.spec.generator import Aim, chosen_features, is_oversized, size_
 COUNT = 125
 # About so many multiplications are allowed to each.
 _BUDGET = 1_000_000
-# In how many of them a rare feature is free. Those named cost calls, or leave results unchecked.
-_FREE = {"wrt": 15, "memory": 50, "after": 18, "autocast": 18, "checks": 32} | dict.fromkeys(
-    NEIGHBOURS, 18
-)
-_FREE_OTHERWISE = 90
 # And so many where a library takes groups for one dense layer, and strides for zeros between.
 _DENSE_BUDGET = 10_000_000
 _MOST_TAPS = 150
+# In how many of them a rare feature is free. Those named cost calls, or can hide other faults.
+_FREE = {"wrt": 15, "memory": 50, "checks": 32}
+_FREE |= dict.fromkeys(("after", "autocast", *NEIGHBOURS), 18)
+_FREE_OTHERWISE = 90
 # The edges of each size up to this are among the values to choose from, each by this chance.
 _TOP_EDGE, _CHANCE_OF_EDGE = 300, 0.2
 # Many groups are slow in most libraries, unless the layer is a usual one.
@@ -109,9 +108,8 @@ def _is_too_dense(values: Mapping[str, Any]) -> bool:
         return size_of("kernel", values["kernel"]) > _MOST_TAPS
     work = math.prod(itertools.starmap(size_of, values.items())) * values.get("groups", 1)
     steps = math.prod(values["stride"])
-    return bool(
-        (work * steps if values["op"] == "conv_transpose" else work / steps) > _DENSE_BUDGET
-    )
+    dense: float = work * steps if values["op"] == "conv_transpose" else work / steps
+    return dense > _DENSE_BUDGET
 
 
 class _Gains:
