@@ -91,7 +91,8 @@ def default_run(folder: Path) -> None:
     print(f"  fused and causal cases: {sum(float(case.attrib['time']) for case in fused):.0f} s")
     warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
     print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
-    quick = main_job(folder, "quick", "--conv-quick", "-n2", f"--conv-report={folder}")[0]
+    as_make_check = "--conv-quick", "-n2", "--dist=worksteal", f"--conv-report={folder}"
+    quick = main_job(folder, "quick", *as_make_check)[0]
     print(f"make check, cold: {quick:.0f} s, {quick / serial:.2f} of the default run")
 
 
