@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 import torch
 import torch.nn.functional as F
-from harness import ORDINARY, cli, needs, python, records, write_cases
+from harness import ORDINARY, PLAIN_CHECKS, cli, needs, python, records, write_cases
 from planted import KernelInOihw
 from reference import Reference
 
@@ -133,6 +133,13 @@ def test_bad_arguments():
         assert_conforms(F.conv2d, like=F.conv2d, scope={"gruops": 1})
     with pytest.raises(TypeError, match="like="):
         assert_conforms(F.conv2d)
+
+
+def test_a_check_that_has_nothing_to_work_on_is_no_breach_of_the_scope():
+    case = {"batch": 0, "input": [4], "kernel": 2, "checks": PLAIN_CHECKS}
+    (result,) = assert_conforms(Reference(), cases=case, scope={"rank": 1})
+    assert result.checks["output"].verdict == "pass"
+    assert result.checks["non_finite"].verdict == "unsupported"
 
 
 def test_what_the_base_cannot_express_is_outside_any_scope_and_a_refusal_is_not():

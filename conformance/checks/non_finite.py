@@ -17,6 +17,7 @@ from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD
 from conformance.model.conv import Conv
 from conformance.model.operations import BACKWARD, CUSTOM_RULE, FORWARD, Operation
+from conformance.model.replies import UNJUDGED
 from conformance.model.roles import base
 from conformance.oracle import adjoint
 from conformance.oracle.definition import Array
@@ -57,7 +58,7 @@ class NonFinite(Check):
                     trial.note(self.name, _record(comparison, role, index), comparison)
         if not trial.judged(self.name):
             text = "there is no element in which to put a NaN"
-            trial.note(self.name, CheckRecord(verdict="unsupported", detail=text))
+            trial.note(self.name, CheckRecord(verdict="unsupported", kind=UNJUDGED, detail=text))
 
     def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:
         conv = trial.case.conv
