@@ -17,6 +17,8 @@ LONG = {"batch": 4, "in_channels": 2, "out_channels": 2, "input": [160, 160], "k
 UNREACHED = {**ORDINARY, "stride": 3}
 ONES = {"out_channels": 2, "input": [80, 80], "kernel": 3, "stride": 2, "padding": 1, "bias": True}
 ONES |= {"data": "ones", "cotangent": "ones"}
+REPEATED = {"batch": 1000, "out_channels": 8, "input": [20], "kernel": 1}
+REPEATED |= {"memory": {"cotangent": "broadcast"}}
 
 
 def faulty(piece, mistake):
@@ -33,6 +35,11 @@ class Sequential(Reference):
         terms = np.moveaxis(dy, 1, 0).reshape(conv.out_channels, -1)
         return np.cumsum(terms, 1, np.float64 if conv.dtype == "float64" else np.float32)[:, -1]
 
+    def dw(self, conv, x, w, dy):
+        if conv.kernel != (1,) or conv.in_channels > 1:
+            return super().dw(conv, x, w, dy)
+        return self.db(conv, x, w, x.astype(float) * dy).reshape(w.shape)
+
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
@@ -43,6 +50,8 @@ class Sequential(Reference):
         LONG,
         ONES,
         {**ONES, "data": {"input": 0.1, "kernel": 0.7}, "cotangent": 0.1},
+        REPEATED,
+        {**REPEATED, "memory": {"input": "broadcast", "cotangent": "broadcast"}},
     ],
 )
 def test_correct_rounding_is_never_accused(dtype, keys):
@@ -70,6 +79,11 @@ def test_lower_precision_fails_until_it_is_declared(keys, dtype, bits, name):
     assert failing(trial) == {"grad_kernel"}
     assert trial.checks["grad_kernel"].kind == "precision"
     assert failing(try_case(adapter, case, Arithmetic(precision=name))) == set()
+
+
+def test_one_missing_term_fails_in_a_sum_over_a_broadcast_batch():
+    adapter = faulty("db", without(2, np.s_[-1, :, -1]))
+    assert failing(try_case(adapter, make_case(**REPEATED, bias=True))) == {"grad_bias"}
 
 
 def test_a_bias_gradient_that_stops_at_256_fails_whatever_is_declared():

@@ -33,3 +33,5 @@ applies:
   - {backend: tensorflow-xla, verdicts: [error], message: Negative dimension size}
   - {backend: tensorflow-xla, when: *transposed, verdicts: [error],
      message: Incompatible shapes between op input and calculated input gradient}
+  - {backend: tensorflow-xla, when: {op: conv}, verdicts: [error],
+     message: is not compatible with the shape this function was traced with}

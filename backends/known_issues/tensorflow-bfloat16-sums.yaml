@@ -17,7 +17,7 @@ applies:
     message: on data of one sign
   - backend: *all
     when: {dtype: bfloat16, terms: {kernel: {min: 257}}}
-    checks: [grad_kernel]
+    checks: [grad_kernel, per_sample, ensemble]
     message: on data of one sign
   - backend: *all
     when: {dtype: bfloat16, terms: {input: {min: 257}}}

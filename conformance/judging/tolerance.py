@@ -48,7 +48,7 @@ def tolerance(
     unit = roundoff(dtype)
     coarse = max(unit, _declared_roundoff(declared.precision, dtype))
     bound = ROUNDINGS * coarse * sums
-    if draw.kind not in RANDOM_KINDS or draw.cotangent != "random":
+    if draw.kind not in RANDOM_KINDS or draw.cotangent != "random" or _repeats_terms(case, role):
         # Terms of one sign let rounding errors pile up, in an accumulator of at least 32 bits.
         terms = most_terms(case, draw, role)
         bound = bound + terms * min(unit, roundoff("float32")) * sums
@@ -66,6 +66,13 @@ def tolerance(
     if draw.kind != "real" and not fast and all(map(_whole, draw.arrays.values())):
         return np.where(sums <= 1 / coarse, EXACT, bound)
     return bound
+
+
+def _repeats_terms(case: Computation, role: str) -> bool:
+    """Whether each sample adds the same terms to a sum over the batch, so that none cancel."""
+    factors = FACTORS[base(role)] if base(role) in ("kernel", "bias") else ()
+    views = {case.conv.memory.get(factor) for factor in factors}
+    return views == {"broadcast"} and case.conv.batch > 1
 
 
 def activation_error(dtype: str) -> float:
