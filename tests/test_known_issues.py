@@ -216,6 +216,8 @@ EDGES = [
     edge("xla-grouped-kernel-gradient-memory", "jax",
          DEPTHWISE | {"in_channels": 16384, "input": [5], "data": "separable"}, "grad_input",
          {"wrt": ["input"]}, "error", "RESOURCE_EXHAUSTED"),
+    edge("xla-swapped-operands-abort", "jax", ORDINARY | {"stride": 2, "padding": 1},
+         "grad_input", {"padding": 2}, "crash", "algebraic_simplifier.cc:10784"),
     edge("xla-slow-compilation", "jax",
          {"batch": 130, "out_channels": 8, "input": [5, 4], "kernel": [3, 2]}, "grad_kernel",
          {"cpu": AVX512}, "timeout"),

@@ -31,7 +31,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: python -m pip install -c constraints.txt -e ".[all]"
-      - run: python -m pytest cases --conv-quick -n 2
+      - run: python -m pytest cases --conv-quick -n 2 --dist worksteal
 
   cases:
     runs-on: ubuntu-latest

@@ -8,7 +8,7 @@ witness:
          activation: relu, wrt: []}
 seen: [tensorflow==2.22.0]
 applies:
-  - backend: tensorflow
+  - backend: [tensorflow, tensorflow-raw-ops]
     when: {op: conv, groups: {min: 2}}
     verdicts: [error]
     message: Fused conv implementation does not support grouped convolutions
