@@ -194,3 +194,11 @@ def test_a_bias_gradient_alone_is_kept_from_a_crash_of_the_kernel_gradient():
     keys |= {"layout": "channels_last", "bias": True}
     result = assert_conforms(F.conv2d, like=F.conv2d, cases=[keys, ORDINARY])[0]
     assert "may crash or hang" in result.checks["grad_bias"].detail
+
+
+def test_a_crash_of_a_jax_gradient_is_known_by_the_padding_of_the_forward_call():
+    keys = {"input": [4, 4], "kernel": [3, 2], "stride": [1, 2], "padding": [0, 1]}
+    like = jax.lax.conv_general_dilated
+    checks = assert_conforms(like, like=like, cases=[keys, ORDINARY])[0].checks
+    assert checks["output"].verdict == "pass"
+    assert "may crash or hang: xla-swapped-operands-abort" in checks["grad_input"].detail

@@ -1,6 +1,7 @@
 """Sees JAX's convolutions where its primitive is bound, which is while they are traced."""
 
 import contextlib
+from types import FrameType
 from typing import Any
 from unittest import mock
 
@@ -23,7 +24,7 @@ def watch_kernels(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     def watched(x: Any, w: Any, **parameters: Any) -> Any:
         running = frames_of("jax")
         for rule in running.keys() & _GRADIENT_RULES.keys():
-            watcher.computing(_differentiated(running[rule].f_locals), [_GRADIENT_RULES[rule]])
+            watcher.computing(_differentiated(running[rule]), [_GRADIENT_RULES[rule]])
         # The rules for gradients and vmap bind it too, and so does the replay of a trace.
         inside = list(running)
         by_a_rule = any(name.startswith("_conv_general_dilated_") for name in inside)
@@ -44,10 +45,16 @@ def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     jax.clear_caches()
 
 
-def _differentiated(arguments: dict[str, Any]) -> Keys:
-    """The convolution that a gradient's rule was called for."""
-    x, w = (getattr(arguments[name], "aval", arguments[name]) for name in ("lhs", "rhs"))
-    return lambda: _keys(x, w, arguments, transposed=False)
+def _differentiated(rule: FrameType) -> Keys:
+    """The convolution that a gradient's rule was called for. A rule overwrites its own arguments,
+    so they are read where it is called, in JAX's `bilinear_transpose`."""
+    given = rule.f_back.f_locals if rule.f_back else {}
+
+    def keys() -> dict[str, Any]:
+        x, w = (getattr(given[name], "aval", given[name]) for name in ("x", "y"))
+        return _keys(x, w, given["kwargs"], transposed=False)
+
+    return keys
 
 
 def _layer() -> tuple[str, bool]:
