@@ -18,6 +18,7 @@ from conformance.spec.covering import COUNT, covering
 from conformance.spec.features import FEATURES
 from conformance.spec.generator import chosen_features, random_cases
 from conformance.spec.loader import default_cases
+from conformance.spec.offer import Offer
 from conformance.spec.selection import Reach, fitted_cases, select
 from conformance.testing import assert_conforms
 
@@ -90,6 +91,14 @@ def test_the_quick_cases_of_a_scope_with_large_sizes_are_all_made_and_stay_small
     made = covering(scope)
     assert len({case.id for case in made if scope.holds(case)}) == COUNT
     assert max(case.multiplications for case in made) <= 2_000_000
+
+
+@pytest.mark.parametrize("offer", [Offer(gradients=()), Offer(gradients=("kernel",))])
+def test_the_quick_cases_of_a_subject_with_fewer_results_still_vary(offer):
+    convs = [case.conv for case in covering(Reach(offer=offer).generated)]
+    assert sum(max(conv.dilation) > 1 for conv in convs) >= 30
+    assert sum(conv.batch > 1 for conv in convs) >= 60
+    assert sum(conv.input[-1] > 64 for conv in convs) >= 20
 
 
 def test_a_scope_that_nothing_meets_names_its_conflict():

@@ -1,6 +1,6 @@
 """How often a few cases have met each kind of each feature: alone, in pairs and in threes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,9 @@ class Coverage:
     """A trait is the number that it gives to one kind in one column. Its sums are of whole numbers,
     so they come out the same on every machine."""
 
-    def __init__(self, most_cases: int) -> None:
+    def __init__(self, most_cases: int, checks: Iterable[str]) -> None:
+        """`checks` are those that the subject can have. It may give only one of the results."""
+        self._core = _CORE.intersection(checks)
         features = FEATURES.values()
         self.columns = [Column(f, f.kind_of) for f in features if f.tries or f.kind]
         self.columns += [
@@ -73,7 +75,7 @@ class Coverage:
         if case.expect == "rejected" or case.empty or not case.conv.batch:
             return list(map(self._number, _idle_kinds(case)))
         # A case that leaves a result unchecked covers only how it does so, and with which kernel.
-        whole = set(case.checks) >= _CORE and not case.may_be_refused
+        whole = set(case.checks) >= self._core and not case.may_be_refused
         names = FEATURES if whole else ("wrt", "checks", *_CHOOSING)
         return [self.trait(column, case) for column in self.columns if column.feature.name in names]
 

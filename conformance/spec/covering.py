@@ -52,7 +52,8 @@ def covering(scope: Condition, seed: int = 0) -> list[Case]:
         return []
     layers = [scope & layer for layer in _USUAL if solve(scope & layer, Dice(seed), Aim())]
     usual = itertools.cycle(layers or [scope])
-    rng, gains, made = Dice(seed), _Gains(), dict[str, Case]()
+    fullest = solve(scope, Dice(seed), Aim(chance_of_rare=0)) or plain
+    rng, gains, made = Dice(seed), _Gains(fullest.checks), dict[str, Case]()
     places = {
         feature.name: rng.sample(range(COUNT), _FREE.get(feature.name, _FREE_OTHERWISE))
         for feature in chosen_features()
@@ -115,8 +116,8 @@ def _is_too_dense(values: Mapping[str, Any]) -> bool:
 class _Gains:
     """A column such as `depthwise` counts from the key that settles it."""
 
-    def __init__(self) -> None:
-        self.coverage = Coverage(COUNT)
+    def __init__(self, checks: Iterable[str]) -> None:
+        self.coverage = Coverage(COUNT, checks)
         self._order = [feature.name for feature in chosen_features()]
         # By the place of a key, the columns that have been seen to wait for it and for none later.
         self._waiting = [list(self.coverage.columns), *([] for _ in self._order[1:])]

@@ -19,7 +19,7 @@ def quick(cases: tuple[Case, ...]) -> list[Case]:
     order is kept."""
     if len(cases) <= MOST:
         return list(cases)
-    coverage = Coverage(MOST)
+    coverage = Coverage(MOST, {name for case in cases for name in case.checks})
     traits = list(map(coverage.traits, cases))
     chosen = [n for n, case in enumerate(cases) if QUICK in case.origin.tags][:MOST]
     for n in chosen:
