@@ -16,10 +16,11 @@ from conformance import Conv, Unsupported
 from conformance.model.adapter import Array
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
+from conformance.model.usages import INTERLEAVED, TWICE
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
 
-from .base.autodiff import BatchingAdapter
+from .base.autodiff import BatchingAdapter, Linearized
 from .base.calls import (
     B,
     Call,
@@ -49,6 +50,7 @@ class JaxAdapter(BatchingAdapter):
     option_names = ("device", "compilation_cache")
     fuser: ClassVar[type[Fuser]] = JaxFuser
     namespace = {"jax": jax, "lax": jax.lax, "jnp": jnp}
+    usages: tuple[str, ...] = (INTERLEAVED, TWICE)
     no_rule = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
         r"ValueError: ((Pure|IO) callbacks do not support JVP)",
@@ -104,8 +106,11 @@ class JaxAdapter(BatchingAdapter):
     def settings(self, conv: Conv) -> Iterator[None]:
         before = jax.config.jax_enable_x64
         jax.config.update("jax_enable_x64", _needs_x64(conv))
+        # On an accelerator, the default precision is TF32 or less.
+        precision = None if self.device.platform == "cpu" else "highest"
         try:
-            yield
+            with jax.default_matmul_precision(precision) if precision else contextlib.nullcontext():
+                yield
         finally:
             jax.config.update("jax_enable_x64", before)
 
@@ -168,6 +173,10 @@ class JaxAdapter(BatchingAdapter):
 
     def vjp(self, function: Function, primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
         return jax.vjp(lambda *given: list(function(*given)), *primals)[1](list(cotangents))
+
+    def linearized(self, function: Function, primals: Sequence[Any]) -> Linearized:
+        outputs, pull = jax.vjp(lambda *given: list(function(*given)), *primals)
+        return outputs, lambda cotangents, again: pull(list(cotangents))
 
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         return jax.jvp(function, primals, tangents)[1][0]

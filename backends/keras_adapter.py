@@ -94,7 +94,7 @@ class KerasAdapter(Base):
 
     def mixed(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         y = self.under_policy(conv, x, w, b)
-        if keras.backend.standardize_dtype(y.dtype) != conv.autocast:
+        if keras.backend.standardize_dtype(y.dtype) not in (conv.autocast, *self.kept_dtypes):
             raise Fault(
                 "dtype", f"under its mixed policy the output is {y.dtype}, not {conv.autocast}"
             )

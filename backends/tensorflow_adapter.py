@@ -15,11 +15,12 @@ from conformance.model.adapter import Array
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
+from conformance.model.usages import INTERLEAVED, TRACED, TWICE, UPDATED
 from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
 
-from .base.autodiff import BatchingAdapter, is_mapped
+from .base.autodiff import BatchingAdapter, Linearized, is_mapped
 from .base.calls import (
     B,
     Call,
@@ -33,6 +34,7 @@ from .base.devices import in_worker
 from .base.framework import Function, per_case
 from .base.fusers import Fuser
 from .base.refusals import note_unconnected, require_dtype
+from .base.usages import Tensors
 from .tensorflow.fusers import TensorFlowFuser
 
 
@@ -53,6 +55,7 @@ class TensorFlowAdapter(BatchingAdapter):
     adds_bias = True
     namespace = {"tf": tf}
     fuser: ClassVar[type[Fuser]] = TensorFlowFuser
+    usages: tuple[str, ...] = (INTERLEAVED, TWICE, UPDATED, TRACED)
     refusals: tuple[str, ...] = (
         # A fused kernel's limit is none of the ops that the optimiser has put it in place of.
         r"UnimplementedError: (?!.*Fused conv)(?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
@@ -231,12 +234,56 @@ class TensorFlowAdapter(BatchingAdapter):
         note_unconnected(self, found)
         return [tf.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
+    def linearized(self, function: Function, primals: Sequence[Any]) -> Linearized:
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(primals)
+            outputs = function(*primals)
+
+        def pull(cotangents: Sequence[Any], again: bool) -> list[Any]:
+            with tf.device(self.place):
+                found = tape.gradient(list(outputs), primals, list(cotangents))
+            return [tf.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
+
+        return outputs, pull
+
+    def traced(self, conv: Conv, step: Function, tensors: Tensors) -> Sequence[Any]:
+        """An op need not bear tracing, or unknown sizes, if it says so by raising."""
+        given = {role: tensor for role, tensor in tensors.items() if tensor is not None}
+
+        def described(role: str) -> Any:
+            axes = zip(self.layouts(conv).letters(role), given[role].shape)
+            return tf.TensorSpec([None if a in "NDHW" else n for a, n in axes], given[role].dtype)
+
+        def function(named: Tensors) -> Sequence[Any]:
+            return step(*(named.get(role) for role in tensors))
+
+        weights = ("kernel", "bias", "norm")
+        specs = {
+            r: tf.TensorSpec.from_tensor(given[r]) if r in weights else described(r) for r in given
+        }
+        try:
+            graph = tf.function(function, autograph=False).get_concrete_function(specs)
+        except Exception as error:
+            raise Unsupported(f"it cannot be traced with unknown sizes: {error}") from None
+        return self.execute(conv, graph, [given])
+
+    def _introduction(self) -> dict[str, Any]:
+        """The built-in backends are eager unless they say otherwise, and a graph has other faults."""
+        found = super()._introduction()
+        return {**found, "usages": [u for u in found["usages"] if self.custom or u != TRACED]}
+
+    def negated(self, weight: Any) -> Any:
+        with tf.device(self.place):
+            variable = weight if isinstance(weight, tf.Variable) else tf.Variable(weight)
+        variable.assign(-variable)
+        return variable
+
     def jvp(self, function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         with tf.autodiff.ForwardAccumulator(primals, tangents) as accumulator:
             y = function(*primals)[0]
         return accumulator.jvp(y, unconnected_gradients="zero")
 
-    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> bool:
+    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> list[bool]:
         """TensorFlow gets forward mode, too, by differentiating the gradients by the cotangent."""
 
         def gradients(dy: Any) -> Any:
@@ -251,8 +298,10 @@ class TensorFlowAdapter(BatchingAdapter):
         except (ValueError, tf.errors.InvalidArgumentError):
             # tf.py_function gives a scalar 0 where it has no gradient, and later ops trip on it.
             graph = tf.function(gradients, autograph=False).get_concrete_function(dy).graph
-            return any(op.type == "EagerPyFunc" for op in graph.get_operations())
-        return any(found is None or found.shape != dy.shape for found in second)
+            return [any(op.type == "EagerPyFunc" for op in graph.get_operations())] * len(primals)
+        if any(found is not None and found.shape != dy.shape for found in second):
+            return [True] * len(primals)
+        return [found is None for found in second]
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
         return tf.vectorized_map(lambda members: function(*members), stacks, warn=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-from operator import attrgetter
 from typing import Any, ClassVar, Iterator, Mapping, Sequence
 from unittest import mock
 
@@ -17,12 +16,13 @@ from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
 from conformance.model.roles import base
+from conformance.model.usages import INTERLEAVED, REFILLED, RESUMED, TWICE, UPDATED
 from conformance.worker.allocations import guarded_tensor
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
 
 from .base import recipes
-from .base.autodiff import BatchingAdapter
+from .base.autodiff import BatchingAdapter, Linearized
 from .base.calls import (
     B,
     Call,
@@ -38,6 +38,8 @@ from .base.framework import Function, per_case
 from .base.fusers import Fuser
 from .base.refusals import note_unconnected, require_dtype
 from .torch.fusers import FoldingFuser
+from .torch.graphs import is_not_differentiable, leaf_gradients
+from .torch.switches import deterministic, switched, tf32_switches
 
 # The first backward pass imports this, which takes half a second. Here all forks share the import.
 with contextlib.suppress(ImportError):
@@ -57,6 +59,8 @@ class TorchAdapter(BatchingAdapter):
     autocast = True
     fuser: ClassVar[type[Fuser]] = FoldingFuser
     namespace = {"torch": torch, "F": torch.nn.functional}
+    usages: tuple[str, ...] = (INTERLEAVED, TWICE, UPDATED, RESUMED, REFILLED)
+    inference_modes: tuple[str, ...] = ("no_grad", "inference_mode")
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
         r"RuntimeError: (\S+ does not have a deterministic implementation)",
@@ -76,6 +80,7 @@ class TorchAdapter(BatchingAdapter):
         r"(vmap: (It looks like you're [^.]*|inplace arithmetic))",
         r"(You are attempting to call Tensor.requires_grad_\(\))",
         r"(vmap: called random operation while in randomness error mode)",
+        r"(torch.func\S* .*don't yet support saved tensor hooks)",
     )
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
@@ -86,24 +91,22 @@ class TorchAdapter(BatchingAdapter):
         if "onednn" in self.options:
             torch.backends.mkldnn.enabled = self.options["onednn"]
 
-    def switches(self) -> dict[str, bool]:
+    def switches(self) -> dict[str, Any]:
         """By their names under torch.backends. TF32 is on by default for cuDNN."""
         named = {"cudnn.enabled": "cudnn", "cudnn.benchmark": "benchmark"}
         switches = {name: self.options[key] for name, key in named.items() if key in self.options}
         if self.device.type == "cuda" or "tf32" in self.options:
-            tf32 = self.options.get("tf32", False)
-            switches.update({"cudnn.allow_tf32": tf32, "cuda.matmul.allow_tf32": tf32})
+            switches.update(tf32_switches(self.options.get("tf32", False)))
         return switches
 
-    @contextlib.contextmanager
-    def settings(self, conv: Conv) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for path, value in self.switches().items():
-                group, _, name = path.rpartition(".")
-                owner = attrgetter(group)(torch.backends)
-                stack.callback(setattr, owner, name, getattr(owner, name))
-                setattr(owner, name, value)
-            yield
+    def settings(self, conv: Conv) -> contextlib.AbstractContextManager[Any]:
+        return switched(self.switches())
+
+    def _introduction(self) -> dict[str, Any]:
+        found = super()._introduction()
+        if self.underneath == ("torch",) and not torch.backends.mkldnn.enabled:
+            found["underneath"] = ["torch-no-onednn"]
+        return found
 
     def found_device(self) -> str:
         result = torch.ones(1, device=self.device).add(1)
@@ -133,14 +136,8 @@ class TorchAdapter(BatchingAdapter):
         nnpack = "USE_NNPACK=ON" in torch.__config__.show()
         return bool(self.device.type == "cpu" and nnpack and not onednn)
 
-    @contextlib.contextmanager
-    def determinism(self) -> Iterator[None]:
-        before = torch.are_deterministic_algorithms_enabled()
-        torch.use_deterministic_algorithms(True)
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(before)
+    def determinism(self) -> contextlib.AbstractContextManager[Any]:
+        return deterministic()
 
     def preamble(self, conv: Conv) -> list[str]:
         lines = ["import torch, torch.nn.functional as F"]
@@ -148,10 +145,10 @@ class TorchAdapter(BatchingAdapter):
         lines += ["torch.use_deterministic_algorithms(True)"] * arena_of(self).deterministic
         if not torch.backends.mkldnn.enabled:
             lines.append("torch.backends.mkldnn.enabled = False")
-        return lines + [f"torch.backends.{name} = {on}" for name, on in self.switches().items()]
+        return lines + [f"torch.backends.{name} = {on!r}" for name, on in self.switches().items()]
 
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
-        if operation == "forward_mode" and "broadcast" in conv.memory.values():
+        if operation == "forward_mode" and "broadcast" in map(conv.memory.get, conv.wrt):
             # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
             overlap = r"unsupported operation: (more than one element of the written-to tensor)"
             return (*super().refusals_for(conv, operation), overlap)
@@ -198,7 +195,7 @@ class TorchAdapter(BatchingAdapter):
             raise Unsupported("this release has no torch.autocast")
         with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
             y = self.convolve(conv, x, w, b)
-        if y.dtype != getattr(torch, conv.arithmetic):
+        if str(y.dtype).partition(".")[2] not in (conv.arithmetic, *self.kept_dtypes):
             raise Fault("dtype", f"under autocast the output is {y.dtype}, not {conv.arithmetic}")
         return y.float()
 
@@ -257,8 +254,7 @@ class TorchAdapter(BatchingAdapter):
 
     def guarded(self, conv: Conv, role: str, array: Array, placement: Placement) -> Any:
         tensor = guarded_tensor(arena_of(self), role, placement, conv.dtype, self.device)
-        # A broadcast is written through its first member alone.
-        first = tuple(slice(None if stride else 1) for stride in placement.strides)
+        first = first_members(placement.strides)
         tensor[first].copy_(torch.from_numpy(np.array(array[first])))
         return tensor
 
@@ -306,8 +302,40 @@ class TorchAdapter(BatchingAdapter):
         note_unconnected(self, found)
         return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
 
-    def differentiable(self, gradients: Sequence[Any]) -> Sequence[Any]:
-        if not all(map(_is_differentiable, gradients)):
+    def linearized(self, function: Function, primals: Sequence[Any]) -> Linearized:
+        outputs = function(*(primal.requires_grad_() for primal in primals))
+
+        def pull(cotangents: Sequence[Any], again: bool) -> list[Any]:
+            pairs = [(y, dy) for y, dy in zip(outputs, cotangents) if y.requires_grad]
+            found = leaf_gradients(pairs, primals, again) if pairs else [None] * len(primals)
+            note_unconnected(self, found)
+            return [torch.zeros_like(p) if g is None else g for p, g in zip(primals, found)]
+
+        return outputs, pull
+
+    @property
+    def records_every_call(self) -> bool:
+        """A user's op may take another path where its operands need no gradient."""
+        return self.custom
+
+    @contextlib.contextmanager
+    def in_mode(self, mode: str) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for name in "no_grad", "inference_mode":
+                if name in mode:
+                    stack.enter_context(getattr(torch, name, torch.no_grad)())
+            yield
+
+    def negated(self, weight: Any) -> Any:
+        with torch.no_grad():
+            weight[first_members(weight.stride())].neg_()
+        return weight
+
+    def scaled(self, tensor: Any, factor: float) -> Any:
+        return tensor.detach() * factor
+
+    def differentiable(self, conv: Conv, gradients: Sequence[Any]) -> Sequence[Any]:
+        if is_not_differentiable(conv, gradients):
             raise Unsupported("the backward pass is not itself differentiable")
         return gradients
 
@@ -319,18 +347,19 @@ class TorchAdapter(BatchingAdapter):
             y, tangent = forward_ad.unpack_dual(function(*duals)[0])
         return torch.zeros_like(y) if tangent is None else tangent
 
-    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> bool:
+    def lacks_rule(self, operation: str, function: Function, primals: Sequence[Any]) -> list[bool]:
         """Whether the output depends on an operand in reverse mode, and not in forward mode."""
         from torch.autograd import forward_ad
 
-        for place, primal in enumerate(primals if operation == "forward_mode" else []):
-            before, after = primals[:place], primals[place + 1 :]
+        def is_dropped(place: int) -> bool:
+            before, primal, after = primals[:place], primals[place], primals[place + 1 :]
             with forward_ad.dual_level():
                 (y,) = function(*before, forward_ad.make_dual(primal, primal.clone()), *after)
-                dropped = forward_ad.unpack_dual(y).tangent is None
-            if dropped and function(*before, primal.detach().requires_grad_(), *after)[0].grad_fn:
-                return True
-        return False
+                if forward_ad.unpack_dual(y).tangent is not None:
+                    return False
+            return bool(function(*before, primal.detach().requires_grad_(), *after)[0].grad_fn)
+
+        return [operation == "forward_mode" and is_dropped(n) for n in range(len(primals))]
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
         if not hasattr(torch, "func"):
@@ -355,15 +384,6 @@ class TorchAdapter(BatchingAdapter):
         return f", {' and '.join(last)} in channels-last memory" if last else ""
 
 
-def _is_differentiable(gradient: Any) -> bool:
-    """`once_differentiable`, and an op with no autograd kernel, leave a node in the graph that
-    only complains. PyTorch skips it where it is asked for particular gradients."""
-    seen, pending = set(), [gradient.grad_fn]
-    while pending:
-        node = pending.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            pending += [following for following, _ in node.next_functions]
-    complaining = {"Error", "WarnNotImplemented"}
-    stopped = any(node.name().rpartition("::")[2] in complaining for node in seen)
-    return bool(gradient.requires_grad) and not stopped
+def first_members(strides: Sequence[int]) -> tuple[slice, ...]:
+    """A broadcast is written through its first member alone."""
+    return tuple(slice(None if stride else 1) for stride in strides)

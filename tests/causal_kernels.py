@@ -56,9 +56,16 @@ class Causal:
     ):
         if seq_idx is not None or initial_states is not None or return_final_states:
             assert x.stride(1) == 1 or x.shape[1] == 1
-        lengths = None if seq_idx is None else seq_idx[0].bincount().tolist()
-        y, final = self.compute(x, weight, bias, initial_states, lengths, activation)
+        if seq_idx is not None:
+            rows = zip(x.split(1), self.lengths(seq_idx), strict=True)
+            return torch.cat(
+                [self.compute(r, weight, bias, None, n, activation)[0] for r, n in rows]
+            )
+        y, final = self.compute(x, weight, bias, initial_states, None, activation)
         return (y, final) if return_final_states else y
+
+    def lengths(self, seq_idx):
+        return [row.bincount().tolist() for row in seq_idx]
 
     def causal_conv1d_update(self, x, conv_state, weight, bias=None, activation=None):
         y, _ = self.compute(x, weight, bias, conv_state, None, activation)
@@ -90,6 +97,11 @@ class Causal:
 class Leaks(Causal):
     def packed(self, pieces, w, b, states):
         return self.linear(torch.cat(pieces, -1), w, b, states[0])
+
+
+class ReadsOneRow(Causal):
+    def lengths(self, seq_idx):
+        return super().lengths(seq_idx[:1]) * len(seq_idx)
 
 
 class LeaksBackward(Leaks):

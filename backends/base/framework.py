@@ -194,6 +194,11 @@ class FrameworkAdapter(Refusing, Adapter):
         """`convolve` under autocast, as float32. Raises Fault on an undocumented dtype."""
         raise NotImplementedError
 
+    @property
+    def kept_dtypes(self) -> tuple[str, ...]:
+        """Those that the output may have under autocast, besides the documented one."""
+        return ("float32",) if arena_of(self).may_keep_float32 else ()
+
     def misshapen(self, conv: Conv, y: Any) -> bool:
         shape = self.layouts(conv).shape("output", conv.shape("output"))
         return tuple(getattr(y, "shape", shape)) != shape
@@ -221,13 +226,7 @@ class FrameworkAdapter(Refusing, Adapter):
         asked = self.determinism() if arena_of(self).deterministic else contextlib.nullcontext()
         with self.settings(conv), asked, self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
-            fuser = self.fuser_for(conv, arrays[2] is not None)
-            step = (
-                self.fused(conv, fuser.source(name), fuser.seen)
-                if fuser
-                else self.function(conv, name)
-            )
-            results = self.execute(conv, step, tensors)
+            results = self.perform(conv, name, tensors)
             self.require_placed(results)
             read = self.uncopied if arena_of(self).lean else self.array
             returned = [t if t is None else read(conv, t) for t in results]
@@ -237,6 +236,15 @@ class FrameworkAdapter(Refusing, Adapter):
         wanted = (role for role in operation.results if is_wanted(role, conv))
         found = {role: array for role, array in zip(wanted, returned) if array is not None}
         return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
+
+    def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
+        return self.execute(conv, self.step_for(conv, name, tensors[2] is not None), tensors)
+
+    def step_for(self, conv: Conv, name: str, bias: bool) -> Function:
+        fuser = self.fuser_for(conv, bias)
+        if fuser:
+            return self.fused(conv, fuser.source(name), fuser.seen)
+        return self.function(conv, name)
 
     def require_unchanged(self, conv: Conv, role: str, tensor: Any, array: Array | Outer) -> None:
         """The tensor is the kernel's own copy of the array, so a change would show only there."""

@@ -55,8 +55,8 @@ def require_dtype(conv: Conv, name: str) -> None:
         raise Fault(
             "dtype", f"under autocast a gradient is {name}, where its operand is {conv.dtype}"
         )
-    if is_carried(conv.dtype) and conv.dtype not in name:
-        raise NotChecked(f"the framework returned {name} for {conv.dtype} operands")
+    if is_carried(conv.dtype) != ("bfloat16" in name):
+        raise Fault("dtype", f"it returned {name} for {conv.dtype} operands")
 
 
 def note_unconnected(adapter: Adapter, gradients: Sequence[Any]) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import keras
@@ -12,17 +13,30 @@ from conformance import Conv
 from conformance.model.adapter import Array, Inexpressible, WrongSignature
 from conformance.model.call_text import read_call
 from conformance.model.roles import OPERANDS
+from conformance.model.usages import RESIZED, RESUMED, UPDATED
+from conformance.worker.service import arena_of
 
 from ..base.calls import Call
-from ..base.framework import per_case
+from ..base.framework import Function, per_case
+from ..base.layers import LayerStandIn, one_if_equal, weight_named
 from ..base.stand_in import StandIn
-from ..base.weights import one_if_equal, weight_named
+from ..base.usages import Tensors
 from ..keras_adapter import KerasAdapter
+from .state import PythonState
 
 
-class KerasLayer(StandIn, KerasAdapter):
-    """The case's tensors stand in for the layer's variables during a call, and no longer."""
+class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
+    """The case's tensors stand in for the layer's variables during a request, and no longer. What
+    the layer changes of its own variables and attributes is undone after each request."""
 
+    usages = tuple(dict.fromkeys([*KerasAdapter.usages, UPDATED, RESUMED]))
+    inference_modes = tuple(
+        f"training=False and {mode}" for mode in KerasAdapter.inference_modes
+    ) or ("training=False",)
+    _training = True
+    # What the last request left in the layer: in Python, and in its other variables.
+    _left: PythonState | None = None
+    _updates: list[tuple[Any, Any]] = []
     optional: ClassVar = {
         "strides": {"stride": 1},
         "padding": {"padding": 0},
@@ -122,7 +136,9 @@ class KerasLayer(StandIn, KerasAdapter):
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
     ) -> list[Any]:
+        earlier = self._layer
         tensors = super().tensors(conv, roles, arrays)
+        self._layer = earlier if arena_of(self).usage == RESIZED else self._layer
         variables = {f"{v.path} ({n})": v for n, v in enumerate(self._layer.weights)}
         shapes, layouts = {name: v.shape for name, v in variables.items()}, self.layouts(conv)
         self._variables = []
@@ -147,13 +163,50 @@ class KerasLayer(StandIn, KerasAdapter):
         layer(keras.KerasTensor(self.input_shape(conv), conv.dtype), **keywords)
         return layer
 
+    def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
+        found = PythonState(self._layer)
+        if arena_of(self).usage == RESIZED and self._left:
+            self._left.restore()
+        else:
+            self._updates = []
+        try:
+            return super().perform(conv, name, tensors)
+        finally:
+            self._left = PythonState(self._layer)
+            found.restore()
+
+    def compiled(self, conv: Conv, function: Function) -> Function:
+        """A compiled step runs the layer's Python only once, and so in one mode and on one call."""
+        compiled = super().compiled(conv, function)
+
+        def step(*tensors: Any) -> Sequence[Any]:
+            arena = arena_of(self)
+            return (function if arena.usage or arena.mode else compiled)(*tensors)
+
+        return step
+
+    @contextlib.contextmanager
+    def in_mode(self, mode: str) -> Iterator[None]:
+        self._training = not mode
+        with super().in_mode(mode):
+            yield
+
+    def as_another_layer(self, conv: Conv, tensors: Tensors) -> None:
+        return None
+
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
         kernel, bias = self._variables
         values = [(kernel, w)]
         if bias is not None:
             values.append((bias, keras.ops.zeros(bias.shape, conv.dtype) if b is None else b))
-        with keras.StatelessScope(values):
-            return self._layer(x, **({} if residual is None else {"residual": residual}))
+        keywords = {} if residual is None else {"residual": residual}
+        with keras.StatelessScope([*self._updates, *values]) as scope:
+            y = self._layer(x, training=self._training, **keywords)
+        # In JAX they would be tracers, which must not outlive their call.
+        if arena_of(self).usage and keras.backend.backend() != "jax":
+            updated = [(v, scope.get_current_value(v)) for v in self._layer.non_trainable_variables]
+            self._updates = [(variable, value) for variable, value in updated if value is not None]
+        return y
 
     def under_policy(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
         return self.convolve(conv, x, w, b)

@@ -5,19 +5,34 @@ from __future__ import annotations
 import dis
 import inspect
 import itertools
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from conformance import Conv
-from conformance.model.operations import STEP
+from conformance.model.adapter import Inexpressible
+from conformance.model.operations import OPERATIONS, STEP
 from conformance.model.roles import base
 from conformance.worker.loading import load_object
+from conformance.worker.service import arena_of
 
 from ..base.framework import by_step
 from ..base.fusers import Fuser
 from ..base.recipes import function as source_of
 from ..torch_adapter import TorchAdapter
+from .causal_limits import limit_broken
 from .function import TorchStandIn
+
+# How a dense state is laid out anew as each kind of view.
+_VIEWS = {
+    "sliced": ["s.repeat_interleave(2, -1)[..., ::2]"],
+    "transposed": ["s.transpose(1, 2).contiguous().transpose(1, 2)"],
+    "offset": ["F.pad(s.flatten(), (1, 0))[1:].view(s.shape)"],
+    "channel_slice": ["F.pad(s, (0, 0, 1, 2))[:, 1:-2]"],
+}
+_ALONG_THE_AXIS = ("input", "residual", "cotangent", "output")
 
 
 class _Convention(Fuser):
@@ -58,9 +73,11 @@ class CausalConv1dFuser(_Convention):
             return [f"return [{self.step_call('x', 's', 'w[:, 0]', 'b')}, s]"]
         lines, lengths = [], list(self.conv.sequences or ())
         if lengths:
+            turns = self.adapter.turns(self.conv)
+            rows = [lengths[turn:] + lengths[:turn] for turn in turns]
             lines = [
-                f"numbers = np.repeat(np.arange({len(lengths)}, dtype=np.int32), {lengths})",
-                "packing = torch.tensor(numbers, device=x.device).repeat(len(x), 1)",
+                f"numbers = [np.repeat(np.arange({len(lengths)}), row) for row in {rows}]",
+                "packing = torch.tensor(np.array(numbers, np.int32), device=x.device)",
             ]
         call = self.main_call()
         return [*lines, f"return list({call})" if self.conv.final_state else f"return [{call}]"]
@@ -81,6 +98,7 @@ class FlaFuser(_Convention):
         if conv.state:
             # Its first sample is not zero, so that a kernel which reads it is caught.
             lines.append("s = torch.cat([-s[..., :1].detach(), s], -1).contiguous()")
+            lines += [f"s = {view}" for view in _VIEWS.get(conv.memory.get("state", ""), [])]
         if conv.sequences:
             ends = [0, *itertools.accumulate(conv.sequences)]
             lines.append(f"packing = torch.tensor({ends}, dtype=torch.int32, device=x.device)")
@@ -137,30 +155,76 @@ class _CausalStandIn(TorchStandIn, CausalAdapter):
         self.needs_bias_argument = not self._binds(2, {})
 
     def has_keyword(self, function: str, keyword: str) -> bool:
-        return _has_keyword(self.namespace[function], keyword)
+        return _has_keyword(self.namespace[function], keyword, self.fuser is FlaFuser)
 
     def _introduction(self) -> dict[str, Any]:
         keywords = {**self.fuser.keywords, "activation": "activation", "residual": "residual"}
-        offered = [n for n, word in keywords.items() if _has_keyword(self.subject, word)]
+        offered = [n for n, word in keywords.items() if self.has_keyword("causal_conv1d", word)]
         return {**super()._introduction(), "neighbours": offered, "has_base": False}
+
+    def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
+        """A wrapper that passes on any keyword may pass it to a function that lacks it."""
+        try:
+            return super().perform(conv, name, tensors)
+        except TypeError as error:
+            lacking = re.search(r"unexpected keyword argument '(\w+)'", str(error))
+            if lacking and lacking[1] in (*self.fuser.keywords.values(), "activation", "residual"):
+                raise Inexpressible(f"it has no argument {lacking[1]}") from None
+            raise
 
 
 class CausalConv1dFunction(_CausalStandIn):
     fuser = CausalConv1dFuser
+
+    def turns(self, conv: Conv) -> list[int]:
+        """For each row of `seq_idx`, how many of the case's sequences move from its start to its
+        end. Sequences do not see each other, so the results only move with them."""
+        fixed = arena_of(self).lean or "broadcast" in map(conv.memory.get, _ALONG_THE_AXIS)
+        return [0 if fixed else row % len(conv.sequences or [0]) for row in range(conv.batch)]
+
+    def evaluate(self, conv: Conv, name: str, arrays: Sequence[Any]) -> list[Any]:
+        starts = [sum((conv.sequences or ())[:turn]) for turn in self.turns(conv)]
+        if not any(starts):
+            return super().evaluate(conv, name, arrays)
+
+        def turned(role: str, array: Any, way: int) -> Any:
+            if array is None or base(role) not in _ALONG_THE_AXIS or len(array) != conv.batch:
+                return array
+            return np.stack([np.roll(row, way * start, -1) for row, start in zip(array, starts)])
+
+        operation = OPERATIONS[name].on(conv)
+        given = [turned(role, array, -1) for role, array in zip(operation.arguments, arrays)]
+        results = super().evaluate(conv, name, given)
+        return [turned(role, array, 1) for role, array in zip(operation.results, results)]
+
+    def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
+        """A function may refuse what the package refuses. If it computes that, it is judged."""
+        by_role = dict(zip(OPERATIONS[name].on(conv).arguments, tensors))
+        try:
+            return super().perform(conv, name, tensors)
+        except (AssertionError, NotImplementedError, RuntimeError, ValueError):
+            if limit := limit_broken(conv, by_role, name == STEP.name):
+                raise Inexpressible(f"like causal-conv1d, it needs {limit}") from None
+            raise
 
 
 class FlaFunction(_CausalStandIn):
     fuser = FlaFuser
 
 
-def _has_keyword(function: Any, keyword: str) -> bool:
-    """Many of these functions take any keyword, and never look at those that they do not name."""
+def _has_keyword(function: Any, keyword: str, takes_residual: bool) -> bool:
+    """With `**kwargs`, a function has the keywords that it looks up. If it passes them on, it has
+    those of its convention. `takes_residual` is whether the residual is one of those."""
+    conventional = takes_residual or keyword != "residual"
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:
-        return True
-    rest = [name for name, one in parameters.items() if one.kind == one.VAR_KEYWORD]
-    if keyword in parameters or not rest:
+        return conventional
+    if keyword in parameters or all(one.kind != one.VAR_KEYWORD for one in parameters.values()):
         return keyword in parameters
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return code is None or any(rest[0] in step.argrepr for step in dis.get_instructions(code))
+    if code is None or keyword in code.co_consts:
+        return conventional or code is not None
+    # A call with ** is this instruction, in every Python that we run on.
+    passes_on = any(step.opname == "CALL_FUNCTION_EX" for step in dis.get_instructions(code))
+    return conventional and passes_on

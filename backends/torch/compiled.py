@@ -82,6 +82,7 @@ class TorchDynamicAdapter(TorchCompileAdapter):
 
     forward_mode = second_order = None  # type: ignore[assignment]
     dynamic = True
+    usages = inference_modes = ()
     refusals = (
         *TorchCompileAdapter.refusals,
         r"(Detected recompile) when torch.compile stance is 'fail_on_recompile'",

@@ -31,6 +31,7 @@ class TorchOnnxAdapter(TorchAdapter):
 
     backward = forward_mode = second_order = None  # type: ignore[assignment]
     per_sample = ensemble = output_shape = None  # type: ignore[assignment]
+    usages = inference_modes = ()
     autocast = False
     option_names = ("exporter",)
 

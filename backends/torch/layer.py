@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 
 from conformance import Conv
-from conformance.model.adapter import Array, Inexpressible, WrongSignature
+from conformance.model.adapter import Array, CannotCheck, Inexpressible, WrongSignature
 from conformance.model.call_text import read_call
+from conformance.model.usages import RESIZED, RESUMED, UPDATED
+from conformance.worker.service import arena_of
 
 from ..base.calls import Call
-from ..base.framework import per_case
-from ..base.weights import one_if_equal, weight_named
+from ..base.layers import LayerStandIn, one_if_equal, weight_named
+from ..base.usages import Tensors
+from ..torch_adapter import first_members
+from .copying import copy_of
 from .function import TorchStandIn
 
 
-class TorchLayer(TorchStandIn):
-    """The case's tensors stand in for the layer's parameters during a call, and no longer."""
+class TorchLayer(LayerStandIn, TorchStandIn):
+    """Each request gets a layer of its own: one that the class builds, or a copy of the user's.
+    That layer gets the weights in place, in training mode, as from a checkpoint or an optimiser."""
 
+    inference_modes = ("eval() and no_grad", "eval() and inference_mode")
+    mixed_modes = ("eval()", "no_grad")
+    # The layers of the current request. The first is the one whose results count.
+    _layers: list[Any] = []
     optional: ClassVar = {**TorchStandIn.optional, "padding_mode": {"padding_mode": "zeros"}}
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
         self._geometry: dict[str, Any] = {}
         if isinstance(self.subject, torch.nn.Module):
+            if _is_lazy(self.subject):
+                raise CannotCheck("the layer is lazy and has no weights yet; call it once first")
             self._geometry = self._pinned(self._model())
             self._signature = None
         elif "(" in self.like:
@@ -81,7 +93,10 @@ class TorchLayer(TorchStandIn):
         if conv.padding_mode == "zeros" and named and named.default == "constant":
             # That is F.pad's word for the same.
             del keywords["padding_mode"]
-        return Call(call.function, *map(one_if_equal, call.args), **keywords)
+        # A lazy layer learns its input's channels from its first call.
+        lazy = next(iter(self._signature.parameters), "") if self._signature else ""
+        sizes = call.args[1:] if lazy == "out_channels" else call.args
+        return Call(call.function, *map(one_if_equal, sizes), **keywords)
 
     def is_default(self, conv: Conv, name: str, value: Any) -> bool:
         return super().is_default(conv, name, (value,) if type(value) is int else value)
@@ -92,43 +107,95 @@ class TorchLayer(TorchStandIn):
         """Also builds the layer, as vmap allows no random weights to be drawn inside it."""
         kernel, bias = arrays[1], arrays[2]
         assert kernel is not None
-        self._layer = self.subject if self._geometry else self.built(conv, bias)
         shape = conv.shape("kernel")
         if kernel.shape[-len(shape) :] != shape:
             raise Inexpressible("a layer makes a kernel of the shape that fits")
-        self._names = (
-            _named(self._layer, "kernel", shape),
-            _named(self._layer, "bias", conv.shape("bias")),
-        )
+        x, w, b, *others = super().tensors(conv, roles, arrays)
+        if arena_of(self).usage == RESIZED and self._layers:
+            del self._layers[1:]
+            w, own_bias = self._weights_of(self._layers[0])
+            return [x, w, None if b is None else own_bias, *others]
+        self._layers = []
+        layer = self._new_layer(conv, b is not None, x)
         if bias is not None and not (self._names[1] and bias.shape[-1] == conv.out_channels):
             raise Inexpressible("the layer has no such bias")
-        return super().tensors(conv, roles, arrays)
+        # Under any other transform than a backward pass, the tensors stand in for the parameters.
+        if not any({"stack", "tangent"} & set(role.split()) for role in roles):
+            w, b = self._loaded(layer, w, b)
+        return [x, w, b, *others]
 
-    @per_case
-    def built(self, conv: Conv, b: Array | None) -> Any:
-        call = self.subject_call(conv.bare, self.construction(conv, b is not None), bias=True)
-        try:
-            with torch.random.fork_rng(devices=[]):
+    def as_another_layer(self, conv: Conv, tensors: Tensors) -> Tensors:
+        layer = self._new_layer(conv, tensors["bias"] is not None, tensors["input"])
+        w, b = self._loaded(layer, tensors["kernel"], tensors["bias"])
+        if not self._layers[0].training:
+            layer.eval()
+        return {**tensors, "kernel": w, "bias": b}
+
+    def _new_layer(self, conv: Conv, bias: bool, x: Any) -> Any:
+        layer = copy_of(self.subject) if self._geometry else self._built(conv, bias, x)
+        layer.train()
+        for parameter in layer.parameters():
+            parameter.requires_grad_(False)
+        self._names = [_named(layer, role, conv.shape(role)) for role in ("kernel", "bias")]
+        self._layers.append(layer)
+        return layer
+
+    def _built(self, conv: Conv, bias: bool, x: Any) -> Any:
+        call = self.subject_call(conv.bare, self.construction(conv, bias), bias=True)
+        with torch.random.fork_rng(devices=[]):
+            try:
                 layer = call.run(subject=self.subject)
-        except ValueError as error:
-            if "padding='same' is not supported for strided" in str(error):
-                raise Inexpressible(str(error)) from None
-            raise
-        if not isinstance(layer, torch.nn.Module):
-            raise WrongSignature(f"like is a layer, but the subject made a {type(layer).__name__}")
-        return layer.to(self.device, getattr(torch, conv.dtype))
+            except ValueError as error:
+                if "padding='same' is not supported for strided" in str(error):
+                    raise Inexpressible(str(error)) from None
+                raise
+            if not isinstance(layer, torch.nn.Module):
+                kind = type(layer).__name__
+                raise WrongSignature(f"like is a layer, but the subject made a {kind}")
+            layer = layer.to(self.device, getattr(torch, conv.dtype))
+            if _is_lazy(layer):
+                with torch.no_grad():
+                    layer(x.new_zeros(conv.shape("input")))
+        return layer
+
+    def _weights_of(self, layer: Any) -> list[Any]:
+        parameters = dict(layer.named_parameters())
+        return [parameters.get(name) for name in self._names]
+
+    def _loaded(self, layer: Any, w: Any, b: Any) -> tuple[Any, Any]:
+        """Writes the weights into the layer, and gives the parameters that now hold them."""
+        kernel, bias = self._weights_of(layer)
+        with torch.no_grad():
+            _write(layer, kernel, w)
+            if bias is not None:
+                _write(layer, bias, torch.zeros_like(bias) if b is None else b)
+        if arena_of(self).mode and arena_of(self).usage not in (UPDATED, RESUMED):
+            # Inference gets its weights from a checkpoint, and a layer may pack them as they load.
+            layer.load_state_dict(copy_of(layer.state_dict()), strict=False)
+        return kernel, None if b is None else bias
+
+    @contextlib.contextmanager
+    def in_mode(self, mode: str) -> Iterator[None]:
+        for layer in self._layers:
+            if layer.training == ("eval()" in mode):
+                (layer.eval if layer.training else layer.train)()
+        with super().in_mode(mode):
+            yield
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
-        layer: Any = self._layer
-        kernel, bias = self._names
-        # A call may update a buffer.
+        keywords = {} if residual is None else {"residual": residual}
+        for layer in self._layers:
+            if w is self._weights_of(layer)[0]:
+                return layer(x, **keywords)
+        layer, (kernel, bias) = self._layers[0], self._names
+        if isinstance(layer, torch.jit.ScriptModule):
+            raise Inexpressible("PyTorch cannot transform a scripted layer by its parameters")
+        # A call may update a buffer, which a transform allows only on one of its own.
         tensors = {name: buffer.clone() for name, buffer in layer.named_buffers()}
-        tensors.update({name: p.detach() for name, p in layer.named_parameters()})
         tensors[kernel] = w
         if bias:
-            tensors[bias] = torch.zeros_like(tensors[bias]) if b is None else b
-        keywords = {} if residual is None else {"residual": residual}
-        return torch.func.functional_call(layer, tensors, (x,), keywords)
+            tensors[bias] = torch.zeros_like(self._weights_of(layer)[1]) if b is None else b
+        return torch.func.functional_call(copy_of(layer), tensors, (x,), keywords)
 
     def describe(self, conv: Conv) -> str:
         if self._geometry:
@@ -140,3 +207,22 @@ class TorchLayer(TorchStandIn):
 
 def _named(layer: Any, role: str, shape: Sequence[int]) -> Any:
     return weight_named({name: p.shape for name, p in layer.named_parameters()}, role, shape)
+
+
+def _is_lazy(layer: Any) -> bool:
+    return any(map(torch.nn.parameter.is_lazy, layer.parameters()))
+
+
+def _write(layer: Any, parameter: Any, values: Any) -> None:
+    """The parameter moves into the guarded memory of the values, as it may under `layer.to`. It
+    stays where it is if the layer has kept a view of it."""
+    kept = [item for module in layer.modules() for item in vars(module).values()]
+    address = parameter.untyped_storage().data_ptr()
+    if not any(
+        type(item) is torch.Tensor and item.untyped_storage().data_ptr() == address
+        for item in (*kept, *layer.buffers())
+        if getattr(item, "layout", None) == torch.strided
+    ):
+        parameter.data = values
+    first = first_members(parameter.stride())
+    parameter[first].copy_(values[first].clone())

@@ -58,3 +58,13 @@ cases:
       with:
         - {input: [21, 5], after: {seed: 1}}
         - {input: [21, 6], padding: same, after: {checks: [non_finite]}}
+
+  - <<: *base
+    name: reuse
+    description: A shared workspace, a stale packed kernel, or a path that only inference takes.
+    checks: [shape, output, grad_input, grad_kernel, grad_bias, reuse]
+    matrix:
+      with:
+        - {padding: 1}
+        - {input: [12, 9], stride: 2, padding: 1, layout: channels_last}
+        - {input: [5, 6], op: conv_transpose, stride: 2}

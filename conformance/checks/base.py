@@ -29,6 +29,9 @@ class Request:
     unpoisoned: tuple[str, ...] = ()
     # Whether the framework is asked for kernels that give the same bits every time.
     deterministic: bool = False
+    # What else happens round the call, and its inference mode. See model/usages.py.
+    usage: str = ""
+    mode: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "operation", self.operation.on(self.conv))
@@ -57,6 +60,8 @@ class Proof:
     uses: tuple[str, ...] = ()
     # Whether it takes the suite's guards and poison. `fault` may then use their `reply`.
     guarded: bool = False
+    # The calls that it makes first.
+    earlier: Sequence[Request] = ()
 
 
 class Data(Protocol):
@@ -103,6 +108,17 @@ class TrialView(Protocol):
     @property
     def on_accelerator(self) -> bool: ...
 
+    @property
+    def usages(self) -> Sequence[str]:
+        """Those of model/usages.py that the executor can perform."""
+
+    @property
+    def modes(self) -> Sequence[str]:
+        """The executor's inference modes."""
+
+    def other_sizes(self) -> Sequence[Conv]:
+        """The case's convolution with other batches and input sizes, inside the scope."""
+
     def offers(self, operation: Operation) -> bool: ...
 
     def takes(self, neighbour: str) -> bool: ...
@@ -127,6 +143,10 @@ class TrialView(Protocol):
     @property
     def culprits(self) -> dict[str, Request]:
         """For a check that compares no values, the request on which it failed."""
+
+    @property
+    def call_chains(self) -> dict[str, Sequence[Request]]:
+        """For a check that fails only after other calls: those, and then the one that failed."""
 
     def under_custom_rule(self, conv: Conv, gradients: Sequence[Array | None]) -> Reply:
         """What the adapter's rule makes of these true gradients."""

@@ -28,4 +28,5 @@ class FinalState(ValueCheck):
         return {self.name: final_state(conv, draw)}
 
 
-CHECKS = [FinalState()]
+FINAL_STATE = FinalState()
+CHECKS = [FINAL_STATE]

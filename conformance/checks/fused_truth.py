@@ -1,8 +1,8 @@
 """The data and the truth of a case with neighbours.
 
 An activation sees nothing of data that lies far from where it bends, so the data is scaled to lie
-there. A result's bound follows from the error that z may have, and from what the activation's row
-says of how far that error can grow.
+there, apart from one draw for its tails. A result's bound follows from the error that z may have,
+and from what the activation's row says of how far that error can grow.
 """
 
 import math
@@ -21,6 +21,8 @@ from conformance.oracle.truth import Gradients, Truth
 
 # Beyond these powers of two, a scaled kernel would leave the normal numbers of float16.
 _LEAST_STEP, _GREATEST_STEP = -11, 4
+# A typical z on the draw for the tails, by dtype: well past where `exp(z)` overflows.
+_TAILS = {"float16": 32, "bfloat16": 128, "float32": 128, "float64": 1024}
 # A cotangent is zero within this share of z's sum from a kink, which no difference then crosses.
 _LEAST_MARGIN = 2.0**-16
 
@@ -53,6 +55,10 @@ def fused_truth(case: Computation, draw: Draw, method: Gradients, declared: Arit
         row, own = function.row, activation_error(conv.arithmetic)
         # These are sums as `tolerance` takes them: of the error that z has, and of a kernel's own.
         loose = z_sums * (not whole or z_sums > step / roundoff(conv.arithmetic))
+        if conv.batch_norm:
+            # Libraries approximate its square root in single precision, even where that is whole.
+            single = min(roundoff("float32") / roundoff(conv.arithmetic), 1)
+            loose = np.maximum(loose, single * z_sums)
         sizes = row.slope * np.abs(z) + np.abs(values["output"]) + bool(row.curvature)
         sums["output"] = row.slope * loose + own * sizes
         if row.curvature:
@@ -83,7 +89,10 @@ def _where_it_bends(case: Computation, draw: Draw) -> tuple[Draw, float]:
     if dictated or not (case.conv.activation and draw.dy.size):
         return draw, 1.0
     z = neighbours.argument(case.conv, draw)
-    step = step_for(case.conv, math.sqrt(np.mean(z * z)))
+    typical = math.sqrt(np.mean(z * z))
+    step = step_for(case.conv, typical)
+    if draw.tails:
+        step = 2.0 ** max(round(math.log2(_TAILS[case.conv.arithmetic] / max(typical, 1))), 0)
     scaled = {role: array * _factor(role, step) for role, array in draw.arrays.items()}
     return draw.having({r: rounded(a, case.conv.arithmetic) for r, a in scaled.items()}), step
 

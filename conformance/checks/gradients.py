@@ -72,16 +72,17 @@ class Gradient(ValueCheck):
             return
         comparisons = []
         for comparison in self.compare_all(trial, self.results(conv)[0], replies):
-            has_rule = trial.offers(CUSTOM_RULE) and self.operand in OPERANDS
-            ruled = self._ruled(trial, comparison) if has_rule else comparison
+            ruled = self.under_custom_rule(trial, comparison)
             if isinstance(ruled, Reply):
                 trial.note_refusal(self.name, ruled)
                 return
             comparisons.append(ruled)
         self.judge(trial, conv, replies, comparisons)
 
-    def _ruled(self, trial: TrialView, comparison: Comparison) -> Comparison | Reply:
+    def under_custom_rule(self, trial: TrialView, comparison: Comparison) -> Comparison | Reply:
         """The comparison with what a custom rule makes of it, or the reply that prevents that."""
+        if not (trial.offers(CUSTOM_RULE) and self.operand in OPERANDS):
+            return comparison
         case, truth = comparison.case, comparison.truth
         bounds = {
             check.name: np.broadcast_to(

@@ -65,6 +65,8 @@ def solve_checks(
     if (quiet_sum := longest_quiet_sum(case, declared)) and "integers" in case.data:
         drawn = integer_draws(case, roles, _REDRAWS + 1, quiet_sum)
         truths += [truth(draw) for draw in drawn]
+    if neighbours.activation_of(case.conv).reach and "integers" in case.data:
+        truths.append(truth(replace(next(integer_draws(case, roles, _REDRAWS + 2)), tails=True)))
     if case.conv.neighbours:
         first, rng = truths[0], generator(case, "confirmation")
         for operand in case.conv.wrt:

@@ -107,6 +107,9 @@ def _places(trial: TrialView) -> Iterator[slice]:
 def _piece(trial: TrialView, draw: Draw, place: slice) -> Request:
     size = (place.stop - place.start,)
     conv = replace(trial.case.conv, input=size, output=size, state=True, final_state=True, wrt=())
+    if conv.memory.get("state") == "broadcast":
+        # Each sample's state becomes its own, and a step writes to it.
+        conv = replace(conv, memory={**conv.memory, "state": "contiguous"})
     parts = {role: draw.arrays[role][..., place] for role in draw.arrays.keys() & _ALONG_THE_AXIS}
     operation = STEP if size == (1,) and trial.offers(STEP) else FORWARD
     return Request(operation, conv, draw.having(parts))

@@ -76,6 +76,12 @@ def _words(name: str | None, parameters: Sequence[float]) -> str:
     return str(written(name, parameters)).replace("'", "")
 
 
+def _is_same(one: Bound, other: Bound) -> bool:
+    """One function may have two names, as `relu6` and a clamp to [0, 6] do."""
+    z = np.array([0, *one.kinks, *other.kinks])[:, None] + np.linspace(-8, 8, 65)
+    return np.array_equal(one(z), other(z))
+
+
 class _Suspect:
     """The mistakes that could show in one result."""
 
@@ -128,7 +134,7 @@ class _Suspect:
                 text = (
                     f"the output fits an activation; if that is meant, declare activation: {other}"
                 )
-            if other != own:
+            if not _is_same(activation(name, parameters), neighbours.activation_of(conv)):
                 changes = {"activation": name, "activation_parameters": parameters}
                 yield "other-activation", text, self._with(**changes)
         if conv.activation and "bias" in self._failed.truth.draw.arrays:

@@ -32,6 +32,10 @@ class WrongSignature(NotChecked):
     """Internal: a user's function does not take the arguments that it was to be called with."""
 
 
+class CannotCheck(NotChecked):
+    """Internal: a limit of ours keeps the subject from being checked. No verdict comes of it."""
+
+
 class Fault(NotChecked):
     """Internal: the framework broke a promise that its returned values would not show."""
 
@@ -142,6 +146,9 @@ class Adapter:
         return None
 
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
+
+    # The attributes that hold only what was built for earlier calls.
+    _transient: tuple[str, ...] = ("_arena", "_kept", "_layer", "_layers", "_left", "_updates")
 
     @property
     def _shares_guards(self) -> bool:

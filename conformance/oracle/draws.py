@@ -42,6 +42,8 @@ class Draw:
     exponents: Mapping[str, int] = field(default_factory=dict)
     # Which of the executor's ways to make a call gets it, such as one of several implementations.
     variant: int = 0
+    # Whether it is scaled to lie far out on both sides of an activation.
+    tails: bool = False
     # For an array that is an outer product: by role, the vectors from which a script builds it.
     recipes: Mapping[str, Any] = field(default_factory=dict)
 

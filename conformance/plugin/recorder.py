@@ -22,6 +22,7 @@ from conformance.judging.records import (
 from conformance.plugin import is_case
 from conformance.plugin.digest import Digest
 from conformance.plugin.setup import Collected, read_setup, scratch_folder
+from conformance.report.new_faults import new_fault_advice
 from conformance.report.results_file import ResultsWriter
 from conformance.report.summary import Summary
 from conformance.running.machine import this_machine
@@ -168,6 +169,7 @@ class Recorder:
             with contextlib.suppress(ValueError):
                 self._writer.path = self._writer.path.relative_to(Path.cwd())
             lines.append(f"results: {self._writer.path}")
+        lines += new_fault_advice(self._summary)
         if lines:
             terminalreporter.section("conv-conformance")
             terminalreporter.write_line(_for_the_console("\n".join(lines)))

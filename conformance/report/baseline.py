@@ -12,7 +12,7 @@ from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
-from conformance.model.replies import INEXPRESSIBLE, LEFT_OUT
+from conformance.model.replies import INEXPRESSIBLE
 from conformance.report.outputs import replace_file, require_replaceable
 
 HEADER = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
@@ -76,9 +76,8 @@ def _is_marked(result: ResultRecord, check: str) -> bool:
 
 
 def _needs_no_line(result: ResultRecord, check: str) -> bool:
-    """No change of the kernel can bring back a case that our interface cannot put to it. And a
-    call that `assert_conforms` leaves out has its verdict from `run`, which may share the file."""
-    return check in result.checks and result.checks[check].kind in (INEXPRESSIBLE, LEFT_OUT)
+    """No change of the kernel can bring back a case that our interface cannot put to it."""
+    return check in result.checks and result.checks[check].kind == INEXPRESSIBLE
 
 
 def _joined(lines: Iterable[Line]) -> list[Line]:

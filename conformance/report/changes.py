@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from conformance.judging.verdicts import BAD
+from conformance.judging.verdicts import BAD, WORST_FIRST
 from conformance.report.baseline import difference, lines_of
 from conformance.report.merge import Merged, worse
 from conformance.report.reader import Entry
@@ -38,7 +38,7 @@ class Before:
 @dataclass
 class Changes:
     baseline_date: str
-    # Each result that regressed, with the checks that passed in the baseline and no longer do.
+    # Each result that regressed, with the checks that have got worse.
     regressions: list[tuple[Entry, list[str]]] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
     new: list[Entry] = field(default_factory=list)
@@ -64,7 +64,7 @@ def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]
             edit = difference({line.check: line for line in lines_of(record, old)}, record)
             added, removed = ({line.check for line in lines} for lines in (edit.add, edit.remove))
             steady = [name for name in {**old, **new} if name not in flaky.get(key, ())]
-            if lost := [name for name in steady if name in added - removed and name in old]:
+            if lost := [n for n in steady if n in added and _is_worse(old.get(n), new.get(n))]:
                 changes.regressions.append((entry, lost))
             elif any(
                 name in removed and name in old and new.get(name) == "pass" for name in steady
@@ -75,6 +75,14 @@ def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]
         if changed := changed_versions(before.versions.get(name, {}), backend.versions):
             changes.versions[name] = changed
     return changes
+
+
+def _is_worse(old: str | None, new: str | None) -> bool:
+    """None stands for a check that had no verdict."""
+    if old == "pass":
+        return new != "pass"
+    order: list[str | None] = [*WORST_FIRST, None]
+    return new in BAD and order.index(new) < order.index(old)
 
 
 def changed_versions(old: Versions, new: Versions) -> list[str]:

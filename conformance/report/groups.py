@@ -1,23 +1,21 @@
 """Gathers results that look as if they have one cause."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from conformance.checks.causes import MAGNITUDE_KINDS, MEMORY_KINDS
 from conformance.checks.shape import SHAPE
 from conformance.judging.records import CheckRecord, ResultRecord
+from conformance.judging.symptoms import VALUES, Symptom
 from conformance.judging.verdicts import BAD
 from conformance.report.separation import Separation, separation, traits
 from conformance.spec.resolve import outline
 
-# Other kinds describe wrong values, and one fault gets several of those as the sizes change.
+# These are faults of a whole call, whichever of its results shows them.
 _OF_THE_CALL = {"dtype", "shape", "missing", "accepted", "changed", "scope", "history"}
-_OF_THE_CALL |= {"precision", "saturated"}
-_TELLING = (*MEMORY_KINDS, *MAGNITUDE_KINDS)
+_OF_THE_CALL |= {"precision", "saturated", "stale"}
 
 
 @dataclass(eq=False)
@@ -95,7 +93,7 @@ class Grouping:
 
     def groups(self) -> list[Group]:
         """The largest first."""
-        found = []
+        found: list[Group] = []
         for members in (list(by_traits.values()) for by_traits in self._failures.values()):
             passing = self._passing[members[0].example.backend, members[0].check]
             found += Group(members, passing).split()
@@ -134,12 +132,12 @@ def unexpected_checks(result: ResultRecord) -> list[str]:
 def _cause(name: str, check: CheckRecord | None) -> tuple[str, ...]:
     if check is None:
         return (name,)
+    symptom = Symptom.of(name, check)
     if check.verdict != "fail":
-        # An error's words, apart from its numbers, do not vary with the case.
-        return check.verdict, re.sub(r"[-\d\s,.x×]+", "", check.detail.partition("\n")[0])[:80]
-    if check.kind in _OF_THE_CALL:
-        return (check.kind,)
-    return name, check.kind if check.kind in _TELLING else ""
+        return check.verdict, symptom.cause
+    if symptom.cause in _OF_THE_CALL:
+        return (symptom.cause,)
+    return name, "" if symptom.cause == VALUES else symptom.cause
 
 
 def size(result: ResultRecord) -> tuple[bool, int]:

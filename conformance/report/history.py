@@ -163,9 +163,7 @@ def _flips(nights: list[BackendNight], id_: str) -> dict[str, int]:
     for one, next_one in itertools.pairwise(nights):
         old, new = one.checks[id_], next_one.checks[id_]
         if old != new and one.versions == next_one.versions:
-            flips.update(
-                n for n in {**old, **new} if (old.get(n) == "pass") != (new.get(n) == "pass")
-            )
+            flips.update(n for n in {**old, **new} if old.get(n) != new.get(n))
     return {name: count for name, count in flips.items() if count >= FLIPS}
 
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from conformance.judging.records import ResultRecord
-from conformance.model.replies import LEFT_OUT
 from conformance.report.baseline import Accepted, Baseline, write_baseline
 from conformance.report.groups import Alike, Grouping
 from conformance.report.messages import printable
@@ -25,15 +24,12 @@ class Summary:
         # By backend and entry of its scope, how many cases that entry has ruled out.
         self.outside: dict[str, dict[str, int]] = {}
         self._accepted = Accepted(sharded)
-        self._left_out: Counter[tuple[str, str]] = Counter()
         self._unsupported: dict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, result: ResultRecord) -> Alike | None:
         """Gives its like, if the result is a failure that the baseline does not expect."""
         self.tally.add(result)
         self._accepted.add(result, self.tally.backends[result.backend].left_out)
-        stopped = {check.detail for check in result.checks.values() if check.kind == LEFT_OUT}
-        self._left_out.update((result.backend, reason) for reason in stopped)
         if result.verdict == "unsupported" and result.reason:
             self._unsupported[result.backend][result.reason.splitlines()[0]] += 1
         edits = self.baseline.difference(result).lines() if self.baseline else []
@@ -69,9 +65,6 @@ class Summary:
             if outside := self.outside.get(name):
                 entries = ", ".join(f"{n:,} not {entry}" for entry, n in outside.items())
                 yield f"    {counted(sum(outside.values()), 'case')} outside its scope: {entries}"
-            for (where, reason), count in self._left_out.items():
-                if where == name:
-                    yield f"    in {counted(count, 'case')}, a check was {reason}"
         for name, issue in self.tally.stale:
             yield f"stale known issue on {name}, which no longer shows: {issue}"
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from conformance.checks.reuse import REUSE
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.machine import Machine
@@ -48,6 +49,11 @@ class KnownIssueMatcher:
     def covering(self, case: Case) -> Rules:
         return [(issue, rule) for issue, rule in self._own if rule.when.holds(case, self._facts)]
 
+    def concerns(self, case: Case) -> bool:
+        """Whether any issue covers the case, of this backend or of the framework under it."""
+        rules = (*self._own, *self._underneath)
+        return any(rule.when.holds(case, self._facts) for _, rule in rules)
+
     def intermittent(self, case: Case) -> bool:
         return any(issue.intermittent for issue, _ in self.covering(case))
 
@@ -70,14 +76,19 @@ class KnownIssueMatcher:
     def apply(self, case: Case, checks: Checks) -> Matches:
         matches = Matches()
         for issue, rule in self.covering(case):
-            if names := _matched(rule, checks):
+            if names := _matched(issue, rule, checks):
                 matches.checks |= names
                 matches.issues.append(issue)
             elif self._should_show(issue, rule, case) and _passed(rule, checks):
                 matches.disproved.append(issue)
+        explained: set[str] = set()
         for issue, rule in self._underneath:
-            if _matched(rule, checks) and rule.when.holds(case, self._facts):
+            if (names := _matched(issue, rule, checks)) and rule.when.holds(case, self._facts):
+                explained |= names
                 matches.resembled.append(issue)
+        # A kernel that is wrong in more than the framework's faults explain has one of its own.
+        if any(check.verdict in BAD for name, check in checks.items() if name not in explained):
+            matches.resembled.clear()
         return matches
 
     def _should_show(self, issue: KnownIssue, rule: Rule, case: Case) -> bool:
@@ -121,14 +132,17 @@ def _named(rule: Rule, checks: Checks) -> Checks:
     return {name: c for name, c in checks.items() if rule.checks is None or name in rule.checks}
 
 
-def _matched(rule: Rule, checks: Checks) -> set[str]:
+def _matched(issue: KnownIssue, rule: Rule, checks: Checks) -> set[str]:
     matching = {
         name: check
         for name, check in checks.items()
         if check.verdict in rule.verdicts
         and rule.message in f"{check.detail}\n{check.diagnosis or ''}"
     }
-    named = _named(rule, matching)
+    named = dict(_named(rule, matching))
+    # `reuse` makes the plain calls again, so a fault that comes and goes may show only there.
+    if issue.intermittent and REUSE.name in matching and _named(rule, checks):
+        named[REUSE.name] = matching[REUSE.name]
     # One call computes several gradients, and nobody can tell which of them killed it.
     if any(check.verdict in FATAL for check in named.values()):
         return set(named) | {name for name, check in matching.items() if check.verdict in FATAL}

@@ -1,6 +1,7 @@
 """Runs cases on one backend, each on an executor that no earlier case is known to have damaged."""
 
 import functools
+import os
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from conformance.judging.tolerance import Arithmetic
 from conformance.judging.verdicts import BAD
 from conformance.model.replies import OUTSIDE_ANY_SCOPE
 from conformance.running import memory
+from conformance.running.instruction_caps import capped
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.machine import machine_of
 from conformance.running.notices import notice
@@ -66,9 +68,9 @@ class Runner:
         self.python, self.isolated = self._launcher.python, self._launcher.isolated
         self.record = backend_record(backend, self._executor.about)
         self.reach = self._executor.about.reach(backend)
-        self.known_issues = KnownIssueMatcher(
-            issues, backend, self._executor.about, machine_of(backend.processor)
-        )
+        is_xla = "jaxlib" in self.record.versions
+        machine = capped(machine_of(backend.processor), {**os.environ, **backend.env}, is_xla)
+        self.known_issues = KnownIssueMatcher(issues, backend, self._executor.about, machine)
         self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
 
@@ -121,7 +123,7 @@ class Runner:
     @interruptible()
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
-        trial = Trial(case, data or self.data_for(case), self.executor())
+        trial = Trial(case, data or self.data_for(case), self.executor(), self._may_run_beside)
         with memory.room_for(case) as shortage:
             if shortage:
                 trial.skip(shortage)
@@ -142,6 +144,10 @@ class Runner:
                 # A framework keeps what it has freed, and the next case may need it.
                 self.discard_executor()
         return trial
+
+    def _may_run_beside(self, other: Case) -> bool:
+        """A known fault on other sizes would be blamed on the case that they are run for."""
+        return self.reach.covers(other) and not self.known_issues.concerns(other)
 
     def _forgive_autocast(self, trial: Trial) -> None:
         """Errors and wrong dtypes are forgiven if they go away without autocast."""

@@ -125,6 +125,8 @@ class Backend:
     folder: Path | None = None
     # The backends whose kernels this one runs: those it extends while keeping their adapter.
     ancestors: tuple[str, ...] = ()
+    # What a fork server imports, if that is not the adapter's module.
+    preloaded: str = ""
 
     @property
     def built_in(self) -> bool:
@@ -189,8 +191,9 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         raise Problem(f"extends: {unknown('backend', keys.extends, known)}", "extends")
     # A name that is given again, with no `extends`, adjusts the earlier backend of that name.
     like = like_name(keys.like) if keys.like else ""
+    device = str(keys.options.get("device", ""))
     parent = known.get(keys.extends or name) or (
-        known[like_of(like).backend] if like else Backend(name)
+        on_device(known, like_of(like).backend, device) if like else Backend(name)
     )
     own_keys = keys.model_fields_set - {"extends", "step", *_KERNEL_KEYS}
     given = {key: getattr(keys, key) for key in own_keys}
@@ -234,6 +237,12 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     if backend.command and (backend.requires or backend.python):
         raise Problem("a command brings its own environment, so it takes no requires or python")
     return backend.on(backend.processor)
+
+
+def on_device(known: Mapping[str, Backend], name: str, device: str) -> Backend:
+    """A built-in backend, or its twin for CUDA where the device is such."""
+    is_cuda = device.partition(":")[0] in ("cuda", "gpu")
+    return known.get(f"{name}-cuda" if is_cuda else name) or known[name]
 
 
 def _kernel(keys: _BackendKeys, like: str, folder: Path) -> dict[str, Any]:

@@ -136,9 +136,10 @@ def kernel_layouts(draft: Any) -> list[Any]:
 
 def views(draft: Any) -> list[Any]:
     plain = dict.fromkeys(("input", "kernel", "cotangent"), "contiguous")
-    others = [{role: view} for role in plain for view in get_args(Memory)[1:]]
+    roles = [*plain, *(role for role in ("bias", "residual", "state") if getattr(draft, role))]
+    others = [{role: view} for role in roles for view in get_args(Memory)[1:]]
     others += [
-        {role: draft.rng.choice(get_args(Memory)) for role in plain} for _ in range(_MIXED_VIEWS)
+        {role: draft.rng.choice(get_args(Memory)) for role in roles} for _ in range(_MIXED_VIEWS)
     ]
     others += [hint for hint in draft.hints.get("memory", ()) if _is_views(hint)]
     return [plain, *(plain | other for other in others)]

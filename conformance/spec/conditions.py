@@ -118,7 +118,7 @@ def _role_test(key: str, wanted: dict[str, Any]) -> Test:
     for role in wanted.keys() - roles:
         raise Problem(unknown(f"key under {key}", role, roles))
     tests = {role: _value_test(key, value) for role, value in wanted.items()}
-    # Only the memory of a bias may be missing.
+    # An operand that is dense may be missing from `memory`.
     return lambda case: all(
         fits(read(case).get(role, "contiguous")) for role, fits in tests.items()
     )

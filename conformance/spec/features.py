@@ -163,7 +163,7 @@ def _view(role: str) -> Callable[[Case], Hashable]:
     return lambda case: case.conv.memory.get(role, "contiguous")
 
 
-_VIEWED = ("input", "kernel", "bias", "cotangent")
+_VIEWED = get_args(keys.Viewed)
 _EXPLICIT = ("even", "uneven", "negative", "wide")
 _DTYPES = sorted(DTYPES, key=lambda name: name != DEFAULT_DTYPE)
 _LAYOUTS = ("native", "channels_last", "channels_first")

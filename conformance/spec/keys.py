@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -37,6 +37,9 @@ Side = Literal["before", "after"]
 _Limit = Annotated[float, Field(ge=-4096, le=4096), BeforeValidator(_not_boolean)]
 _Slope = Annotated[float, Field(ge=-1, le=1), BeforeValidator(_not_boolean)]
 Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
+Viewed = Literal[
+    "input", "kernel", "bias", "cotangent", "residual", "norm", "state", "final_cotangent"
+]
 Autocast = Literal["float16", "bfloat16"]
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
@@ -251,10 +254,9 @@ class Keys(Model):
     kernel_layout: Annotated[str, Field(pattern=r"^(native|[OIMDHW]{3,5})$")] = _key(
         "native", "native, or letters such as OIHW, HWIO, OHWI, HWOI or HWIM", synonyms={}
     )
-    memory: dict[Literal["input", "kernel", "bias", "cotangent"], Memory] = _key(
+    memory: dict[Viewed, Memory] = _key(
         {},
-        "a mapping from input, kernel, bias or cotangent to contiguous, sliced, "
-        "transposed, broadcast, offset or channel_slice",
+        f"a mapping from {choices(get_args(Viewed))} to {choices(get_args(Memory))}",
         synonyms={},
         words=lambda views, _: ", ".join(f"{view} {role}" for role, view in views.items()),
     )

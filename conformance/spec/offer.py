@@ -75,7 +75,8 @@ class Offer:
             conv = replace(conv, residual=self.residual)
             wanted |= {"residual"} if "input" in wanted else set()
         if old.final_state and "state" in self.neighbours and "final_state" not in self.neighbours:
-            conv = replace(conv, final_state=False)
+            memory = {role: view for role, view in conv.memory.items() if role != "final_cotangent"}
+            conv = replace(conv, final_state=False, memory=memory)
         offered = [r for r in DIFFERENTIABLE if r in self.gradients and r in conv.operands]
         offered = [role for role in offered if role != "bias" or case.bias]
         wrt = tuple(role for role in offered if role in wanted)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from conformance.checks.registry import DEFAULT_CHECKS, applicable, default_checks
+from conformance.checks.reuse import REUSE
 from conformance.model.layouts import Layouts
+from conformance.model.operations import BACKWARD
 from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import DATA_KINDS
@@ -76,6 +78,10 @@ def _resolved(given: dict[str, Any], folder: Path, origin: Origin, combination: 
         case = replace(case, literals=literals)
     if "bias" in case.conv.memory and not case.bias:
         raise Contradiction("memory names the bias, so the case needs bias: true", "memory")
+    for role in sorted(case.conv.memory.keys() - BACKWARD.on(case.conv).arguments):
+        raise Contradiction(f"memory names the {role}, which the case does not have", "memory")
+    if case.conv.memory.get("norm") == "broadcast":
+        raise Contradiction("the rows of a norm differ, so it cannot be a broadcast", "memory")
     check_neighbours(case)
     check_given_values(case)
     if "after" in given:
@@ -98,7 +104,7 @@ def _check_separable(case: Case, keys: Keys) -> None:
         "memory": set(case.conv.memory.values()) != {"contiguous"} and "views",
         "magnitude": bool(keys.magnitude) and "a magnitude",
         "after": bool(keys.after) and "after",
-        "checks": not set(case.checks) <= set(DEFAULT_CHECKS) and "checks beyond the default ones",
+        "checks": not set(case.checks) <= {*DEFAULT_CHECKS, REUSE.name} and "these checks",
         "expect": (isinstance(keys.expect, dict) or case.expect == "rejected") and "this expect",
         "input": (case.empty or not case.conv.batch) and "an empty output",
     }

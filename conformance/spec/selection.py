@@ -19,6 +19,9 @@ from conformance.spec.quick import MOST, QUICK
 from conformance.spec.quick import quick as quick_choice
 
 EVERYTHING = read_condition({})
+_NO_AUTOCAST = read_condition({"autocast": "none"})
+# A subject that has promised no 16-bit arithmetic does not answer for the framework's long sums.
+_SHORT_SUMS_UNDER_AUTOCAST = read_condition([{"autocast": "none"}, {"terms": {"max": 256}}])
 _WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
 
 
@@ -83,6 +86,7 @@ def reach_of(
     offer: Offer,
     lacking: Mapping[str, Any] | None = None,
     geometry: Mapping[str, Any] | None = None,
+    has_autocast: bool = True,
 ) -> Reach:
     """`lacking` is what a function is held to by the arguments that it does not have, and
     `geometry` what a layer is held to by having been built."""
@@ -90,7 +94,7 @@ def reach_of(
     for entries in filter(None, [lacking, geometry]):
         scope = scope and scope & read_condition(dict(entries))
     if not backend.promises_autocast:
-        interface &= read_condition({"autocast": "none"})
+        interface &= _SHORT_SUMS_UNDER_AUTOCAST if has_autocast else _NO_AUTOCAST
     return Reach(scope, interface, tuple(lacking or ()), offer, tuple(geometry or ()))
 
 

@@ -4,21 +4,23 @@ import contextlib
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
-from conformance.model.adapter import Adapter, WrongSignature
+from conformance.model.adapter import Adapter, CannotCheck, WrongSignature
 from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
 from conformance.report.summary import Summary
 from conformance.running.notices import notice
+from conformance.running.processes.executor import About
 from conformance.running.processes.in_process import InProcess
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
 from conformance.spec import spelling, writer
-from conformance.spec.backend import Backend, Declared
+from conformance.spec.backend import Backend, Declared, on_device
 from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.config import load_config
@@ -30,6 +32,7 @@ from conformance.spec.source import Problem
 from conformance.spec.validation import validate
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
+from conformance.testing.isolation import Isolation
 from conformance.testing.names import baseline_name, other_names
 from conformance.testing.reporting import failure_report
 from conformance.testing.subjects import CaseSource, adapter_for, cases_from, name_of_like
@@ -95,10 +98,11 @@ def assert_conforms(
         expected = expected and expected.renamed(aliases, known_as)
         fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
         backend = _backend(known_as, like_name, scope, precision, fast_algorithms, fused)
+        backend = _with_settings_of_device(backend, about)
         reach = about.declared_as(backend).reach(backend)
         given = list(reach.offer.adapt(cases_from(cases)))
         given += fitted_cases(reach, quick) if cases is None else []
-    except (InputError, Problem, WrongSignature) as error:
+    except (CannotCheck, InputError, Problem, WrongSignature) as error:
         raise ValueError(str(error)) from None
     if not given:
         raise ValueError(f"cases={cases!r} holds no case")
@@ -122,7 +126,11 @@ def assert_conforms(
     call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
     call += [f"step={function_name(step)}"] if step else []
     settings = Settings(doubted=expected.doubted if expected else ())
-    results = _run(adapter, backend, selection.cases, settings, summary, call)
+    try:
+        results = _run(adapter, backend, selection.cases, settings, summary, call)
+    except InputError as error:
+        raise ValueError(f"{short} cannot be checked: {error}") from None
+    _require_a_fitting_call(short, results)
     notice("\n".join(summary.lines()))
     if baseline and write_baseline:
         summary.write_baseline(Path(baseline), aliases)
@@ -176,6 +184,22 @@ def _backend(
     )
 
 
+def _with_settings_of_device(backend: Backend, about: About) -> Backend:
+    """On CUDA, a subject gets what the built-in backend of its framework has there."""
+    if not (about.underneath and about.facts["device"] == "cuda"):
+        return backend
+    built_in = on_device(load_config().backends, about.underneath[0], "cuda")
+    fast = backend.fast_algorithms or built_in.fast_algorithms
+    return replace(backend, fast_algorithms=fast, env=built_in.env)
+
+
+def _require_a_fitting_call(name: str, results: list[ResultRecord]) -> None:
+    """A subject that could not be called on any case has no verdict."""
+    checks = [c for r in results for c in r.checks.values() if c.verdict != "unsupported"]
+    if checks and all(check.kind == WrongSignature.__name__ for check in checks):
+        raise ValueError(f"{name} cannot be checked: {checks[0].detail}")
+
+
 def _run(
     adapter: Adapter,
     backend: Backend,
@@ -189,13 +213,17 @@ def _run(
     with exits_as_failures(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
         # Turned into errors, a framework's warnings would count against the subject.
         warnings.simplefilter("default")
-        guard = CrashGuard(adapter)
+        unset = {name: value for name, value in backend.env.items() if name not in os.environ}
+        os.environ.update(unset)
+        for name in unset:
+            stack.callback(os.environ.pop, name, None)
+        guard, isolation = CrashGuard(adapter), Isolation(adapter, backend, stack)
         runner = Runner(backend, built_in_findings(), settings, guard)
         guard.watch(runner.known_issues.fatal_underneath, stack)
         summary.tally.backends[runner.record.name] = runner.record
         for case in cases:
             guard.case = case
-            results.append(result := runner.run(case))
+            results.append(result := isolation.completed(case, runner.run(case)))
             result.repeat = _repeat_line(result, call) if result.unexpected else ""
             if line := progress.step(bool(summary.add(result)), len(cases)):
                 notice(f"{backend.name}: {line}")

@@ -53,7 +53,7 @@ class CrashGuard(InProcess, Watcher):
             # TorchScript and others turn the exception into one of their own.
             if reply.ok or not (issue := self._stopped):
                 return reply
-        text = f"left out, as it makes a call on which the framework may crash or hang: {issue.id}"
+        text = f"it makes a call on which the framework may crash or hang: {issue.id}"
         return Reply("unsupported", text, LEFT_OUT)
 
     def cannot_see(self, what: str) -> None:

@@ -42,16 +42,18 @@ def write_c_script(
     runner: Runner,
     trial: Trial,
     check: str,
-    request: Request,
+    requests: list[Request],
     runs: int,
     timeout: float,
 ) -> Path:
+    """The last of the requests is the one that goes wrong."""
+    request = requests[-1]
     case, library, dtype = trial.case, runner.backend.library, trial.case.conv.dtype
     assert library and trial.layouts
     evidence = trial.evidence.get(check)
     role = evidence.role if evidence else request.operation.results[0]
     exact = _samples(evidence, trial.layouts) if evidence else []
-    calls = [_call(runner, one) for one in (*trial.earlier, request)]
+    calls = [_call(runner, one) for one in requests]
     shown = _switches(runner) | published(runner.backend.env)
     switches = [f"{name}={shlex.quote(value)}" for name, value in shown.items()]
     build = shlex.join(_build("repro.c", library, "repro"))

@@ -3,16 +3,16 @@
 import re
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.errors import InputError
-from conformance.judging.verdicts import BAD, FATAL
+from conformance.judging.symptoms import Symptom
+from conformance.judging.verdicts import FATAL
 from conformance.report.messages import case_line
 from conformance.report.outputs import require_writable
 from conformance.report.overview import counted
 from conformance.running.runner import Runner
-from conformance.running.trials.trial import Trial
 from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.features import labels_of
@@ -24,7 +24,6 @@ from conformance.triage.repro import shrink_and_write, write_folder
 from conformance.triage.shrink import (
     INTERMITTENT_RUNS,
     Shrinker,
-    Symptom,
     provoke,
     symptoms,
     with_its_history,
@@ -41,18 +40,17 @@ class _Fault:
     shrinker: Shrinker
     cases: int = 1
 
-    def looks_like(self, other: Symptom, trial: Trial) -> bool:
+    def looks_like(self, others: list[Symptom]) -> bool:
+        """`others` are the symptoms of another failure, the one that speaks for it first."""
         symptom = self.shrinker.symptom
-        if symptom.verdict == "error":
-            return (symptom.verdict, symptom.kind) == (other.verdict, other.kind)
-        # Stray writes show as wrong values, a crash or a hang by turns.
-        fatal = symptom.check in trial.checks and bool({symptom.verdict, other.verdict} & FATAL)
-        return symptom == other or (fatal and trial.checks[symptom.check].verdict in BAD)
+        if FATAL & {symptom.verdict, others[0].verdict}:
+            return any(map(symptom.may_be_overrun_like, others))
+        # One exception shows in whichever check makes the call first.
+        is_error = symptom.verdict == "error"
+        return symptom == (replace(others[0], check=symptom.check) if is_error else others[0])
 
     def explains(self, case: Case) -> bool:
         """Whether a case that fails alike has every ingredient that the shrunk one still has."""
-        if self.shrinker.symptom.verdict == "error":
-            return True
         return _ingredients(self.shrinker.best.case) <= _ingredients(case)
 
 
@@ -82,7 +80,7 @@ def hunt(
             new = [s for s in symptoms(trial) if not result.checks[s.check].known]
             if not new:
                 continue
-            alike = [finding for finding in found if finding.looks_like(new[0], trial)]
+            alike = [finding for finding in found if finding.looks_like(new)]
             if same := _explaining(bench, runner, alike, case, share, deadline):
                 same.cases += 1
                 continue
@@ -97,7 +95,7 @@ def hunt(
                 progress("  it does not recur in a fresh worker, alone or after the earlier cases")
                 unsure += 1
                 continue
-            kind = new[0].kind or new[0].verdict
+            kind = trial.checks[new[0].check].kind or new[0].verdict
             folder = out / re.sub(r"\W+", "-", f"{len(found) + 1} {new[0].check} {kind}")
             while not is_free(folder):
                 folder = folder.with_name(f"{folder.name}-again")

@@ -15,6 +15,7 @@ from conformance.checks import gradients
 from conformance.errors import InputError
 from conformance.interrupts import interruptible
 from conformance.judging.records import BackendRecord
+from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.report.messages import case_line, check_lines
 from conformance.running.machine import machine_of
@@ -38,7 +39,6 @@ from conformance.triage.script import processor_where_right, run_script, write_s
 from conformance.triage.shrink import (
     INTERMITTENT_RUNS,
     Shrinker,
-    Symptom,
     provoke,
     symptoms,
     with_its_history,

@@ -56,12 +56,14 @@ def write_script(
     if trial.failed_variant and check not in trial.evidence:
         draw = replace(proof.request.draw, variant=trial.failed_variant)
         proof = replace(proof, request=replace(proof.request, draw=draw))
+    first = [*trial.earlier, *proof.earlier]
     # A C program for another processor would need a compiler for it.
     if backend.library and not backend.processor:
-        return write_c_script(folder, runner, trial, check, proof.request, runs, timeout)
+        return write_c_script(folder, runner, trial, check, [*first, proof.request], runs, timeout)
     request, about = proof.request, runner.record
-    earlier = {f"_{n}": one for n, one in enumerate(trial.earlier, start=1)}
-    guarded = proof.guarded or bool(earlier or backend.library)
+    earlier = {f"_{n}": one for n, one in enumerate(first, start=1)}
+    guarded = proof.guarded or bool(earlier or backend.library or request.usage)
+    guarded |= bool(trial.details(request).keys() & {"mode", "may_keep_float32"})
     # If it can, a script needs the framework alone.
     alone = backend.built_in and trial.data.about.has_recipes and not guarded
     layouts = trial.layouts if alone and trial.layouts else Layouts.canonical_for(case.conv)
@@ -86,6 +88,7 @@ def write_script(
         request=request,
         further=request.operation.keywords(request.conv),
         earlier=earlier,
+        details=trial.details,
         guarded=guarded or backend.built_in,
         recipe=_recipe(runner, proof, layouts) if alone else None,
         variables=_variables,

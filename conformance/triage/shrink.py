@@ -3,14 +3,13 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from conformance.checks.causes import MAGNITUDE_KINDS
 from conformance.checks.gradients import Gradient
 from conformance.checks.registry import REGISTRY
-from conformance.judging.diagnosis import UNSTABLE, VAGUE
-from conformance.judging.verdicts import BAD, FATAL
+from conformance.judging.symptoms import Symptom
+from conformance.judging.verdicts import BAD
 from conformance.report.messages import case_line
 from conformance.running.runner import Runner
 from conformance.running.trials.earlier_cases import needed, preceded
@@ -36,21 +35,8 @@ INTERMITTENT_RUNS = 20
 _LONG = 256
 
 
-@dataclass(frozen=True)
-class Symptom:
-    check: str
-    verdict: str
-    kind: str
-
-    @classmethod
-    def of(cls, trial: Trial, check: str) -> "Symptom":
-        record = trial.checks[check]
-        vague = record.kind in (*VAGUE, UNSTABLE.kind)
-        return cls(check, record.verdict, "values" if vague else record.kind)
-
-
 def symptoms(trial: Trial) -> list[Symptom]:
-    return [Symptom.of(trial, name) for name, c in trial.checks.items() if c.verdict in BAD]
+    return [Symptom.of(name, c) for name, c in trial.checks.items() if c.verdict in BAD]
 
 
 def provoke(runner: Runner, case: Case, runs: int) -> Trial:
@@ -86,7 +72,7 @@ class Shrinker:
         self.avoid_known = False
         # Left to chance, the scales would change with every size.
         self._pinned: Keys = {}
-        if symptom.kind in MAGNITUDE_KINDS:
+        if symptom.cause in MAGNITUDE_KINDS:
             self._pinned["magnitude"] = dict(trial.evidence[symptom.check].truth.draw.exponents)
 
     def shrink(self, seconds: float) -> None:
@@ -125,14 +111,9 @@ class Shrinker:
         return True
 
     def _same(self, trial: Trial) -> bool:
-        if self.symptom in symptoms(trial):
-            return True
-        # Stray writes show as wrong values, a crash or a hang by turns.
-        memory = {"fail", *FATAL}
-        return self.intermittent and any(
-            found.check == self.symptom.check and {found.verdict, self.symptom.verdict} <= memory
-            for found in symptoms(trial)
-        )
+        found = symptoms(trial)
+        by_turns = self.intermittent and any(map(self.symptom.may_be_overrun_like, found))
+        return self.symptom in found or by_turns
 
 
 def _simpler(case: Case, symptom: Symptom) -> Iterator[Keys]:
@@ -156,7 +137,7 @@ def _simpler(case: Case, symptom: Symptom) -> Iterator[Keys]:
             yield keys | {"checks": [check, "final_state"]}
     yield from _fewer_sequences(keys)
     yield from _less_history(keys)
-    if symptom.kind == "saturated":
+    if symptom.cause == "saturated":
         yield keys | {"data": ["ones"], "cotangent": "ones"}
     yield from _all_sizes_halved(keys)
     for key in brief(keys):

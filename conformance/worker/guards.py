@@ -68,6 +68,10 @@ class Arena:
         self.lean = False
         # Whether it must give the same bits every time.
         self.deterministic = False
+        # What else happens round this call, and its inference mode. See model/usages.py.
+        self.usage = self.mode = ""
+        # Whether, under autocast, its output may stay in float32.
+        self.may_keep_float32 = False
         # The roles of the arguments whose values this call has changed.
         self.changed: list[str] = []
         # By their places in `conv.wrt`, the operands to which no gradient leads back.
@@ -76,7 +80,7 @@ class Arena:
     def begin(self, unpoisoned: Collection[str], variant: int = 0, lean: bool = False) -> None:
         """Start a call. Scratch space that the adapter has kept stays under guard."""
         self._unpoisoned, self.variant, self.lean = unpoisoned, variant, lean
-        self.changed, self.cut = [], []
+        self.changed, self.cut, self.usage, self.mode = [], [], "", ""
         self._guards = [(guard, owner) for guard, owner in self._guards if owner() is not None]
 
     def pattern(self, buffer: str, dtype: str) -> int:

@@ -7,7 +7,7 @@ import os
 import platform
 from dataclasses import replace
 from importlib import metadata
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -22,10 +22,11 @@ from conformance.model.adapter import (
     is_built_in,
 )
 from conformance.model.conv import Conv
-from conformance.model.dtypes import DTYPES, carrier
+from conformance.model.dtypes import DTYPES, carrier, is_carried
 from conformance.model.operations import OPERATIONS, STEP, Operation
 from conformance.model.outer import Outer
 from conformance.model.replies import INEXPRESSIBLE, Reply
+from conformance.model.usages import UPDATED
 from conformance.worker import separable
 from conformance.worker.allocations import poisoned
 from conformance.worker.errors import explain, kind_of
@@ -52,6 +53,8 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "threads": adapter.threads() or cores,
         "separable": True,
         "guarded": adapter._shares_guards,
+        "users_code": adapter._users_code,
+        "usages": [] if is_built_in(adapter.backward) else [UPDATED],
         **offered_by(adapter),
         **adapter._introduction(),
     }
@@ -69,6 +72,8 @@ def answer(
     operation = OPERATIONS[request].on(conv)
     arena.begin(details.get("unpoisoned", ()), details.get("variant", 0), lean=bool(factors))
     arena.deterministic = bool(details.get("deterministic"))
+    arena.usage, arena.mode = details.get("usage", ""), details.get("mode", "")
+    arena.may_keep_float32 = bool(details.get("may_keep_float32"))
     reply = _replied(lambda: _perform(adapter, operation, conv, arrays, factors))
     guarded = _replied(lambda: Reply("ok", out_of_bounds=arena.out_of_bounds()))
     if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
@@ -143,8 +148,12 @@ def _perform(
     given = [a if a is None else placed(role, a) for role, a in zip(operation.arguments, arrays)]
     further = operation.keywords(conv)
     usual = len(given) - len(further)
+    keywords = dict(zip(further, given[usual:]))
     with poisoned(arena, users_code=adapter._users_code):
-        returned = method(conv, *given[:usual], **dict(zip(further, given[usual:])))
+        if arena.usage == UPDATED and not is_built_in(method):
+            with _negated(given[1:3]):
+                method(conv, *given[:usual], **keywords)
+        returned = method(conv, *given[:usual], **keywords)
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
         return Reply("ok", shape=shape)
@@ -153,10 +162,21 @@ def _perform(
         expected = [separable.activated(one, conv) for one in arrays[len(given) :]]
         summaries = list(map(separable.summary, expected, results, factors["bounds"]))
         return Reply("ok", changed=changed, facts={"summaries": summaries})
-    carried = [a if a is None else _carried(a) for a in results]
+    carried = [a if a is None else _carried(conv, operation, a) for a in results]
     return Reply(
         "ok", arrays=carried, changed=changed, facts={"cut": arena.cut} if arena.cut else {}
     )
+
+
+@contextlib.contextmanager
+def _negated(weights: Sequence[Any]) -> Iterator[None]:
+    """Other values in the same memory, for a while. A broadcast cannot be written."""
+    writable = [array for array in weights if array is not None and array.flags.writeable]
+    for array in writable:
+        np.negative(array, out=array)
+    yield
+    for array in writable:
+        np.negative(array, out=array)
 
 
 def _changed(
@@ -190,6 +210,11 @@ def _array(operation: Operation, value: Any) -> Array:
     raise NotChecked(f"{operation.name} returned a {kind}, which is not an array of numbers")
 
 
-def _carried(array: Array) -> Array:
+def _carried(conv: Conv, operation: Operation, array: Array) -> Array:
+    """A dtype that travels in a wider one must not pass for that one."""
     name = array.dtype.name
-    return array.astype(carrier(name), copy=False) if name in DTYPES else array
+    if name not in DTYPES or not is_carried(name):
+        return array
+    if name != conv.dtype:
+        raise Fault("dtype", f"{operation.name} returned {name}, expected {conv.dtype}")
+    return array.astype(carrier(name))

@@ -32,6 +32,8 @@ class About(BaseModel):
     # The cases for which its build uses Winograd or FFT, as a condition.
     fast_algorithms: dict[str, Any] = {}
     autocast: bool = False
+    # Whether its output must have the dtype of autocast even in a case that leaves that open.
+    autocast_dtype: bool = False
     # A slow kernel gives this, and each call gets the time for its work on top of the timeout.
     multiplications_per_second: float | None = Field(default=None, gt=0)
     # Whether it can give the source of its calls, for a script.
@@ -55,6 +57,16 @@ class About(BaseModel):
     gradients: list[str] = list(DIFFERENTIABLE)
     # The neighbours that it computes where a case has them.
     neighbours: list[str] = []
+    # Those of model/usages.py that it can perform.
+    usages: list[str] = []
+    # The modes in which inference runs it, the most usual first.
+    inference_modes: list[str] = []
+    # Modes that are half of one of those, such as `no_grad` without `eval()`.
+    mixed_modes: list[str] = []
+    # Whether it runs in the inference modes alone.
+    forward_only: bool = False
+    # Whether the kernel is a user's own, and not a framework's.
+    users_code: bool = True
 
     @property
     def offers(self) -> list[str]:
@@ -72,7 +84,10 @@ class About(BaseModel):
             "neighbours": neighbours,
             "operations": operations,
             "gradients": gradients,
+            "autocast_dtype": backend.promises_autocast,
         }
+        if backend.forward_only:
+            changes |= {"forward_only": True, "mixed_modes": []}
         if backend.processor:
             changes["device_model"] = machine_of(backend.processor).cpu
         return self.model_copy(update=changes)
@@ -85,7 +100,7 @@ class About(BaseModel):
             has_forward=FORWARD.name in self.operations,
         )
         unbiased = {"bias": False} if backend.activation and not self.fuses_bias else {}
-        return reach_of(backend, offer, self.lacking | unbiased, self.geometry)
+        return reach_of(backend, offer, self.lacking | unbiased, self.geometry, self.autocast)
 
     @property
     def facts(self) -> dict[str, str]:

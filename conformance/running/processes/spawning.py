@@ -98,7 +98,7 @@ class Spawner:
         if self._forks and not self._server:
             channel, theirs = socket.socketpair()
             with theirs:
-                module = self.backend.adapter.partition(":")[0]
+                module = self.backend.preloaded or self.backend.adapter.partition(":")[0]
                 server = self._spawn([module], theirs, subprocess.DEVNULL)
             self._server, self._ready = (server, channel, channel.makefile("rb")), False
 

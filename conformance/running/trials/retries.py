@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from conformance.judging.diagnosis import UNSTABLE, VAGUE
 from conformance.judging.records import ResultRecord
+from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.processes.environments import CannotStart
 from conformance.running.results import diagnosis_of
@@ -75,7 +76,7 @@ class Retries:
         self, case: Case, data: DenseData, result: ResultRecord, doubted: bool
     ) -> None:
         runner, earlier = self._runner, self._runner.earlier_cases.before_the_last()
-        bad = frozenset((name, c.verdict) for name, c in result.checks.items() if c.verdict in BAD)
+        bad = frozenset(Symptom.of(n, c) for n, c in result.checks.items() if c.verdict in BAD)
         kind = bad, bool(case.after)
         doubted = doubted or result.known_intermittent
         if self._confirmed[kind] >= _CONFIRMATIONS and not doubted and self._still_sound():

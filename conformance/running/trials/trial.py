@@ -1,6 +1,6 @@
 """Runs a case's checks on one executor, and collects their verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,11 @@ from conformance.checks.bounds import BOUNDS
 from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY, in_running_order, left_out
 from conformance.checks.shape import SHAPE
+from conformance.errors import InputError
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL, WORST_FIRST, Verdict, worst
+from conformance.model.adapter import CannotCheck
 from conformance.model.conv import Conv
 from conformance.model.layouts import Layouts
 from conformance.model.operations import CUSTOM_RULE, FORWARD, Operation
@@ -24,8 +26,9 @@ from conformance.oracle.truth import Truth
 from conformance.running import memory
 from conformance.running.processes.executor import Executor
 from conformance.running.trials.data import DenseData, data_for
+from conformance.running.trials.other_sizes import other_sizes
 from conformance.running.trials.requests import perform, refusal_record
-from conformance.spec.case import Case
+from conformance.spec.case import OPT_IN, Case
 
 
 class _Description(BaseModel):
@@ -37,7 +40,14 @@ class _Description(BaseModel):
 class Trial:
     """Checks see it as the `TrialView` of checks/base.py, which documents those methods."""
 
-    def __init__(self, case: Case, data: DenseData, executor: Executor) -> None:
+    def __init__(
+        self,
+        case: Case,
+        data: DenseData,
+        executor: Executor,
+        is_allowed: Callable[[Case], bool] = lambda case: True,
+    ) -> None:
+        """`is_allowed` tells whether another case may be put to the executor beside this one."""
         self.case = case
         self.data = data
         # The calls that this trial has made, and those of the predecessors that ran before it.
@@ -53,6 +63,16 @@ class Trial:
         # For each check that failed, the comparison that shows it, or else the request.
         self.evidence: dict[str, Comparison] = {}
         self.culprits: dict[str, Request] = {}
+        self.call_chains: dict[str, Sequence[Request]] = {}
+        self.usages = executor.about.usages
+        self.modes = [*executor.about.inference_modes, *executor.about.mixed_modes]
+        # What goes with every call, unless its request says otherwise.
+        self._details: dict[str, Any] = {}
+        if executor.about.forward_only and self.modes:
+            self._details["mode"] = self.modes[0]
+        if case.conv.autocast and OPT_IN in case.origin.tags and not executor.about.autocast_dtype:
+            self._details["may_keep_float32"] = True
+        self._is_allowed = is_allowed
         self.validates_shapes = executor.about.validates_shapes
         self.guarded = executor.about.guarded
         self.on_accelerator = executor.about.facts["device"] != "cpu"
@@ -183,12 +203,21 @@ class Trial:
     def takes(self, neighbour: str) -> bool:
         return neighbour in self._executor.about.neighbours
 
+    def other_sizes(self) -> list[Conv]:
+        found = other_sizes(self.case, self._is_allowed)
+        if self._executor.about.users_code or not found:
+            return found
+        # A framework may compile each size anew, so its cases take one each.
+        return [found[self.case.data_seed % len(found)]]
+
     def judged(self, check: str) -> bool:
         return check in self._records
 
     def ask(self, request: Request) -> Reply:
         self.requests.append(request)
         reply, where = self._send(request), self._where(request.draw.variant)
+        if reply.kind == CannotCheck.__name__:
+            raise InputError(reply.text)
         if reply.kind == OUT_OF_MEMORY and memory.is_heavy(self.case):
             own = memory.gigabytes(memory.own_bytes(self.case))
             text = f"the backend ran out of memory, beyond the case's own {own}"
@@ -202,10 +231,20 @@ class Trial:
         BOUNDS.observe(self, request, reply)
         return reply
 
-    def _send(self, request: Request, **details: Any) -> Reply:
-        details |= {"unpoisoned": request.unpoisoned, "variant": request.draw.variant}
-        details |= {"timeouts": self._timeouts, "deterministic": request.deterministic}
-        return self.data.send(self._executor, request, **{k: v for k, v in details.items() if v})
+    def details(self, request: Request) -> dict[str, Any]:
+        """What the executor is told of a request besides its operation, case and arrays."""
+        own = {
+            "unpoisoned": request.unpoisoned,
+            "variant": request.draw.variant,
+            "deterministic": request.deterministic,
+            "usage": request.usage,
+            "mode": request.mode,
+        }
+        return self._details | {name: value for name, value in own.items() if value}
+
+    def _send(self, request: Request, **more: Any) -> Reply:
+        details = self.details(request) | more
+        return self.data.send(self._executor, request, timeouts=self._timeouts, **details)
 
     def _where(self, variant: int) -> str:
         return f" (with {self.variants[variant]})" if self.variants[variant] else ""
