@@ -72,7 +72,7 @@ class JaxAdapter(BatchingAdapter):
             # Or JAX would start CUDA too, and take most of the card.
             jax.config.update("jax_platforms", "cpu")
         try:
-            self.device = jax.devices(self.platform)[0]
+            jax.devices(self.platform)
         except (RuntimeError, AssertionError):
             raise Unsupported(
                 f"jax {jax.__version__} finds no {self.platform} device on this machine"
@@ -80,6 +80,10 @@ class JaxAdapter(BatchingAdapter):
         self._shapes = 0
         if in_worker() and self.options.get("compilation_cache", True):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
+
+    @property
+    def device(self) -> Any:
+        return jax.devices(self.platform)[0]
 
     def found_device(self) -> str:
         jax.device_put(np.ones(1, np.float32), self.device).block_until_ready()

@@ -57,8 +57,9 @@ class TensorFlowAdapter(BatchingAdapter):
     fuser: ClassVar[type[Fuser]] = TensorFlowFuser
     usages: tuple[str, ...] = (INTERLEAVED, TWICE, UPDATED, TRACED)
     refusals: tuple[str, ...] = (
-        # A fused kernel's limit is none of the ops that the optimiser has put it in place of.
-        r"UnimplementedError: (?!.*Fused conv)(?:.*?}} )?(.{1,160}?)(?: \[Op:|\.\s|\n|$)",
+        r"(The Conv2D op currently only supports the NHWC tensor format on the CPU)",
+        r"(Depthwise convolution on CPU is only supported for NHWC format)",
+        r"(Generic conv implementation (only supports NHWC|does not support grouped convolutions))",
         # Old releases have no bfloat16 kernel for the CPU.
         r"NotFoundError: (Could not find device for node): .*?\[T=DT_BFLOAT16",
         # TensorFlow raises these limits as InvalidArgumentError.
@@ -268,7 +269,7 @@ class TensorFlowAdapter(BatchingAdapter):
         return self.execute(conv, graph, [given])
 
     def _introduction(self) -> dict[str, Any]:
-        """The built-in backends are eager unless they say otherwise, and a graph has other faults."""
+        """A built-in backend is eager unless it says otherwise, so only a user's op is traced."""
         found = super()._introduction()
         return {**found, "usages": [u for u in found["usages"] if self.custom or u != TRACED]}
 

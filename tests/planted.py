@@ -148,6 +148,13 @@ class TwoTails(StridedTail):
         return max(*conv.stride, *conv.dilation) > 1 and conv.in_channels > 4
 
 
+class TwoErrors(Reference):
+    def y(self, conv, *arrays):
+        if max(conv.stride) > 1 or conv.groups > 1:
+            raise ValueError("no strides" if max(conv.stride) > 1 else "no groups")
+        return super().y(conv, *arrays)
+
+
 class RareTail(StridedTail):
     calls = 0
 

@@ -117,7 +117,9 @@ def test_a_failure_shows_only_the_keywords_that_were_passed():
 
 
 def test_another_signature_is_shown_the_call():
-    text = failure(lambda image, size, step, mode: image, like=F.conv2d, cases=ORDINARY)
+    with pytest.raises(ValueError) as raised:
+        assert_conforms(lambda image, size, step, mode: image, like=F.conv2d, cases=ORDINARY)
+    text = str(raised.value)
     assert "we called subject(x, w, b, padding=(0, 0), stride=(1, 1)" in text
     assert "it takes (image, size, step, mode)" in text
 
@@ -189,16 +191,9 @@ def test_one_call_shows_each_fault_of_fft_conv_pytorch():
     assert len({next(g for g in groups if fault in g) for fault in faults}) == 4
 
 
-def test_a_bias_gradient_alone_is_kept_from_a_crash_of_the_kernel_gradient():
-    keys = {"batch": 5, "in_channels": 2, "input": [129, 129], "kernel": 1, "stride": 3}
-    keys |= {"layout": "channels_last", "bias": True}
-    result = assert_conforms(F.conv2d, like=F.conv2d, cases=[keys, ORDINARY])[0]
-    assert "may crash or hang" in result.checks["grad_bias"].detail
-
-
-def test_a_crash_of_a_jax_gradient_is_known_by_the_padding_of_the_forward_call():
+def test_a_jax_gradient_that_aborts_does_so_in_a_child_process():
     keys = {"input": [4, 4], "kernel": [3, 2], "stride": [1, 2], "padding": [0, 1]}
     like = jax.lax.conv_general_dilated
-    checks = assert_conforms(like, like=like, cases=[keys, ORDINARY])[0].checks
-    assert checks["output"].verdict == "pass"
-    assert "may crash or hang: xla-swapped-operands-abort" in checks["grad_input"].detail
+    text = failure(like, like=like, cases=[keys, ORDINARY])
+    assert "fails 1 of 2 cases" in text and "grad_input" in text and "died of SIGABRT" in text
+    assert "known fault of the framework: xla-swapped-operands-abort" in text

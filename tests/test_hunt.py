@@ -59,6 +59,11 @@ def test_two_faults_with_one_symptom_get_a_folder_each(hunt, tmp_path):
     assert [python(each / "repro.py", cwd=tmp_path).returncode for each in done.folders] == [1, 1]
 
 
+def test_two_errors_of_one_class_get_a_folder_each(hunt):
+    done = hunt("TwoErrors", 2)
+    assert sorted(map(ingredients, done.folders)) == [["groups"], ["stride"]]
+
+
 def test_a_failure_that_there_was_no_time_to_place_is_named(hunt):
     done = hunt("StridedTail", 0.15)
     assert (done.status, len(done.folders)) == (1, 1)

@@ -88,7 +88,7 @@ def test_an_op_that_ignores_autocast_fails_only_where_that_is_asked_of_it():
     own = make_case(**ORDINARY, autocast="bfloat16")
     bundled = replace(own, origin=Origin(tags=("opt-in",)))
     with start("IgnoresAutocast") as runner:
-        assert [runner.attempt(case).verdict for case in (own, bundled)] == ["fail", "unsupported"]
+        assert [runner.attempt(case).verdict for case in (own, bundled)] == ["fail", "pass"]
     scope = read_condition({"autocast": ["none", "bfloat16"]})
     assert attempt("IgnoresAutocast", bundled, scope=scope).verdict == "fail"
 

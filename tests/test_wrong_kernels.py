@@ -1,9 +1,11 @@
 """Wrong kernels do not pass, and no case is left out in silence."""
 
 import ctypes
+import functools
 import json
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -68,33 +70,53 @@ def in_channels_last(x, w, b, stride):
     return F.conv2d(x.contiguous(memory_format=torch.channels_last), w, b, stride)
 
 
-@pytest.mark.parametrize(
-    ("subject", "layout"),
-    [
-        (F.conv2d, "NHWC"),
-        (in_channels_last, "NCHW"),
-        (lambda x, w, b, stride: CustomOp().convolve(make_case(**OVERRUN).conv, x, w, b), "NHWC"),
-    ],
-    ids=["itself", "choosing the layout", "in float64"],
-)
-def test_only_the_fatal_call_is_left_out_and_that_is_said(subject, layout, capsys, fatal):
-    (result,) = assert_conforms(subject, like=F.conv2d, cases=OVERRUN | {"layout": layout})
-    found = {name: check.verdict for name, check in result.checks.items()}
-    stopped = subject in (F.conv2d, in_channels_last)
-    assert found["output"] == found["grad_input"] == "pass"
-    assert found["grad_kernel"] == ("unsupported" if stopped else "pass")
-    assert ("crash or hang: planted" in capsys.readouterr().err) == stopped
+def wrong_in_a_child(convolve):
+    """The verdict then tells where the kernel gradient was computed."""
+    host = os.getpid()
+    return lambda *given, stride: (convolve if os.getpid() == host else doubled(convolve))(
+        *given, stride
+    )
+
+
+@pytest.mark.parametrize(("convolve", "layout"), [(F.conv2d, "NHWC"), (in_channels_last, "NCHW")])
+def test_a_fatal_call_is_made_in_a_child_process(convolve, layout, fatal):
+    with pytest.raises(AssertionError, match=r"(?s)1. grad_kernel fail .* scaled by 2"):
+        assert_conforms(
+            wrong_in_a_child(convolve), like=F.conv2d, cases=OVERRUN | {"layout": layout}
+        )
+
+
+def test_a_layer_with_a_fatal_call_gets_its_verdict(fatal):
+    layer = torch.nn.Conv2d(16, 16, 1, stride=2, bias=False)
+    (result,) = assert_conforms(layer, like=layer, cases=OVERRUN)
+    assert result.checks["grad_kernel"].verdict == "pass"
+
+
+def test_a_subject_that_makes_no_fatal_call_stays_in_this_process(fatal):
+    assert_conforms(wrong_in_a_child(by_hand), like=F.conv2d, cases=OVERRUN)
 
 
 @pytest.mark.parametrize(
     ("like", "backend", "seen"),
-    [(tf.nn.conv2d, "tensorflow*", "tensorflow"), (jax.lax.conv_general_dilated, "jax", "jaxlib")],
+    [
+        (F.conv2d, "torch", "torch"),
+        (tf.nn.conv2d, "tensorflow*", "tensorflow"),
+        (jax.lax.conv_general_dilated, "jax", "jaxlib"),
+    ],
 )
-def test_the_fatal_call_is_seen_in_other_frameworks(like, backend, seen, fatal):
+def test_a_fatal_call_that_no_child_can_make_fails_and_says_why(like, backend, seen, fatal):
     fatal(backend, seen, {"batch": 2, "kernel": [[3, 2]], "out_channels": 4})
-    results = assert_conforms(like, like=like, cases=ORDINARY | {"matrix": {"batch": [2, 3]}})
-    assert [r.checks["output"].verdict for r in results] == ["pass", "pass"]
-    assert [r.checks["grad_kernel"].verdict for r in results] == ["unsupported", "pass"]
+    lock = threading.Lock()
+
+    @functools.wraps(like)
+    def subject(*arguments, **keywords):
+        with lock:
+            return like(*arguments, **keywords)
+
+    subject.__qualname__ = "subject"
+    said = r"(?s)fails 1 of 2 .*grad_kernel error.*crash or hang: planted.*cannot pickle"
+    with pytest.raises(AssertionError, match=said):
+        assert_conforms(subject, like=like, cases=ORDINARY | {"matrix": {"batch": [2, 3]}})
 
 
 def test_the_slow_cases_of_ones_own_file_run(tmp_path):

@@ -5,7 +5,7 @@ description: >
   as the CPU refuses a dilation in 3-D. The derivatives of a transposed convolution make such a call.
 witness: {backend: tensorflow-onednn, case: {input: [1, 3, 3], kernel: [1, 2, 2], dilation: [1, 1, 2], bias: true}}
 seen: [tensorflow==2.22.0]
-when: {rank: 3, dilation: {any: {min: 2}}}
+when: {rank: 3, square_dilation: false}
 applies:
   - backend: [tensorflow-onednn, tensorflow-xla]
     when: {op: conv}

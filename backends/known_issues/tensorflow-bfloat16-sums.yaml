@@ -9,25 +9,28 @@ witness:
   case: {dtype: bfloat16, out_channels: 2, input: [40, 40], kernel: 1, bias: true, data: ones,
          cotangent: ones}
 seen: [tensorflow==2.22.0]
-when: [{dtype: bfloat16}, {autocast: bfloat16}]
 applies:
   - backend: &all [tensorflow, tensorflow-convolution, tensorflow-raw-ops, "*tensorflow-onednn",
                    keras-tensorflow]
-    when: {terms: {bias: {min: 257}}}
+    when: {dtype: bfloat16, terms: {bias: {min: 257}}}
     checks: [grad_bias]
     message: on data of one sign
   - backend: *all
-    when: {terms: {kernel: {min: 257}}}
-    checks: [grad_kernel, per_sample, ensemble]
+    when: {dtype: bfloat16, terms: {kernel: {min: 257}}}
+    checks: [grad_kernel, per_sample]
+    message: on data of one sign
+  - backend: "keras-tensorflow*"
+    when: {autocast: bfloat16, terms: {kernel: {min: 257}}}
+    checks: [grad_kernel]
     message: on data of one sign
   - backend: *all
-    when: {terms: {input: {min: 257}}}
+    when: {dtype: bfloat16, terms: {input: {min: 257}}}
     checks: [grad_input]
     message: on data of one sign
   - backend: *all
     when:
-      - {terms: {output: {min: 257}}, op: conv_transpose}
-      - {terms: {output: {min: 257}}, depthwise: true}
-      - {terms: {output: {min: 257}}, rank: 3}
+      - {dtype: bfloat16, terms: {output: {min: 257}}, op: conv_transpose}
+      - {dtype: bfloat16, terms: {output: {min: 257}}, depthwise: true}
+      - {dtype: bfloat16, terms: {output: {min: 257}}, rank: 3}
     checks: [output]
     message: on data of one sign

@@ -195,7 +195,14 @@ class TorchLayer(LayerStandIn, TorchStandIn):
         tensors[kernel] = w
         if bias:
             tensors[bias] = torch.zeros_like(self._weights_of(layer)[1]) if b is None else b
-        return torch.func.functional_call(copy_of(layer), tensors, (x,), keywords)
+        # What it caches of a transformed tensor would be of no use to the next call.
+        attributes = [(vars(module), dict(vars(module))) for module in layer.modules()]
+        try:
+            return torch.func.functional_call(layer, tensors, (x,), keywords)
+        finally:
+            for own, before in attributes:
+                own.clear()
+                own.update(before)
 
     def describe(self, conv: Conv) -> str:
         if self._geometry:

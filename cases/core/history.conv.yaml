@@ -65,6 +65,6 @@ cases:
     checks: [shape, output, grad_input, grad_kernel, grad_bias, reuse]
     matrix:
       with:
-        - {padding: 1}
+        - {input: [10, 7], padding: 1}
         - {input: [12, 9], stride: 2, padding: 1, layout: channels_last}
         - {input: [5, 6], op: conv_transpose, stride: 2}

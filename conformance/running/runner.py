@@ -9,7 +9,7 @@ from typing import Self
 
 from conformance.checks.registry import REGISTRY
 from conformance.interrupts import interruptible
-from conformance.judging.records import ResultRecord
+from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.judging.tolerance import Arithmetic
 from conformance.judging.verdicts import BAD
 from conformance.model.replies import OUTSIDE_ANY_SCOPE
@@ -152,12 +152,12 @@ class Runner:
     def _forgive_autocast(self, trial: Trial) -> None:
         """Errors and wrong dtypes are forgiven if they go away without autocast."""
         case, checks = trial.case, trial.checks.items()
-        blamed = {name: c for name, c in checks if c.verdict == "error" or c.kind == "dtype"}
+        blamed = {name: check for name, check in checks if _may_be_of_autocast(check)}
         if not blamed:
             return
-        case = replace(case, conv=replace(case.conv, autocast=None))
+        case = replace(case, conv=replace(case.conv, autocast=None), after=())
         plain = Trial(case, self.data_for(case), self.executor()).run()
-        if not any(c.verdict in BAD for name, c in plain.checks.items() if name in blamed):
+        if not any(_may_be_of_autocast(c) for name, c in plain.checks.items() if name in blamed):
             reason = f"it does not follow autocast: {next(iter(blamed.values())).detail}"
             for name in blamed:
                 trial.withdraw(name, reason)
@@ -179,6 +179,10 @@ class Runner:
         if any(c.verdict == "fail" and c.kind not in _HARMLESS for c in result.checks.values()):
             return True
         return result.verdict != "unsupported" and self.known_issues.may_overrun(case)
+
+
+def _may_be_of_autocast(check: CheckRecord) -> bool:
+    return check.verdict == "error" or check.kind == "dtype"
 
 
 def _hold_to_scope(trial: Trial, in_framework: bool) -> None:

@@ -122,6 +122,20 @@ def _stride_remainder(case: Case) -> tuple[int, ...]:
     return tuple(size % max(stride, 1) for size, stride in axes)
 
 
+def _idle_taps(case: Case) -> tuple[int, ...]:
+    """On each axis, how many taps of the kernel meet nothing but padding."""
+    conv = case.conv
+    wide, narrow = (conv.output, conv.input) if conv.transposed else (conv.input, conv.output)
+    found = []
+    for axis, (before, _) in enumerate(conv.padding):
+        stride = max(conv.stride[axis], 1)
+        starts = (tap * conv.dilation[axis] - before for tap in range(conv.kernel[axis]))
+        # For each tap, the first window in which it is not in front of the data.
+        firsts = ((start, max(-(start // stride), 0)) for start in starts)
+        found.append(sum(n >= narrow[axis] or at + n * stride >= wide[axis] for at, n in firsts))
+    return tuple(found)
+
+
 def _form(case: Case) -> Hashable:
     """Libraries have a kernel of its own for each of the layers that networks use most."""
     conv = case.conv
@@ -278,6 +292,9 @@ _TABLE = [
     Feature("overlap", lambda c: tuple(map(int.__sub__, spans(c.conv), c.conv.stride)),
             per_axis=True, kind=lambda c: _sign(FEATURES["overlap"].of(c)[-1])),
     Feature("slack", _slack, per_axis=True, kind=lambda c: _sign(max(_slack(c)))),
+    Feature("idle_taps", _idle_taps, per_axis=True),
+    Feature("square_dilation", lambda c: len(set(c.conv.dilation[-2:])) == 1, _YES_NO,
+            splits={"unequal dilations": _is(False)}),
     Feature("last_stride", lambda c: c.conv.stride[-1], made_of=("stride",)),
     Feature("stride_remainder", _stride_remainder, per_axis=True),
     Feature("taps", lambda c: math.prod(c.conv.kernel), made_of=("kernel",)),

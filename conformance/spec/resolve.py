@@ -104,7 +104,8 @@ def _check_separable(case: Case, keys: Keys) -> None:
         "memory": set(case.conv.memory.values()) != {"contiguous"} and "views",
         "magnitude": bool(keys.magnitude) and "a magnitude",
         "after": bool(keys.after) and "after",
-        "checks": not set(case.checks) <= {*DEFAULT_CHECKS, REUSE.name} and "these checks",
+        "checks": not set(case.checks) <= {*DEFAULT_CHECKS, REUSE.name}
+        and "checks beyond the default ones and reuse",
         "expect": (isinstance(keys.expect, dict) or case.expect == "rejected") and "this expect",
         "input": (case.empty or not case.conv.batch) and "an empty output",
     }
