@@ -19,10 +19,10 @@ HANG_SECONDS = 60
 
 
 def record(name: str, folder: Path) -> None:
+    from conformance.config.configuration import load_config
     from conformance.running.runner import Runner, Settings
     from conformance.running.trials.requests import arguments
-    from conformance.spec.config import load_config
-    from conformance.spec.loader import load
+    from conformance.spec.files.loader import load
 
     config = load_config()
     backend = config.backend(name)

@@ -12,8 +12,8 @@ import tensorflow as tf
 import torch
 from jax.test_util import check_grads
 
+from conformance.config.configuration import load_config
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
 from conformance.testing import assert_conforms
 

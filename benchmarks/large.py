@@ -7,10 +7,10 @@ import timeit
 import numpy as np
 import psutil
 
+from conformance.config.configuration import load_config
 from conformance.oracle import separable
 from conformance.running import memory
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
 
 # In channels last, PyTorch makes no copy of its own.

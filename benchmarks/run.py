@@ -15,8 +15,8 @@ from xml.etree import ElementTree
 
 import psutil
 
+from conformance.config.configuration import DEFAULT_BACKENDS
 from conformance.running.machine import this_machine
-from conformance.spec.config import DEFAULT_BACKENDS
 
 HERE = Path(__file__).parent
 

@@ -170,10 +170,10 @@ def _size(text: str) -> list[int]:
 def _run(arguments: Arguments) -> int:
     import pytest
 
+    from conformance.config.configuration import load_config
     from conformance.report.baseline import earlier_baseline, read_baseline
     from conformance.report.outputs import require_junit
     from conformance.running.backend_choice import choose_backends
-    from conformance.spec.config import load_config
 
     config = load_config(
         arguments.config and Path(arguments.config), Path.cwd(), arguments.processor
@@ -216,8 +216,8 @@ def _run(arguments: Arguments) -> int:
 
 
 def _backends(arguments: Arguments) -> int:
+    from conformance.config.configuration import load_config
     from conformance.running.availability import availability
-    from conformance.spec.config import load_config
 
     config = load_config(arguments.config and Path(arguments.config), Path.cwd())
     width = max(map(len, config.backends)) + 2
@@ -282,7 +282,7 @@ def _report(arguments: Arguments) -> int:
 
 
 def _header(_: Arguments) -> int:
-    from conformance.spec.backend import BUILT_IN
+    from conformance.config.backend import BUILT_IN
 
     print((BUILT_IN / "conv_conformance.h").read_text(encoding="utf-8"), end="")
     return 0
@@ -291,7 +291,7 @@ def _header(_: Arguments) -> int:
 def _schema(_: Arguments) -> int:
     import json
 
-    from conformance.spec.schema import case_file_schema
+    from conformance.spec.files.schema import case_file_schema
 
     print(json.dumps(case_file_schema(), indent=2))
     return 0

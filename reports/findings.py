@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
-from conformance.spec import writer
-from conformance.spec.known_issues import Finding, built_in_findings
+from conformance.config.known_issues import Finding, built_in_findings
+from conformance.spec.files import writer
 
 INTRODUCTION = """\
 # Findings

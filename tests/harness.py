@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from conformance.checks.registry import REGISTRY
+from conformance.config.configuration import load_config
 from conformance.judging.tolerance import PLAIN
 from conformance.running.processes.in_process import InProcess
 from conformance.running.trials.answers import solve
 from conformance.running.trials.data import data_for
 from conformance.running.trials.trial import Trial
 from conformance.spec import spelling
-from conformance.spec.config import load_config
 from conformance.spec.resolve import resolve
 
 ROOT = Path(__file__).parents[1]

@@ -8,11 +8,11 @@ from harness import ORDINARY, make_case
 from reference import Reference
 
 from conformance import Unsupported
+from conformance.config.backend import Backend
 from conformance.judging.records import BackendRecord, EndRecord, RunRecord
 from conformance.report.tally import outcome
 from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
-from conformance.spec.backend import Backend
 
 HOSTILE = "</script><img src=x onerror=\"document.title='pwned'\"> | `x` [a](b) {{ 7 * 7 }}"
 

@@ -12,12 +12,12 @@ from planted import ForwardOnly, KernelInOihw
 from reference import Reference
 
 from conformance import Unsupported
+from conformance.config.known_issues import read_entry
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.report.baseline import HEADER, Accepted, Baseline, read_baseline, write_baseline
 from conformance.report.publish import publish
 from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
-from conformance.spec.known_issues import read_entry
 from conformance.testing import assert_conforms
 
 

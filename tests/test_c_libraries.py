@@ -9,8 +9,8 @@ import pytest
 from c_kernels import FAULTS, HALF_TYPES, HEAP_OVERFLOW, LEAKY_RELU, SHORT_INDEX, build, needs_cc
 from harness import BUILT_IN, ORDINARY, ROOT, cli, make_case, python, records, write_cases
 
+from conformance.config.configuration import load_config
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import load_config
 from conformance.triage.script import run_script, write_script
 
 pytestmark = needs_cc

@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance.errors import InputError
-from conformance.spec import writer
+from conformance.generation.selection import Reach, fitted_cases
 from conformance.spec.conditions import read_scope
-from conformance.spec.heading import Heading
+from conformance.spec.files import writer
+from conformance.spec.files.heading import Heading
+from conformance.spec.files.loader import load
+from conformance.spec.files.schema import case_file_schema
 from conformance.spec.keys import Keys
-from conformance.spec.loader import load
-from conformance.spec.schema import case_file_schema
-from conformance.spec.selection import Reach, fitted_cases
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
 CLEAN = """\

@@ -9,7 +9,7 @@ from reference import Reference, cast
 
 from conformance import Unsupported
 from conformance.judging.tolerance import Arithmetic
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]
 LONG = {"batch": 4, "in_channels": 2, "out_channels": 2, "input": [160, 160], "kernel": 3}

@@ -4,9 +4,9 @@ import pytest
 import yaml
 from harness import make_case
 
+from conformance.config.known_issues import read_entry
 from conformance.spec.conditions import read_condition
-from conformance.spec.known_issues import read_entry
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 # Its output is 3×9.
 CASE = make_case(

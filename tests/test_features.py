@@ -4,11 +4,11 @@ import itertools
 
 from harness import ORDINARY, make_case
 
+from conformance.generation.generator import random_cases
+from conformance.generation.quick import quick
 from conformance.report.separation import separation, traits
 from conformance.spec.conditions import read_condition
 from conformance.spec.features import FEATURES, Feature, heat_rows
-from conformance.spec.generator import random_cases
-from conformance.spec.quick import quick
 
 
 def hunted(scope, count):

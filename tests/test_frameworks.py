@@ -20,10 +20,10 @@ from harness import (
     verdicts,
 )
 
+from conformance.config.configuration import DEFAULT_BACKENDS
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import DEFAULT_BACKENDS
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]

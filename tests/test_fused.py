@@ -9,7 +9,7 @@ from harness import ORDINARY, ROOT, make_case, needs, python, try_case, verdicts
 
 from conformance.errors import InputError
 from conformance.model.activations import ACTIVATIONS, activation
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 from conformance.testing import assert_conforms
 
 torch = pytest.importorskip("torch")

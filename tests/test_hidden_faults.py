@@ -14,8 +14,8 @@ from conformance.report.messages import case_line
 from conformance.running.trials.answers import solve
 from conformance.running.trials.earlier_cases import needed
 from conformance.spec.conditions import read_condition
-from conformance.spec.loader import bundled_files, load
-from conformance.spec.source import Problem
+from conformance.spec.files.loader import bundled_files, load
+from conformance.spec.problems import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value", "ignore:Using padding")
 NARROW = read_condition(

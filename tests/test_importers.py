@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from onnx import helper
 
 from conformance.errors import InputError
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 from conformance.triage.importers import collect, onnx_model, read_log
 
 MODEL = """

@@ -7,12 +7,12 @@ import pytest
 from harness import BUILT_IN, ORDINARY, ROOT, make_case, planted, python
 from packaging.version import Version
 
+from conformance.config.known_issues import FINDINGS, built_in_findings, read_finding
 from conformance.judging.records import CheckRecord
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.machine import Machine
 from conformance.running.processes.executor import About
-from conformance.spec.known_issues import FINDINGS, built_in_findings, read_finding
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 from conformance.triage import repro
 from conformance.triage.bench import Bench
 

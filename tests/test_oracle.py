@@ -15,8 +15,8 @@ from conformance.oracle import adjoint, definition, differences
 from conformance.oracle.draws import small_integers
 from conformance.running.trials import answers
 from conformance.running.trials.answers import solve
-from conformance.spec.loader import load
-from conformance.spec.source import Problem
+from conformance.spec.files.loader import load
+from conformance.spec.problems import Problem
 
 
 @st.composite

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 from harness import BUILT_IN, ORDINARY, ROOT, cli, failing, make_case, python, records
 
+from conformance.config.configuration import load_config
 from conformance.errors import InputError
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
-from conformance.spec.config import load_config
 from conformance.triage.script import write_script
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")

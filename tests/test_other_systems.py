@@ -17,6 +17,8 @@ from harness import (
     write_cases,
 )
 
+from conformance.config.configuration import load_config
+from conformance.config.known_issues import built_in_findings
 from conformance.judging.records import CheckRecord
 from conformance.judging.tolerance import PLAIN
 from conformance.running.backend_choice import choose_backends
@@ -29,8 +31,6 @@ from conformance.running.shell import command_line
 from conformance.running.trials.answers import solve
 from conformance.running.trials.data import data_for
 from conformance.running.trials.trial import Trial
-from conformance.spec.config import load_config
-from conformance.spec.known_issues import built_in_findings
 from conformance.triage import c_script
 
 torch = pytest.importorskip("torch")

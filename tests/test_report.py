@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from nights import HOSTILE
 
+from conformance.config.configuration import load_config
 from conformance.errors import InputError
 from conformance.report.publish import publish
-from conformance.spec.config import load_config
-from conformance.spec.loader import load
+from conformance.spec.files.loader import load
 
 STORED = TESTS / "stored/format-1"
 

@@ -15,8 +15,8 @@ import psutil
 import pytest
 from harness import ORDINARY, REFERENCE, ROOT, cli, planted, python, records, write_cases
 
+from conformance.config.configuration import load_config
 from conformance.report.results_file import claim
-from conformance.spec.config import load_config
 
 
 def by_batch(folder, *batches):

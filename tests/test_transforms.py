@@ -18,11 +18,11 @@ from harness import (
 )
 from reference import Reference
 
+from conformance.config.known_issues import read_entry
 from conformance.running.runner import Runner, Settings
 from conformance.spec.case import Origin
 from conformance.spec.conditions import read_condition, read_scope
-from conformance.spec.known_issues import read_entry
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 from conformance.triage.script import write_script
 
 

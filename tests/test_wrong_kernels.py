@@ -22,8 +22,8 @@ from hidden_torch_faults import CustomOp, raw
 from planted import ForwardOnly
 from reference import Reference
 
+from conformance.config import known_issues
 from conformance.running import memory
-from conformance.spec import known_issues
 from conformance.testing import assert_conforms, asserting
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")

@@ -11,7 +11,9 @@ from typing import Any
 
 import pytest
 
+from conformance.config.backend import Backend
 from conformance.errors import InputError, Unconfirmed
+from conformance.generation.selection import Reach, fitted_cases, reach_of, select
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import (
@@ -28,10 +30,8 @@ from conformance.running import notices
 from conformance.running.lineup import Lineup
 from conformance.running.processes.environments import CannotStart
 from conformance.running.results import unstartable
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.loader import Loaded, load, plain_name
-from conformance.spec.selection import Reach, fitted_cases, reach_of, select
+from conformance.spec.files.loader import Loaded, load, plain_name
 
 
 class Collection:

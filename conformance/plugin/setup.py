@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import pytest
 
+from conformance.config.backend import Backend
+from conformance.config.configuration import load_config
+from conformance.config.known_issues import KnownIssue
+from conformance.generation.quick import QUICK
 from conformance.plugin import RUN_ID
 from conformance.report.baseline import Baseline, earlier_baseline, read_baseline
 from conformance.running.backend_choice import choose_backends
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.shell import command_line
 from conformance.running.trials.answers import Answers
-from conformance.spec.backend import Backend
-from conformance.spec.config import load_config
-from conformance.spec.known_issues import KnownIssue
-from conformance.spec.loader import BUNDLED
-from conformance.spec.quick import QUICK
+from conformance.spec.files.loader import BUNDLED
 
 
 @dataclass(frozen=True)

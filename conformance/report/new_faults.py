@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from conformance.config.backend import BUILT_IN
 from conformance.report.summary import Summary
 from conformance.running.machine import this_machine
 from conformance.running.shell import command_line
-from conformance.spec.backend import BUILT_IN
-from conformance.spec.source import read_yaml
+from conformance.spec.files.source import read_yaml
 
 
 def new_fault_advice(summary: Summary) -> Iterator[str]:

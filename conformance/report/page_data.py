@@ -15,7 +15,7 @@ from conformance.report.groups import unexpected_checks
 from conformance.report.messages import case_line, check_lines
 from conformance.report.overview import Overview, state_of
 from conformance.report.reader import Entry
-from conformance.spec import writer
+from conformance.spec.files import writer
 
 # Further failures open without their YAML and picture, and then without their numbers.
 _PICTURED, _DETAILED = 1_000, 20_000

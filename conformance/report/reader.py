@@ -23,8 +23,8 @@ from conformance.judging.records import (
 from conformance.judging.verdicts import Verdict
 from conformance.report.results_file import RESULTS
 from conformance.report.tally import outcome
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import outline
-from conformance.spec.source import Problem
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from conformance.checks import gradients
 from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY
+from conformance.config.configuration import load_config
 from conformance.judging.records import BackendRecord, ResultRecord
-from conformance.spec.config import load_config
 
 OUTCOMES = ("pass", "known", "unsupported", "fail", "error", "timeout", "crash")
 _GRADIENTS = {check.name for check in gradients.CHECKS}

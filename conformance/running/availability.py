@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from conformance.config.backend import Backend
 from conformance.running.processes.environments import CannotStart, built, missing
 from conformance.running.runner import Runner, Settings
-from conformance.spec.backend import Backend
 
 _AT_ONCE = 3
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from conformance.config.backend import Backend
+from conformance.config.configuration import DEFAULT_BACKENDS, Config
 from conformance.errors import InputError
 from conformance.running.processes.environments import missing
-from conformance.spec.backend import Backend
-from conformance.spec.config import DEFAULT_BACKENDS, Config
 
 
 def choose_backends(config: Config, names: Sequence[str]) -> tuple[list[Backend], dict[str, str]]:

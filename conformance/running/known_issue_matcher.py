@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from conformance.checks.reuse import REUSE
+from conformance.config.backend import Backend
+from conformance.config.known_issues import Finding, KnownIssue, Rule
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.machine import Machine
 from conformance.running.processes.executor import About
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.known_issues import Finding, KnownIssue, Rule
 
 Checks = Mapping[str, CheckRecord]
 Rules = list[tuple[KnownIssue, Rule]]

@@ -4,12 +4,12 @@ import contextlib
 import itertools
 from collections.abc import Iterable, Sequence
 
+from conformance.config.backend import Backend
+from conformance.config.known_issues import KnownIssue
 from conformance.running.processes.environments import CannotStart, own_environment
 from conformance.running.processes.spawning import may_fork
 from conformance.running.processes.worker_process import WorkerLauncher
 from conformance.running.runner import Runner, Settings
-from conformance.spec.backend import Backend
-from conformance.spec.known_issues import KnownIssue
 
 
 class Lineup:

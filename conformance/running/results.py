@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from conformance.checks.registry import REGISTRY, left_out
+from conformance.config.backend import Backend
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
@@ -11,7 +12,6 @@ from conformance.running.known_issue_matcher import Checks, KnownIssueMatcher
 from conformance.running.machine import machine_of
 from conformance.running.processes.executor import About
 from conformance.running.trials.trial import Trial
-from conformance.spec.backend import Backend
 
 
 def backend_record(backend: Backend, about: About) -> BackendRecord:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from conformance.checks.registry import REGISTRY
+from conformance.config.backend import Backend
+from conformance.config.known_issues import KnownIssue
 from conformance.interrupts import interruptible
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.judging.tolerance import Arithmetic
@@ -26,10 +28,8 @@ from conformance.running.trials.data import DenseData, data_for
 from conformance.running.trials.earlier_cases import EarlierCases
 from conformance.running.trials.retries import STEADY_RUNS, Retries
 from conformance.running.trials.trial import Trial
-from conformance.spec.backend import Backend
 from conformance.spec.case import OPT_IN, Case
 from conformance.spec.conditions import read_condition
-from conformance.spec.known_issues import KnownIssue
 
 DEFAULT_TIMEOUT = 60.0
 _PRINTED_CHARACTERS = 4000

@@ -1,1 +1,1 @@
-"""From case files and configuration to resolved cases and backends."""
+"""What a case is: its keys, its features, and conditions on them."""

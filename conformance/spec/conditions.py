@@ -12,7 +12,7 @@ from conformance.spec import keys, spelling
 from conformance.spec.case import Case
 from conformance.spec.device_tests import DEVICE_KEYS, Facts, device_test
 from conformance.spec.features import FEATURES
-from conformance.spec.source import Problem, line_of
+from conformance.spec.problems import Problem, line_of
 from conformance.spec.validation import unknown, validate
 
 Test = Callable[[Any], bool]

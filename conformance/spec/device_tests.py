@@ -7,7 +7,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion
 
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 Facts = Mapping[str, str]
 DeviceTest = Callable[[Facts], bool]

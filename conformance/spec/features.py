@@ -11,10 +11,11 @@ from operator import attrgetter
 from typing import Any, get_args
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
+from conformance.generation import candidates
 from conformance.model.activations import ACTIVATIONS
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.geometry import formula_output, spans
-from conformance.spec import candidates, keys
+from conformance.spec import keys
 from conformance.spec.case import Case
 
 Labels = Mapping[str, Callable[[Any], object]]

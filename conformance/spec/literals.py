@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from conformance.checks.registry import DEFAULT_CHECKS
 from conformance.model.roles import OPERANDS
 from conformance.oracle.definition import Array
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 Shapes = dict[str, tuple[int, ...]]
 _HEADER_BYTES = 10_000

@@ -19,9 +19,9 @@ from conformance.spec.given import check_given_values, reported_role
 from conformance.spec.keys import Keys
 from conformance.spec.literals import flat_values, read_npz
 from conformance.spec.neighbours import check_neighbours
+from conformance.spec.problems import Problem
 from conformance.spec.size_limits import TooLarge
 from conformance.spec.sizes import Contradiction, resolve_sizes
-from conformance.spec.source import Problem
 from conformance.spec.validation import many, validate
 
 _NOWHERE = Origin()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from conformance.model.conv import Conv
 from conformance.model.geometry import span
 from conformance.spec import limits
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 
 class TooLarge(Problem):

@@ -8,8 +8,8 @@ from conformance.model.conv import Conv
 from conformance.model.geometry import named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
 from conformance.spec.keys import CONV_KEYS, Keys
+from conformance.spec.problems import Problem
 from conformance.spec.size_limits import check_limits
-from conformance.spec.source import Problem
 from conformance.spec.validation import many
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from conformance.spec.keys import KEYS
-from conformance.spec.source import Located, Problem, line_of
+from conformance.spec.problems import Located, Problem, line_of
 
 _KEYS = {other: name for name, key in KEYS.items() for other in key.also}
 _WORDS = {name: key.synonyms for name, key in KEYS.items() if key.synonyms is not None}

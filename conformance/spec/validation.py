@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from conformance.interrupts import interruptible
-from conformance.spec.source import Problem, line_of
+from conformance.spec.problems import Problem, line_of
 
 
 class Model(BaseModel):

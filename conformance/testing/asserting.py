@@ -8,7 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from conformance.config.backend import Backend, Declared, on_device
+from conformance.config.configuration import load_config
+from conformance.config.known_issues import built_in_findings
+from conformance.config.likes import like_of
 from conformance.errors import InputError
+from conformance.generation.selection import fitted_cases, select
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.model.adapter import Adapter, CannotCheck, WrongSignature
 from conformance.model.dtypes import PRECISIONS
@@ -19,16 +24,12 @@ from conformance.running.processes.executor import About
 from conformance.running.processes.in_process import InProcess
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
-from conformance.spec import spelling, writer
-from conformance.spec.backend import Backend, Declared, on_device
+from conformance.spec import spelling
 from conformance.spec.case import Case
 from conformance.spec.conditions import read_condition, read_scope
-from conformance.spec.config import load_config
-from conformance.spec.known_issues import built_in_findings
-from conformance.spec.likes import like_of
-from conformance.spec.loader import as_yaml
-from conformance.spec.selection import fitted_cases, select
-from conformance.spec.source import Problem
+from conformance.spec.files import writer
+from conformance.spec.files.loader import as_yaml
+from conformance.spec.problems import Problem
 from conformance.spec.validation import validate
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures

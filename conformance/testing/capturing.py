@@ -20,12 +20,13 @@ from conformance.oracle.draws import RANDOM_KINDS
 from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
 from conformance.running.notices import notice
-from conformance.spec import spelling, writer
+from conformance.spec import spelling
 from conformance.spec.case import OPTIONAL_ACTIVATION, Case
-from conformance.spec.loader import plain_name
+from conformance.spec.files import writer
+from conformance.spec.files.loader import plain_name
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
 from conformance.spec.size_limits import TooLarge
-from conformance.spec.source import Problem
 from conformance.testing.children import watch_children
 from conformance.testing.hooks import FRAMEWORKS, Keys, Unstatable, Watcher, hooks_of
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from conformance.config.known_issues import KnownIssue
 from conformance.model.adapter import Adapter
 from conformance.model.conv import Conv
 from conformance.model.replies import LEFT_OUT, Reply
@@ -11,9 +12,8 @@ from conformance.oracle.definition import Array
 from conformance.running.processes.in_process import InProcess
 from conformance.spec import spelling
 from conformance.spec.case import Case
-from conformance.spec.known_issues import KnownIssue
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem
 from conformance.testing.hooks import Keys, Unstatable, Watcher, hooks_of
 
 # The known issue by which the framework may crash or hang while it computes these checks, if any.

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import cloudpickle
 
+from conformance.config.backend import Backend
+from conformance.config.known_issues import built_in_findings
 from conformance.judging.records import ResultRecord
 from conformance.model.adapter import Adapter
 from conformance.model.replies import LEFT_OUT
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.known_issues import built_in_findings
 from conformance.worker.pickled import Pickled
 
 # A known hang should not hold up the caller for the usual minute.

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from conformance.config.configuration import load_config
 from conformance.model.adapter import Adapter
-from conformance.spec.config import load_config
 from conformance.worker.loading import function_name
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
+from conformance.config.backend import Backend
+from conformance.config.requirements import package_name, requirements
 from conformance.errors import InputError
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD
 from conformance.running.processes.environments import CannotStart, resolve
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.requirements import package_name, requirements
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 from conformance.triage.bench import Bench, progress, with_pins
 from conformance.triage.shrink import provoke, symptoms
 

@@ -6,17 +6,17 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from conformance.config.backend import Backend
 from conformance.errors import InputError
+from conformance.generation.generator import random_cases
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import FATAL
 from conformance.report.messages import case_line
 from conformance.report.outputs import require_writable
 from conformance.report.overview import counted
 from conformance.running.runner import Runner
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.features import labels_of
-from conformance.spec.generator import random_cases
 from conformance.spec.resolve import resolve
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free

@@ -12,7 +12,11 @@ from pathlib import Path
 
 from conformance import __version__
 from conformance.checks import gradients
+from conformance.config.backend import Backend
+from conformance.config.configuration import DEFAULT_BACKENDS
+from conformance.config.known_issues import Finding, built_in_findings
 from conformance.errors import InputError
+from conformance.generation.selection import fitted_cases
 from conformance.interrupts import interruptible
 from conformance.judging.records import BackendRecord
 from conformance.judging.symptoms import Symptom
@@ -23,13 +27,9 @@ from conformance.running.processes.environments import CannotStart, missing
 from conformance.running.runner import Runner
 from conformance.running.shell import command_line
 from conformance.running.trials.trial import Trial
-from conformance.spec import writer
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
-from conformance.spec.config import DEFAULT_BACKENDS
-from conformance.spec.known_issues import Finding, built_in_findings
-from conformance.spec.loader import BUNDLED
-from conformance.spec.selection import fitted_cases
+from conformance.spec.files import writer
+from conformance.spec.files.loader import BUNDLED
 from conformance.spec.validation import unknown
 from conformance.triage.bench import Bench, named, progress, with_pins
 from conformance.triage.folders import MARK, require_free

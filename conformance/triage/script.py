@@ -16,6 +16,7 @@ import numpy as np
 import conformance
 from conformance.checks.base import Proof, Request
 from conformance.checks.registry import REGISTRY
+from conformance.config.backend import Backend
 from conformance.errors import InputError
 from conformance.judging.switches import is_switch, without_secrets
 from conformance.judging.verdicts import FATAL
@@ -35,7 +36,6 @@ from conformance.running.processes.spawning import working_folder
 from conformance.running.runner import Runner
 from conformance.running.trials.requests import arguments
 from conformance.running.trials.trial import Trial
-from conformance.spec.backend import Backend
 from conformance.spec.case import Case
 from conformance.spec.literals import plain_numbers
 from conformance.triage.c_script import run_c_script, write_c_script

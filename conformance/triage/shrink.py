@@ -16,8 +16,8 @@ from conformance.running.trials.earlier_cases import needed, preceded
 from conformance.running.trials.trial import Trial
 from conformance.spec.case import Case
 from conformance.spec.identity import brief
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem
 from conformance.triage.bench import progress
 
 Keys = dict[str, Any]

@@ -20,13 +20,13 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from uv import find_uv_bin
 
+from conformance.config.backend import PYTHON_VERSION, Backend
+from conformance.config.requirements import package_name
 from conformance.errors import InputError
 from conformance.running.machine import cache_folder
 from conformance.running.notices import notice
 from conformance.running.processes import emulation
 from conformance.running.shell import command_line
-from conformance.spec.backend import PYTHON_VERSION, Backend
-from conformance.spec.requirements import package_name
 
 # The user's own uv settings choose the indexes, but must not change what we read.
 _PLAIN_OUTPUT = [

@@ -6,14 +6,14 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, Field
 
+from conformance.config.backend import Backend
+from conformance.generation.selection import Reach, reach_of
 from conformance.model.conv import Conv
 from conformance.model.operations import FORWARD, STEP
 from conformance.model.replies import Reply
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
 from conformance.running.machine import machine_of, this_machine
-from conformance.spec.backend import Backend
-from conformance.spec.selection import Reach, reach_of
 
 
 class About(BaseModel):

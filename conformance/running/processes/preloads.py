@@ -4,9 +4,9 @@ import contextlib
 import importlib
 from pathlib import Path
 
+from conformance.config.backend import Backend
 from conformance.model.adapter import Unsupported
 from conformance.running.processes.sanitizers import sanitizer_env
-from conformance.spec.backend import Backend
 
 
 def preload_env(backend: Backend) -> dict[str, str]:

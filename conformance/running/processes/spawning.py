@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO, Any
 
 import conformance.worker
+from conformance.config.backend import Backend
 from conformance.running.machine import cache_folder, machine_of
 from conformance.running.processes.environments import CannotStart, interpreter, own_environment
 from conformance.running.processes.preloads import preload_env
 from conformance.running.processes.timeouts import StartTimer
-from conformance.spec.backend import Backend
 
 _FORK_SECONDS = 300
 _MAIN = Path(conformance.worker.__file__).with_name("main.py")

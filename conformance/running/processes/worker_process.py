@@ -15,6 +15,8 @@ from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ValidationError
 
+from conformance.config.backend import Backend
+from conformance.config.requirements import package_name
 from conformance.judging.switches import without_secrets
 from conformance.model.conv import NEIGHBOURS, Conv
 from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS
@@ -29,8 +31,6 @@ from conformance.running.processes.executor import About
 from conformance.running.processes.sanitizers import sanitizer_report
 from conformance.running.processes.spawning import Group, Spawner
 from conformance.running.processes.timeouts import StartTimer
-from conformance.spec.backend import Backend
-from conformance.spec.requirements import package_name
 from conformance.spec.validation import unknown
 from conformance.worker import wire
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from conformance.model.conv import Conv
 from conformance.spec.case import Case
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem
 
 
 def other_sizes(case: Case, is_allowed: Callable[[Case], bool]) -> list[Conv]:

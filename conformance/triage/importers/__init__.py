@@ -9,9 +9,10 @@ from typing import Any
 
 from conformance.errors import InputError
 from conformance.report.overview import counted
-from conformance.spec import writer
+from conformance.spec.files import writer
+from conformance.spec.files.source import read_bytes
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem, read_bytes
 from conformance.triage.importers import onnx_model
 from conformance.triage.importers.found import Found
 from conformance.triage.importers.logs import read_log

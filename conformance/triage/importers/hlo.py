@@ -6,8 +6,8 @@ from typing import Any
 
 from conformance.model.dtypes import SPELLINGS
 from conformance.model.geometry import span
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem
 from conformance.triage.importers.found import Unrepresentable
 
 _SHAPE = r"([a-z]\w*)\[([\d,]*)\]"

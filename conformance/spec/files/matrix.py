@@ -10,9 +10,9 @@ from typing import Any
 import covertable
 
 from conformance.spec import limits, spelling
-from conformance.spec.heading import Heading
+from conformance.spec.files.heading import Heading
 from conformance.spec.keys import Keys
-from conformance.spec.source import Located, Problem, line_of
+from conformance.spec.problems import Located, Problem, line_of
 from conformance.spec.validation import unknown, validate
 
 Row = tuple[int, ...]

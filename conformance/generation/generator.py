@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from conformance.generation.draft import Dice, Draft, Undecided
 from conformance.model.conv import NEIGHBOURS, Conv
 from conformance.spec import neighbours, spelling
 from conformance.spec.case import OPT_IN, Case, Origin
 from conformance.spec.conditions import Condition, Entry, Test
-from conformance.spec.draft import Dice, Draft, Undecided
 from conformance.spec.features import FEATURES, Feature
+from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem
 
 # A feature's name and one of its kinds.
 Trait = tuple[str, Any]

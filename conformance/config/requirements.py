@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 
 def requirements(written: Iterable[str], key: str) -> tuple[Requirement, ...]:

@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from conformance.config.backend import Backend
+from conformance.config.offer import Offer
 from conformance.errors import InputError
-from conformance.spec.backend import Backend
+from conformance.generation.covering import covering
+from conformance.generation.fitting import as_fitted, conflict, fit
+from conformance.generation.quick import MOST, QUICK
+from conformance.generation.quick import quick as quick_choice
 from conformance.spec.case import Case
 from conformance.spec.conditions import Condition, read_condition
-from conformance.spec.covering import covering
-from conformance.spec.fitting import as_fitted, conflict, fit
-from conformance.spec.loader import default_cases
-from conformance.spec.offer import Offer
-from conformance.spec.quick import MOST, QUICK
-from conformance.spec.quick import quick as quick_choice
+from conformance.spec.files.loader import default_cases
 
 EVERYTHING = read_condition({})
 _NO_AUTOCAST = read_condition({"autocast": "none"})

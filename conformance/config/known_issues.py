@@ -11,17 +11,18 @@ from packaging.requirements import Requirement
 from packaging.version import InvalidVersion
 from pydantic import Field
 
+from conformance.config.backend import BUILT_IN, ProcessorName
+from conformance.config.cpu_flags import cpu_flags, possible_flags
+from conformance.config.requirements import package_family, requirements
 from conformance.errors import InputError
 from conformance.model.processors import PROCESSORS
 from conformance.spec import spelling
-from conformance.spec.backend import BUILT_IN, ProcessorName
 from conformance.spec.case import Case, Origin
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition
-from conformance.spec.cpu_flags import cpu_flags, possible_flags
+from conformance.spec.files.source import read_yaml
 from conformance.spec.keys import CheckName
-from conformance.spec.requirements import package_family, requirements
+from conformance.spec.problems import Problem, line_of
 from conformance.spec.resolve import resolve
-from conformance.spec.source import Problem, line_of, read_yaml
 from conformance.spec.validation import Model, choices, many, validate
 
 FINDINGS = BUILT_IN / "known_issues"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from conformance.model.call_text import read_call
 from conformance.spec.conditions import Written
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 from conformance.spec.validation import unknown
 
 

@@ -4,11 +4,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from conformance.spec.case import OPT_IN, Case, Origin
-from conformance.spec.conditions import Condition, Entry
-from conformance.spec.draft import Dice
-from conformance.spec.features import FEATURES, Feature
-from conformance.spec.generator import (
+from conformance.generation.draft import Dice
+from conformance.generation.generator import (
     CAPPED,
     SMALL,
     Aim,
@@ -19,6 +16,9 @@ from conformance.spec.generator import (
     size_cap,
     solve,
 )
+from conformance.spec.case import OPT_IN, Case, Origin
+from conformance.spec.conditions import Condition, Entry
+from conformance.spec.features import FEATURES, Feature
 
 FITTED = "fitted"
 LEAST = 150

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from conformance.spec.heading import FORMAT
+from conformance.spec.files.heading import FORMAT
 from conformance.spec.identity import brief
 
 

@@ -3,8 +3,8 @@
 import functools
 import heapq
 
+from conformance.generation.coverage import Coverage
 from conformance.spec.case import Case
-from conformance.spec.coverage import Coverage
 
 MOST = 150
 # The tag of the cases that are made for --quick alone.

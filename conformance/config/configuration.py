@@ -9,11 +9,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from conformance.config import known_issues
+from conformance.config.backend import BUILT_IN, Backend, library_fields, located, read_backend
+from conformance.config.known_issues import KnownIssue, built_in_findings, read_entry
 from conformance.errors import InputError
-from conformance.spec import known_issues
-from conformance.spec.backend import BUILT_IN, Backend, library_fields, located, read_backend
-from conformance.spec.known_issues import KnownIssue, built_in_findings, read_entry
-from conformance.spec.source import Problem, line_of, read_yaml
+from conformance.spec.files.source import read_yaml
+from conformance.spec.problems import Problem, line_of
 from conformance.spec.validation import Model, unknown, validate
 
 DEFAULT_BACKENDS = ("torch", "tensorflow", "tensorflow-onednn", "jax")

@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from conformance.config.likes import like_name, like_of
+from conformance.config.offer import Offer
+from conformance.config.requirements import requirements
 from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
 from conformance.model.conv import NEIGHBOURS
@@ -21,10 +24,7 @@ from conformance.model.roles import DIFFERENTIABLE
 from conformance.spec import spelling
 from conformance.spec.conditions import CONDITION, Condition, Written, read_condition, read_scope
 from conformance.spec.keys import ACTIVATION, Activation, Side
-from conformance.spec.likes import like_name, like_of
-from conformance.spec.offer import Offer
-from conformance.spec.requirements import requirements
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
 
 BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()

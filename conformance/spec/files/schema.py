@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.spec.heading import File, Heading
+from conformance.spec.files.heading import File, Heading
 from conformance.spec.keys import Keys
 
 

@@ -12,7 +12,7 @@ from conformance.spec.case import OPTIONAL_ACTIVATION, Case
 from conformance.spec.conditions import Condition, Entry, read_condition
 from conformance.spec.features import FEATURES
 from conformance.spec.neighbours import check_neighbours
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,18 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from conformance.config.known_issues import built_in_findings
 from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
 from conformance.spec.conditions import read_condition
-from conformance.spec.heading import File, Heading
+from conformance.spec.files.heading import File, Heading
+from conformance.spec.files.matrix import Matrix, read_matrix
+from conformance.spec.files.source import read_yaml
 from conformance.spec.keys import Keys
-from conformance.spec.known_issues import built_in_findings
-from conformance.spec.matrix import Matrix, read_matrix
+from conformance.spec.problems import Located, Problem, line_of
 from conformance.spec.resolve import resolve
 from conformance.spec.sizes import Contradiction
-from conformance.spec.source import Located, Problem, line_of, read_yaml
 from conformance.spec.validation import many, unknown, validate
 
 BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from conformance.generation.coverage import Coverage
+from conformance.generation.draft import Dice, Undecided
+from conformance.generation.generator import Aim, chosen_features, is_oversized, size_of, solve
 from conformance.model.conv import NEIGHBOURS
 from conformance.spec.case import Case
 from conformance.spec.conditions import Condition, read_condition
-from conformance.spec.coverage import Coverage
-from conformance.spec.draft import Dice, Undecided
 from conformance.spec.features import FEATURES
-from conformance.spec.generator import Aim, chosen_features, is_oversized, size_of, solve
 
 # The other quick cases are bundled ones, for what is never made, such as invalid requests.
 COUNT = 125

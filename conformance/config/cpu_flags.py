@@ -4,7 +4,7 @@ import difflib
 import warnings
 from collections.abc import Iterable
 
-from conformance.spec.source import Problem
+from conformance.spec.problems import Problem
 
 _X86 = """
     mmx sse sse2 pni ssse3 sse4_1 sse4_2 sse4a avx avx2 fma fma4 f16c xop aes vaes gfni bmi1 bmi2

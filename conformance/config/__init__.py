@@ -1,0 +1,1 @@
+"""Backends, likes and known issues: what is checked, and what it offers."""

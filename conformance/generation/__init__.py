@@ -1,0 +1,1 @@
+"""Makes and chooses the cases that a backend gets."""
