@@ -241,13 +241,13 @@ def _repro(arguments: Arguments) -> int:
 
 
 def _import(arguments: Arguments) -> int:
-    from conformance.triage.importers import import_cases
+    from conformance.importers import import_cases
 
     return import_cases(arguments.file, arguments.input)
 
 
 def _capture(arguments: Arguments) -> int:
-    from conformance.testing.scripts import capture_script
+    from conformance.capture.scripts import capture_script
 
     if not is_case_file(arguments.out.name):
         raise InputError(

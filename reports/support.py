@@ -4,9 +4,9 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from conformance.report.markdown import markdown_text
 from conformance.report.merge import merge
 from conformance.report.overview import Overview
+from conformance.report.page.markdown import markdown_text
 from conformance.spec.features import heat_rows
 
 INTRODUCTION = """\

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError
-from conformance.report import pages
 from conformance.report.baseline import Baseline, Difference, lines_of, read_baseline
 from conformance.report.changes import Before, compare
 from conformance.report.history import History
@@ -19,6 +18,7 @@ from conformance.report.outputs import (
     require_writable,
 )
 from conformance.report.overview import Overview, group_lines
+from conformance.report.page import pages
 from conformance.report.reader import Entry, passed_over, read_runs
 from conformance.report.results_file import RESULTS, claim, holds_results, require_results
 

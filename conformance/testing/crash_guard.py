@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from conformance.capture.hooks import Keys, Unstatable, Watcher, hooks_of
 from conformance.config.known_issues import KnownIssue
 from conformance.model.adapter import Adapter
 from conformance.model.conv import Conv
@@ -14,7 +15,6 @@ from conformance.spec import spelling
 from conformance.spec.case import Case
 from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.testing.hooks import Keys, Unstatable, Watcher, hooks_of
 
 # The known issue by which the framework may crash or hang while it computes these checks, if any.
 FatalIssue = Callable[[Case, Collection[str]], KnownIssue | None]

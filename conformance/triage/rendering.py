@@ -2,7 +2,7 @@
 
 import jinja2
 
-from conformance.report.markdown import code_block, code_span, markdown_text
+from conformance.report.page.markdown import code_block, code_span, markdown_text
 
 # Whatever a user or a framework wrote enters Python through `py`, C through `comment`, and Markdown
 # through the others.

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from conformance.importers.found import Unrepresentable
 from conformance.model.dtypes import DEFAULT_DTYPE, SPELLINGS
-from conformance.triage.importers.found import Unrepresentable
 
 LINE = re.compile(r"""MIOpenDriver(?:\.exe)?["']?\s+(conv\w*)(.*)""")
 # What the library's log puts before the command.

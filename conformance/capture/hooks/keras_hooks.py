@@ -9,9 +9,9 @@ from unittest import mock
 
 import keras
 
+from conformance.capture.hooks import Unstatable, Watcher
+from conformance.capture.hooks.callers import calling_function, frames
 from conformance.model.geometry import span
-from conformance.testing.hooks import Unstatable, Watcher
-from conformance.testing.hooks.callers import calling_function, frames
 
 _FUNCTIONS = ("conv", "depthwise_conv", "separable_conv", "conv_transpose")
 _ACTIVATIONS = {

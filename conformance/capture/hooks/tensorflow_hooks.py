@@ -11,9 +11,9 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.ops import gen_nn_ops
 
+from conformance.capture.hooks import Unstatable, Watcher, with_same_named
+from conformance.capture.hooks.callers import calling_function, frames_of
 from conformance.model.geometry import named_padding, span
-from conformance.testing.hooks import Unstatable, Watcher, with_same_named
-from conformance.testing.hooks.callers import calling_function, frames_of
 
 # Each op's function, its name in tf.raw_ops, and the check of what it computes.
 _OPS = (

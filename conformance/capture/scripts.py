@@ -6,9 +6,9 @@ import sys
 import traceback
 from pathlib import Path
 
+from conformance.capture.capturing import capture
 from conformance.errors import InputError
 from conformance.report.overview import counted
-from conformance.testing.capturing import capture
 
 
 def capture_script(script: Path, arguments: list[str], out: Path) -> int:

@@ -11,8 +11,8 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 from unittest import mock
 
-from conformance.testing.hooks import Watcher
-from conformance.testing.hooks.callers import frames, package
+from conformance.capture.hooks import Watcher
+from conformance.capture.hooks.callers import frames, package
 
 _MAY_CONVOLVE = re.compile(r"\b(python[\d.]*|torchrun|accelerate|deepspeed|mpirun|srun)\b|\.py\b")
 # These start interpreters for work of their own, such as compiling.

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from conformance.importers.found import Unrepresentable
 from conformance.model.dtypes import SPELLINGS
 from conformance.model.geometry import span
-from conformance.triage.importers.found import Unrepresentable
 
 # Lines such as create:dispatch tell of kernels that were turned down, often for an inner problem.
 LINE = re.compile(

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from conformance.triage.importers.found import Unrepresentable
+from conformance.importers.found import Unrepresentable
 
 LINE = re.compile(r"test_\w*conv[23]d\w*>?(?=.*\s--(?:input|weights))([^|#]*)")
 _DTYPES = {"float": "float32", "half": "float16", "bfloat16": "bfloat16", "double": "float64"}

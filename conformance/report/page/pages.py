@@ -3,10 +3,10 @@
 import jinja2
 
 from conformance.judging.verdicts import BAD
-from conformance.report.markdown import code_span, markdown_text
 from conformance.report.messages import case_line
 from conformance.report.overview import Overview, counted
-from conformance.report.page_data import packed
+from conformance.report.page.markdown import code_span, markdown_text
+from conformance.report.page.page_data import packed
 from conformance.report.tally import OUTCOMES
 
 # GitHub takes comments of up to 65,536 characters.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from conformance.importers.found import Unrepresentable
 from conformance.model.call_text import read_call
 from conformance.model.dtypes import SPELLINGS
-from conformance.triage.importers.found import Unrepresentable
 
 _SIZES = ("in_channels", "out_channels", "kernel_size", "stride", "padding")
 # The constructors' arguments in their order, by whether the layer is transposed.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from conformance.errors import InputError
+from conformance.importers.found import Found, Unrepresentable
+from conformance.importers.onnx_shapes import with_shapes
 from conformance.model.dtypes import DTYPES
 from conformance.model.geometry import span
-from conformance.triage.importers.found import Found, Unrepresentable
-from conformance.triage.importers.onnx_shapes import with_shapes
 
 _PADDINGS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 Tensors = dict[str, tuple[int, list[int | None]]]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from conformance.triage.importers import benchdnn, hlo, miopen, miopen_test, onednn, torch_text
-from conformance.triage.importers.found import Found, Reader, Unrepresentable
+from conformance.importers import benchdnn, hlo, miopen, miopen_test, onednn, torch_text
+from conformance.importers.found import Found, Reader, Unrepresentable
 
 _CHARACTERS = 10_000
 # A terminal's control sequences, titles and character sets.

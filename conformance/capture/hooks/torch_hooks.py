@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from conformance.testing.hooks import Unstatable, Watcher
-from conformance.testing.hooks.callers import calling_function
+from conformance.capture.hooks import Unstatable, Watcher
+from conformance.capture.hooks.callers import calling_function
 
 _PLAIN = ("input", "weight", "bias", "stride", "padding", "dilation", "groups")
 _TRANSPOSED = (*_PLAIN[:5], "output_padding", "groups", "dilation")

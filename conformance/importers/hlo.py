@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.importers.found import Unrepresentable
 from conformance.model.dtypes import SPELLINGS
 from conformance.model.geometry import span
 from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.triage.importers.found import Unrepresentable
 
 _SHAPE = r"([a-z]\w*)\[([\d,]*)\]"
 # Of a cuDNN call's two operands and its result: which are the input, the kernel and the output.

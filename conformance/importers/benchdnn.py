@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from conformance.importers import onednn
+from conformance.importers.found import Unrepresentable
 from conformance.model.dtypes import SPELLINGS
 from conformance.model.geometry import span
-from conformance.triage.importers import onednn
-from conformance.triage.importers.found import Unrepresentable
 
 _SIZE = r"(mb|g|[io][cdhw]|[kspd][dhw])(\d{1,12})"
 _NAMED = r"(?:benchdnn(?:\.exe)?[\"']?|REPRO:)(?=\s)(?=.*\s--(?:de)?conv\b)"

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import InputError
+from conformance.importers import onnx_model
+from conformance.importers.found import Found
+from conformance.importers.logs import read_log
 from conformance.report.overview import counted
 from conformance.spec.files import writer
 from conformance.spec.files.source import read_bytes
 from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
-from conformance.triage.importers import onnx_model
-from conformance.triage.importers.found import Found
-from conformance.triage.importers.logs import read_log
 
 # The most that a protocol buffer can hold.
 _MODEL_BYTES = 2 << 30

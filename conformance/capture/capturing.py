@@ -16,6 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from conformance.capture.children import watch_children
+from conformance.capture.hooks import FRAMEWORKS, Keys, Unstatable, Watcher, hooks_of
 from conformance.oracle.draws import RANDOM_KINDS
 from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
@@ -27,8 +29,6 @@ from conformance.spec.files.loader import plain_name
 from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
 from conformance.spec.size_limits import TooLarge
-from conformance.testing.children import watch_children
-from conformance.testing.hooks import FRAMEWORKS, Keys, Unstatable, Watcher, hooks_of
 
 MARK = "# Written by conv-conformance capture"
 NOTHING = "capture saw no convolution of PyTorch, JAX, TensorFlow or Keras that is a case"

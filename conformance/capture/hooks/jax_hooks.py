@@ -7,9 +7,9 @@ from unittest import mock
 
 import jax
 
+from conformance.capture.hooks import Keys, Unstatable, Watcher, with_same_named
+from conformance.capture.hooks.callers import calling_function, frames, frames_of, package
 from conformance.model.geometry import span
-from conformance.testing.hooks import Keys, Unstatable, Watcher, with_same_named
-from conformance.testing.hooks.callers import calling_function, frames, frames_of, package
 
 _GRADIENT_RULES = {
     "_conv_general_dilated_transpose_lhs": "grad_input",

@@ -1,0 +1,1 @@
+"""Records the convolutions that a program runs."""

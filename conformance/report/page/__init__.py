@@ -1,0 +1,1 @@
+"""Writes summary.md and index.html."""
