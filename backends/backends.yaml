@@ -1,7 +1,7 @@
 # The built-in backends. `modules` tells whether one is installed, `packages` how to get it.
 backends:
   torch:
-    adapter: conformance.backends.torch_adapter:TorchAdapter
+    adapter: conformance.backends.torch.adapter:TorchAdapter
     # Idle OpenMP threads otherwise spin on the cores that the oracle and other workers need.
     env: {OMP_WAIT_POLICY: passive}
     modules: [torch]
@@ -47,7 +47,7 @@ backends:
     neighbours: *fused
 
   tensorflow:
-    adapter: conformance.backends.tensorflow_adapter:TensorFlowAdapter
+    adapter: conformance.backends.tensorflow.adapter:TensorFlowAdapter
     neighbours: *fused
     # The switch's default depends on the processor, so it is always set.
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
@@ -74,7 +74,7 @@ backends:
     adapter: conformance.backends.tensorflow.variants:TensorFlowRawOpsAdapter
 
   jax:
-    adapter: conformance.backends.jax_adapter:JaxAdapter
+    adapter: conformance.backends.jax.adapter:JaxAdapter
     neighbours: *fused
     modules: [jax, jaxlib]
     packages: [jax]
@@ -88,7 +88,7 @@ backends:
     packages: ["jax[cuda13]"]
 
   keras-tensorflow:
-    adapter: conformance.backends.keras_adapter:KerasAdapter
+    adapter: conformance.backends.keras.adapter:KerasAdapter
     neighbours: *fused
     env: {KERAS_BACKEND: tensorflow, TF_ENABLE_ONEDNN_OPTS: "0"}
     modules: [keras, tensorflow]
@@ -102,7 +102,7 @@ backends:
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
     not_on: [darwin]
   keras-jax:
-    adapter: conformance.backends.keras_adapter:KerasAdapter
+    adapter: conformance.backends.keras.adapter:KerasAdapter
     neighbours: *fused
     # Without explicit_x64, Keras computes float64 in float32 on JAX and PyTorch, as it documents.
     env: {KERAS_BACKEND: jax, KERAS_X64_MODE: explicit_x64}
@@ -110,7 +110,7 @@ backends:
     packages: [keras, jax]
     interface: *keras
   keras-torch:
-    adapter: conformance.backends.keras_adapter:KerasAdapter
+    adapter: conformance.backends.keras.adapter:KerasAdapter
     neighbours: *fused
     env:
       KERAS_BACKEND: torch
@@ -140,7 +140,7 @@ backends:
     modules: [tinygrad]
     packages: [tinygrad]
   onnxruntime:
-    adapter: conformance.backends.onnxruntime_adapter:OnnxRuntimeAdapter
+    adapter: conformance.backends.onnx.adapter:OnnxRuntimeAdapter
     neighbours: *fused
     modules: [onnx, onnxruntime]
     packages: [onnx, onnxruntime]
@@ -164,7 +164,7 @@ backends:
       - {<<: *onnx-causal, sequences: true, batch: 1, dtype: [float32, float16]}
 
   fla:
-    adapter: conformance.backends.fla_adapter:FlaAdapter
+    adapter: conformance.backends.torch.fla:FlaAdapter
     env: {OMP_WAIT_POLICY: passive}
     modules: [fla, torch, triton]
     packages: [fla-core, torch, triton]
@@ -175,7 +175,7 @@ backends:
       - {<<: *fla, sequences: true, batch: 1}
 
   onednn:
-    adapter: conformance.backends.onednn_adapter:OneDnnAdapter
+    adapter: conformance.backends.c.onednn:OneDnnAdapter
     neighbours: [activation, residual]
     env: {OMP_WAIT_POLICY: passive}
   tfjs:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from conformance.backends.tensorflow_adapter import TensorFlowAdapter
+from conformance.backends.tensorflow.adapter import TensorFlowAdapter
 
 # Each rule in TensorFlow on HWIO, and in NumPy on OIHW.
 RULES = {

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from conformance.backends.torch_adapter import TorchAdapter
+from conformance.backends.torch.adapter import TorchAdapter
 
 FUNCTIONS = {
     None: lambda z: z,

@@ -3,7 +3,7 @@
 import ctypes
 
 import torch
-from conformance.backends.torch_adapter import TorchAdapter
+from conformance.backends.torch.adapter import TorchAdapter
 
 
 def raw(tensor, index):

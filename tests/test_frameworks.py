@@ -125,7 +125,7 @@ def test_without_a_gpu_the_cuda_backends_say_so(name):
 @needs("torch")
 def test_only_the_requested_gradients_are_computed_and_views_are_real(tmp_path):
     (tmp_path / "spy.py").write_text(
-        "from conformance.backends.torch_adapter import TorchAdapter\n"
+        "from conformance.backends.torch.adapter import TorchAdapter\n"
         "class Spy(TorchAdapter):\n"
         "    def convolve(self, conv, x, w, b):\n"
         "        assert not x.requires_grad and not b.requires_grad\n"
@@ -143,7 +143,7 @@ def test_only_the_requested_gradients_are_computed_and_views_are_real(tmp_path):
 @needs("torch")
 def test_a_backward_pass_without_a_graph_has_no_second_order(tmp_path):
     (tmp_path / "raw.py").write_text(
-        "from conformance.backends.torch_adapter import TorchAdapter\n"
+        "from conformance.backends.torch.adapter import TorchAdapter\n"
         "class Raw(TorchAdapter):\n"
         "    def pullback(self, *given):\n"
         "        return [g.detach() for g in super().pullback(*given)]\n"

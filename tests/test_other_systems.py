@@ -34,14 +34,14 @@ from conformance.running.trials.trial import Trial
 from conformance.triage import c_script
 
 torch = pytest.importorskip("torch")
-from conformance.backends.torch_adapter import TorchAdapter  # noqa: E402
+from conformance.backends.torch.adapter import TorchAdapter  # noqa: E402
 
 
 @pytest.fixture
 def tensorflow_adapter(monkeypatch):
     """The module, as in a worker."""
     monkeypatch.setattr(os, "environ", os.environ | {"CONV_CONFORMANCE_CPU": "any"})
-    return pytest.importorskip("conformance.backends.tensorflow_adapter")
+    return pytest.importorskip("conformance.backends.tensorflow.adapter")
 
 
 def excusing(case, check, detail, machine, device="cpu"):
@@ -149,7 +149,7 @@ def test_tensorflow_turns_tf32_off_and_shares_the_card(tensorflow_adapter):
 @needs("jax")
 def test_a_worker_of_jax_on_the_cpu_starts_no_other_platform(tmp_path):
     code = (
-        "from conformance.backends.jax_adapter import JaxAdapter, jax\n"
+        "from conformance.backends.jax.adapter import JaxAdapter, jax\n"
         "JaxAdapter({'compilation_cache': False}); print(jax.config.jax_platforms)"
     )
     env = os.environ | {"CONV_CONFORMANCE_CPU": "any", "JAX_PLATFORMS": "cuda,cpu"}

@@ -77,7 +77,7 @@ def test_a_device_that_is_not_used_stops_the_backend(name, options, text, monkey
 
 SUBCLASSES = """
 import tensorflow as tf
-from conformance.backends.tensorflow_adapter import TensorFlowAdapter
+from conformance.backends.tensorflow.adapter import TensorFlowAdapter
 from conformance.backends.base.calls import X, Call
 class ReturnsItsInput(TensorFlowAdapter):
     def call(self, conv):

@@ -59,7 +59,7 @@ def test_a_rule_that_mixes_up_kernels_fails_ensemble_alone(wrong, failed):
 
 @needs("torch")
 def test_a_layer_with_a_padding_mode_is_checked_under_vmap():
-    from conformance.backends.torch_adapter import TorchAdapter
+    from conformance.backends.torch.adapter import TorchAdapter
 
     checks = ["output", "per_sample", "ensemble"]
     case = make_case(**ORDINARY, padding=1, padding_mode="reflect", checks=checks)

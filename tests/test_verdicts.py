@@ -12,7 +12,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import usual_ops
-from conformance.backends.torch_adapter import TorchAdapter
+from conformance.backends.torch.adapter import TorchAdapter
 from harness import BUILT_IN, ORDINARY, cli, make_case, needs, try_case, write_cases
 from nights import result, write_night
 from reference import Reference

@@ -15,8 +15,8 @@ import pytest
 import tensorflow as tf
 import torch
 import torch.nn.functional as F
-from conformance.backends.jax_adapter import JaxAdapter
-from conformance.backends.torch_adapter import TorchAdapter
+from conformance.backends.jax.adapter import JaxAdapter
+from conformance.backends.torch.adapter import TorchAdapter
 from harness import ORDINARY, failing, make_case, python, try_case, write_cases
 from hidden_torch_faults import CustomOp, raw
 from planted import ForwardOnly

@@ -1,8 +1,8 @@
 """Custom ops that go wrong under vmap, autocast or dynamic shapes, or on a device."""
 
 import torch
+from conformance.backends.torch.adapter import TorchAdapter
 from conformance.backends.torch.compiled import TorchDynamicAdapter
-from conformance.backends.torch_adapter import TorchAdapter
 
 
 def scaled_by_one(wrong):

@@ -8,7 +8,7 @@ from conformance import Conv
 
 from ..base.calls import Call
 from ..base.stand_in import BiasedStandIn
-from ..jax_adapter import JaxAdapter
+from .adapter import JaxAdapter
 
 
 class JaxFunction(BiasedStandIn, JaxAdapter):

@@ -21,7 +21,7 @@ from ..base.framework import Function, per_case
 from ..base.layers import LayerStandIn, one_if_equal, weight_named
 from ..base.stand_in import StandIn
 from ..base.usages import Tensors
-from ..keras_adapter import KerasAdapter
+from .adapter import KerasAdapter
 from .state import PythonState
 
 

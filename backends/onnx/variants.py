@@ -11,7 +11,7 @@ from conformance import Conv
 from conformance.model.layouts import Layouts
 
 from ..base.calls import Call
-from ..onnxruntime_adapter import OnnxRuntimeAdapter
+from .adapter import OnnxRuntimeAdapter
 from .fusers import CausalOnnxFuser
 
 

@@ -12,7 +12,7 @@ from conformance.model.layouts import Layouts
 
 from ..base.calls import Call, W, X
 from ..base.stand_in import BiasedStandIn
-from ..tensorflow_adapter import TensorFlowAdapter
+from .adapter import TensorFlowAdapter
 
 
 class TensorFlowFunction(BiasedStandIn, TensorFlowAdapter):

@@ -15,7 +15,7 @@ from ..base import recipes
 from ..base.autodiff import BatchingAdapter
 from ..base.calls import DY, B, Call, Name, W, X, padding_name
 from ..base.framework import Function
-from ..tensorflow_adapter import TensorFlowAdapter
+from .adapter import TensorFlowAdapter
 
 
 class TensorFlowConvolutionAdapter(TensorFlowAdapter):

@@ -21,7 +21,7 @@ from conformance.worker.service import arena_of
 from ..base.framework import by_step
 from ..base.fusers import Fuser
 from ..base.recipes import function as source_of
-from ..torch_adapter import TorchAdapter
+from .adapter import TorchAdapter
 from .causal_limits import limit_broken
 from .function import TorchStandIn
 

@@ -11,7 +11,7 @@ from conformance import Conv, Unsupported
 from conformance.model.adapter import NotChecked
 
 from ..base.framework import Function, per_case
-from ..torch_adapter import TorchAdapter
+from .adapter import TorchAdapter
 from .fusers import CompilingFuser
 
 

@@ -18,7 +18,7 @@ from conformance.model.adapter import Fault, NotChecked
 from conformance.worker.service import arena_of
 
 from ..base.framework import per_case
-from ..torch_adapter import TorchAdapter
+from .adapter import TorchAdapter
 
 _EXPORTERS = ["dynamo", "torchscript"]
 

@@ -10,7 +10,7 @@ import torch
 from conformance import Conv
 
 from ..base.stand_in import StandIn
-from ..torch_adapter import TorchAdapter
+from .adapter import TorchAdapter
 
 
 class TorchStandIn(StandIn, TorchAdapter):

@@ -8,7 +8,7 @@ from conformance import Conv, Unsupported
 
 from ..base import recipes
 from ..base.calls import DY, Call, W, X, require_symmetric
-from ..torch_adapter import TorchAdapter
+from .adapter import TorchAdapter
 
 
 def gradient_calls(conv: Conv) -> dict[str, Call]:

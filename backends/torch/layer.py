@@ -17,7 +17,7 @@ from conformance.worker.service import arena_of
 from ..base.calls import Call
 from ..base.layers import LayerStandIn, one_if_equal, weight_named
 from ..base.usages import Tensors
-from ..torch_adapter import first_members
+from .adapter import first_members
 from .copying import copy_of
 from .function import TorchStandIn
 

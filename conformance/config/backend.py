@@ -28,7 +28,7 @@ from conformance.spec.problems import Problem
 from conformance.spec.validation import Model, choices, many, unknown, validate
 
 BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()
-LIBRARY_ADAPTER = "conformance.backends.library_adapter:LibraryAdapter"
+LIBRARY_ADAPTER = "conformance.backends.c.library:LibraryAdapter"
 _KERNEL_KEYS = ("adapter", "function", "library", "command")
 PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 

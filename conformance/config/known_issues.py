@@ -160,7 +160,7 @@ def read_entry(written: Any) -> KnownIssue:
 
 @functools.cache
 def built_in_findings() -> tuple[Finding, ...]:
-    return tuple(map(read_finding, sorted(FINDINGS.glob("*.yaml"))))
+    return tuple(map(read_finding, sorted(FINDINGS.glob("*/*.yaml"), key=lambda path: path.name)))
 
 
 def read_finding(path: Path) -> Finding:
@@ -184,18 +184,18 @@ def read_finding(path: Path) -> Finding:
             fixed=requirements(keys.fixed, "fixed"),
             device=keys.device,
             witness_backend=keys.witness.backend,
-            witness=_witness(path.stem, keys, line_of(document, "witness") or 1),
+            witness=_witness(path, keys, line_of(document, "witness") or 1),
         )
     except Problem as problem:
         line = problem.line or line_of(document, problem.key) or 1
         raise InputError(f"{path}:{line}: {problem}") from None
 
 
-def _witness(name: str, keys: _FindingKeys, line: int) -> Case:
+def _witness(path: Path, keys: _FindingKeys, line: int) -> Case:
     case = spelling.keys(keys.witness.case)
     origin = Origin(
-        name=name,
-        file=f"backends/known_issues/{name}.yaml",
+        name=path.stem,
+        file=f"backends/known_issues/{path.parent.name}/{path.name}",
         line=line,
         source=keys.url,
         tags=many(case.pop("tags", [])),

@@ -14,7 +14,7 @@ def preload_env(backend: Backend) -> dict[str, str]:
         return {}
     if backend.library:
         return sanitizer_env(backend.library)
-    if backend.adapter.endswith(".onednn_adapter:OneDnnAdapter"):
+    if backend.adapter.endswith(".onednn:OneDnnAdapter"):
         # conda's oneDNN needs the C++ runtime beside it, and NumPy would load the system's.
         with contextlib.suppress(Unsupported):
             dnnl = importlib.import_module("conformance.backends.c.dnnl")

@@ -12,21 +12,21 @@ from conformance.model.adapter import Fault, Inexpressible
 from conformance.model.geometry import formula_output, spans
 from conformance.model.layouts import Layouts
 
-from .base import recipes
-from .base.calls import Call, padding_name, require_zero_padding
-from .base.framework import per_case
-from .keras.fusers import KerasFuser, layer_activation
+from ..base import recipes
+from ..base.calls import Call, padding_name, require_zero_padding
+from ..base.framework import per_case
+from .fusers import KerasFuser, layer_activation
 
 if TYPE_CHECKING:
     from conformance.model.adapter import Array
 
-    from .base.autodiff import BatchingAdapter as Base
+    from ..base.autodiff import BatchingAdapter as Base
 elif keras.backend.backend() == "torch":
-    from .torch_adapter import TorchAdapter as Base
+    from ..torch.adapter import TorchAdapter as Base
 elif keras.backend.backend() == "jax":
-    from .jax_adapter import JaxAdapter as Base
+    from ..jax.adapter import JaxAdapter as Base
 else:
-    from .tensorflow_adapter import TensorFlowAdapter as Base
+    from ..tensorflow.adapter import TensorFlowAdapter as Base
 
 
 class KerasAdapter(Base):

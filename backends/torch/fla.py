@@ -16,7 +16,7 @@ import torch
 from conformance import Conv
 from conformance.model.adapter import Inexpressible
 
-from .torch.causal import CausalAdapter, FlaFuser
+from .causal import CausalAdapter, FlaFuser
 
 # What the interpreter says where it lacks something. None of it is a fault of the kernel's.
 _LIMITS = ("mask has unsupported dtype", "0 active drivers")

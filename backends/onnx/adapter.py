@@ -15,11 +15,11 @@ from conformance.model.dtypes import is_carried
 from conformance.model.geometry import without_negative_ends
 from conformance.model.layouts import Layouts
 
-from .base import recipes
-from .base.calls import Call, Name, require_zero_padding
-from .base.framework import FrameworkAdapter
-from .base.fusers import Fuser
-from .onnx.fusers import OnnxFuser
+from ..base import recipes
+from ..base.calls import Call, Name, require_zero_padding
+from ..base.framework import FrameworkAdapter
+from ..base.fusers import Fuser
+from .fusers import OnnxFuser
 
 _AUTO_PAD = {"valid": "VALID", "same": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 

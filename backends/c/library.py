@@ -14,8 +14,8 @@ from conformance.model.problem import activation_fields, problem_fields
 from conformance.model.roles import GRADIENTS, is_wanted
 from conformance.worker.service import arena_of
 
-from .base.calls import Call, Description
-from .c.buffers import BufferAdapter, for_any_rank, require_stated_shapes
+from ..base.calls import Call, Description
+from .buffers import BufferAdapter, for_any_rank, require_stated_shapes
 
 _OK, _UNSUPPORTED, _REJECTED = range(3)
 _NAMED_LAYOUTS = {"channels_first": "NCHW", "native": "NCHW", "channels_last": "NHWC"}

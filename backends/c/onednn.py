@@ -14,9 +14,9 @@ from conformance.model.roles import GRADIENTS, base, is_wanted
 from conformance.worker.service import arena_of
 from conformance.worker.views import place
 
-from .base.calls import Call, Description
-from .c import dnnl
-from .c.buffers import BufferAdapter, require_stated_shapes
+from ..base.calls import Call, Description
+from . import dnnl
+from .buffers import BufferAdapter, require_stated_shapes
 
 # The roles that each primitive takes, in the order of its descriptor's arguments.
 _PRIMITIVES = {
