@@ -18,7 +18,7 @@ test-oldest: .venv/ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e .
 	$(BIN)/uv pip install --quiet --python .venv-oldest $(TEST_TOOLS)
-	.venv-oldest/bin/pytest -n 2 $(QUICK_TESTS:%=tests/test_%.py) $(ARGS)
+	.venv-oldest/bin/pytest -n 2 $(foreach name,$(QUICK_TESTS),tests/*/test_$(name).py) $(ARGS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

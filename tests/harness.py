@@ -20,14 +20,14 @@ from conformance.spec.resolve import resolve
 
 ROOT = Path(__file__).parents[1]
 TESTS = ROOT / "tests"
-REFERENCE = f"{TESTS / 'reference.py'}:Reference"
+REFERENCE = f"{TESTS / 'kernels/right/reference.py'}:Reference"
 BUILT_IN = load_config()
 ORDINARY = {"batch": 2, "in_channels": 3, "out_channels": 4, "input": [7, 6], "kernel": [3, 2]}
 PLAIN_CHECKS = [name for name, check in REGISTRY.items() if not check.neighbour]
 
 
 def planted(name):
-    return f"{TESTS / 'planted.py'}:{name}"
+    return f"{TESTS / 'kernels/faulty/planted.py'}:{name}"
 
 
 def make_case(**keys):

@@ -150,7 +150,7 @@ def test_an_adapter_that_packs_by_address_fails():
 
 def test_repro_writes_a_script_for_a_step(tmp_path, repro):
     (tmp_path / "k.py").write_text(
-        f"import sys; sys.path.append({str(TESTS)!r})\nfrom reused_kernels import PlansOnce\n"
+        f"import sys; sys.path.append({str(TESTS / 'kernels')!r})\nfrom reused_kernels import PlansOnce\n"
     )
     entry = {"function": "k.py:PlansOnce", "like": "nn.Conv2d"}
     (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": {"mine": entry}}))
@@ -231,5 +231,5 @@ def test_in_tensorflow():
 @needs("keras")
 def test_in_keras(backend, tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", backend)
-    done = python(TESTS / "reused_keras_layers.py", cwd=tmp_path)
+    done = python(TESTS / "kernels/reused_keras_layers.py", cwd=tmp_path)
     assert done.returncode == 0, done.output

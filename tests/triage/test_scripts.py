@@ -123,7 +123,7 @@ def test_the_script_of_a_failing_check_fails_until_the_fault_is_gone(
     fault, check, keys, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("FAULT", fault)
-    backend = BUILT_IN.backend(f"{TESTS / 'planted.py'}:Switched")
+    backend = BUILT_IN.backend(f"{TESTS / 'kernels/faulty/planted.py'}:Switched")
     with Runner(backend, (), Settings()) as runner:
         trial = runner.attempt(make_case(**ORDINARY | keys, checks=[check]))
         assert trial.checks[check].verdict in ("fail", "error")

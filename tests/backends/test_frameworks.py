@@ -183,7 +183,7 @@ def test_custom_rules_fail_as_plain_convolution_and_pass_once_declared():
 )
 def test_the_guards_lie_round_the_memory_that_the_framework_uses(name, planted, channels):
     keys = ORDINARY | {"in_channels": channels, "checks": ["output"]}
-    backend = BUILT_IN.backend(f"{TESTS / 'overruns.py'}:{planted}")
+    backend = BUILT_IN.backend(f"{TESTS / 'kernels/faulty/overruns.py'}:{planted}")
     backend = replace(backend, env={"BASE": BUILT_IN.backend(name).adapter})
     with Runner(backend, (), Settings(timeout=300)) as runner:
         for dtype in "float32", "bfloat16":

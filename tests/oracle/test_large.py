@@ -138,7 +138,7 @@ def test_a_failure_says_where_it_begins_and_repro_shrinks_to_there(tmp_path, rep
         "tags": ["large"],
     }
     write_cases(tmp_path / "a.conv.yaml", case | {"data": "separable"})
-    backend = f"{TESTS / 'size_faults.py'}:Wrapping"
+    backend = f"{TESTS / 'kernels/faulty/size_faults.py'}:Wrapping"
     done = cli("run", "a.conv.yaml", f"--backend={backend}", cwd=tmp_path)
     assert (done.returncode, "tagged large have a run of their own" in done.output) == (2, True)
     done = cli("run", "a.conv.yaml", "--large", f"--backend={backend}", cwd=tmp_path)

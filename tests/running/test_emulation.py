@@ -22,7 +22,9 @@ emulated = pytest.mark.skipif(
 
 def build(folder, *flags):
     command = [COMPILER, "-O2", "-shared", "-fPIC", f"-I{ROOT / 'backends'}", *flags]
-    subprocess.run([*command, TESTS / "arm_conv.c", "-o", "libarm.so"], cwd=folder, check=True)
+    subprocess.run(
+        [*command, TESTS / "kernels/arm_conv.c", "-o", "libarm.so"], cwd=folder, check=True
+    )
     return str(folder / "libarm.so")
 
 

@@ -49,7 +49,9 @@ def follow(page, folder, steps=slice(None)):
 
 
 @needs("torch")
-@pytest.mark.parametrize("page", ["README.md", "docs/own-kernel.md", "docs/nightly.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guides/own-kernel.md", "docs/guides/nightly.md"]
+)
 def test_a_guide_on_pytorch(page, tmp_path):
     follow(page, tmp_path)
 
@@ -57,8 +59,8 @@ def test_a_guide_on_pytorch(page, tmp_path):
 @needs("torch")
 @pytest.mark.parametrize("steps", [slice(2), pytest.param(slice(None), marks=pytest.mark.slow)])
 def test_the_guide_to_ci(steps, tmp_path):
-    write_files("docs/own-kernel.md", tmp_path)
-    follow("docs/ci.md", tmp_path, steps)
+    write_files("docs/guides/own-kernel.md", tmp_path)
+    follow("docs/guides/ci.md", tmp_path, steps)
 
 
 @needs("torch", "tensorflow")
@@ -71,25 +73,25 @@ def test_the_guide_to_ci(steps, tmp_path):
     ],
 )
 def test_the_guide_to_bug_reports(steps, tmp_path):
-    follow("docs/bug-reports.md", tmp_path, steps)
+    follow("docs/guides/bug-reports.md", tmp_path, steps)
 
 
 @needs_cc
 def test_the_guide_to_c(tmp_path):
     shutil.copy(ROOT / "examples/c/conv.c", tmp_path)
-    follow("docs/c-libraries.md", tmp_path)
+    follow("docs/guides/c-libraries.md", tmp_path)
 
 
 @needs("torch", "triton")
 def test_the_guide_to_triton(tmp_path):
     shutil.copy(ROOT / "examples/triton/causal.py", tmp_path)
-    follow("docs/triton.md", tmp_path)
+    follow("docs/guides/triton.md", tmp_path)
 
 
 @pytest.mark.releases
 @pytest.mark.timeout(3600)
 def test_the_guide_to_arm(tmp_path):
-    follow("docs/arm.md", tmp_path)
+    follow("docs/guides/arm.md", tmp_path)
 
 
 @needs("torch", "jax")

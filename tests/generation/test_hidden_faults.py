@@ -78,7 +78,7 @@ def two_calls(tmp_path):
     others = [{"name": f"other-{n}", **ORDINARY, "input": [8, 6 + n]} for n in range(4)]
     last = {"name": "last", **ORDINARY, "padding": "same"}
     write_cases(tmp_path / "a.conv.yaml", first, *others, last)
-    return f"{TESTS / 'hidden_faults.py'}:PlanLacksTheDilation"
+    return f"{TESTS / 'kernels/faulty/hidden_faults.py'}:PlanLacksTheDilation"
 
 
 def test_the_repeat_line_replays_the_earlier_case(tmp_path, two_calls):
@@ -106,7 +106,7 @@ def test_repro_shows(name, tmp_path, repro):
     write_cases(
         tmp_path / "a.conv.yaml", case | {"checks": ["output", "grad_kernel", "non_finite"]}
     )
-    output = repro(f"{TESTS / 'hidden_faults.py'}:{name}")
+    output = repro(f"{TESTS / 'kernels/faulty/hidden_faults.py'}:{name}")
     assert "repro.py shows the fault" in output
     assert FAULTS[name].says in output
     script = tmp_path / "repro/repro.py"

@@ -27,7 +27,7 @@ from conformance.triage.script import write_script
 
 
 def start(adapter, issues=(), **changes):
-    backend = BUILT_IN.backend(f"{TESTS / 'transform_faults.py'}:{adapter}")
+    backend = BUILT_IN.backend(f"{TESTS / 'kernels/faulty/transform_faults.py'}:{adapter}")
     return Runner(replace(backend, **changes), issues, Settings())
 
 

@@ -100,7 +100,7 @@ def test_a_keyword_that_is_swallowed_unread_is_outside_the_scope():
 
 def test_repro_shrinks_the_sequences_and_writes_a_script(tmp_path, repro):
     (tmp_path / "k.py").write_text(
-        f"import sys; sys.path.append({str(TESTS)!r})\n"
+        f"import sys; sys.path.append({str(TESTS / 'kernels')!r})\n"
         "from causal_kernels import LeaksBackward\n"
         "conv = LeaksBackward().fla\n"
     )

@@ -1,0 +1,1 @@
+../right/reference.py
