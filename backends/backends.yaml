@@ -58,10 +58,22 @@ backends:
     interface:
       - &dense {padding_mode: zeros, memory: contiguous, autocast: none, padding: [valid, same]}
       - {<<: *dense, rank: 2, padding: {min: 0}}
+    implemented:
+      - &eigen {layout: {not: channels_first}, dilation: 1, groups: 1}
+      - &eigen-depthwise {<<: *eigen, groups: depthwise, op: conv, rank: 2, square_stride: true}
+      # Without a gradient of the input or the kernel, it also has groups and a dilation.
+      - &eigen-forward {layout: {not: channels_first}, op: conv, rank: [1, 2], wrt: bias,
+                        depthwise: false}
   tensorflow-onednn:
     extends: tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
     not_on: [darwin]
+    implemented:
+      - *eigen
+      - *eigen-depthwise
+      - {dtype: float32, groups: 1}
+      - {dtype: float32, groups: depthwise, op: conv, rank: 2, square_stride: true, dilation: 1}
+      - *eigen-forward
   tensorflow-xla:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowXlaAdapter
@@ -96,7 +108,10 @@ backends:
       - keras
       - tensorflow-cpu; platform_machine in "x86_64 AMD64"
       - tensorflow; platform_machine not in "x86_64 AMD64"
-    interface: &keras {padding_mode: zeros, memory: contiguous, padding: [valid, same, causal]}
+    interface: &keras
+      - {padding_mode: zeros, memory: contiguous, op: conv, padding: [valid, same]}
+      - {padding_mode: zeros, memory: contiguous, op: conv, padding: causal, rank: 1}
+      - {padding_mode: zeros, memory: contiguous, groups: 1, padding: [valid, same]}
   keras-tensorflow-onednn:
     extends: keras-tensorflow
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}

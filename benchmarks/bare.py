@@ -20,9 +20,9 @@ HANG_SECONDS = 60
 
 def record(name: str, folder: Path) -> None:
     from conformance.config.configuration import load_config
+    from conformance.generation.bundled import load
     from conformance.running.runner import Runner, Settings
     from conformance.running.trials.requests import arguments
-    from conformance.spec.files.loader import load
 
     config = load_config()
     backend = config.backend(name)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch.nn.functional as F
 
+from conformance.generation.bundled import default_cases
 from conformance.generation.selection import Reach, fitted_cases
 from conformance.spec.conditions import read_scope
-from conformance.spec.files.loader import default_cases
 from conformance.testing import assert_conforms
 
 NARROW = {"op": "conv", "rank": 2, "kernel": 3, "stride": 1, "dilation": 1, "groups": 1}

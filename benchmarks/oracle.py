@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
+from conformance.generation.bundled import load
 from conformance.report.messages import case_line
 from conformance.running.trials.answers import solve
 from conformance.spec.case import Case
-from conformance.spec.files.loader import load
 from conformance.spec.resolve import resolve
 
 LAYERS = Path(__file__).parents[1] / "cases/models/resnet50.conv.yaml"

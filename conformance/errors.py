@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class Unconfirmed(Exception):
     """The oracle disagrees with itself: a bug in this package, or in NumPy on this machine."""
+
+
+class GaveUp(InputError):
+    """The solver found no case for a scope, and no proof that there is none. The limit is ours."""

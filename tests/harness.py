@@ -37,7 +37,7 @@ def make_case(**keys):
 def try_case(adapter, case, declared=PLAIN, solution=None):
     executor = InProcess(adapter)
     solver = (lambda *_: solution) if solution else solve
-    return Trial(case, data_for(case, declared, executor.about, solver), executor).run()
+    return Trial(case, data_for(case, declared, executor.info, solver), executor).run()
 
 
 def verdicts(trial):

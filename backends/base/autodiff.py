@@ -24,7 +24,7 @@ class AutodiffAdapter(FrameworkAdapter):
     # How the framework says that an op, most often a user's own, has no rule for forward mode or
     # for a second derivative. For a first derivative, the same words are an error.
     no_rule: tuple[str, ...] = ()
-    # Those of model/usages.py that the framework has. See `About` for the two kinds of mode.
+    # Those of model/usages.py that the framework has. See `ExecutorInfo` for the two kinds of mode.
     usages: tuple[str, ...] = ()
     inference_modes: tuple[str, ...] = ()
     mixed_modes: tuple[str, ...] = ()

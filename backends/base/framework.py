@@ -365,6 +365,7 @@ class FrameworkAdapter(Refusing, Adapter):
             "underneath": self.underneath,
             "validates_shapes": self.validates_shapes and not self.custom,
             "autocast": self.autocast,
+            "views": type(self).view_call is not FrameworkAdapter.view_call,
             "has_recipes": True,
             **self.device_facts(),
         }

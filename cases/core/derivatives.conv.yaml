@@ -1,5 +1,6 @@
 cases:
   - name: some-gradients-only
+    tags: [slow]
     description: A backward pass that is right only when every gradient is asked for.
     batch: 2
     in_channels: 4
@@ -30,6 +31,7 @@ cases:
       op: [conv, conv_transpose]
 
   - name: beyond-the-first-gradient
+    tags: [slow]
     description: Second-order and forward-mode rules swap stride with dilation and must crop the rest.
     batch: 2
     checks: [shape, output, grad_input, grad_kernel, grad_bias, forward_mode, second_order]
@@ -51,7 +53,7 @@ cases:
 
   - name: partial-tangents
     description: A missing tangent is a zero, which derivative rules treat in a branch of its own.
-    tags: [sample]
+    tags: [slow]
     batch: 2
     in_channels: 3
     out_channels: 4
@@ -69,6 +71,7 @@ cases:
         - {dtype: bfloat16}
 
   - name: same-bits-twice
+    tags: [slow]
     description: Partial sums combined in whatever order the threads finish.
     batch: 8
     in_channels: 8

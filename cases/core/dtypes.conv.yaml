@@ -1,5 +1,6 @@
 cases:
   - name: each-dtype
+    tags: [slow]
     description: Every dtype has kernels of its own, so each meets each kind of convolution.
     batch: 2
     bias: true
@@ -22,6 +23,7 @@ cases:
       layout: [native, channels_last]
 
   - name: long-sums
+    tags: [slow]
     description: A gradient lost or cut short where rounding on real data would hide it.
     bias: true
     matrix:

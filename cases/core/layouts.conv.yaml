@@ -1,5 +1,6 @@
 cases:
   - name: channel-order
+    tags: [slow]
     description: A gradient written in one axis order and read in another.
     batch: 2
     in_channels: 3
@@ -15,6 +16,7 @@ cases:
       bias: [false, true]
 
   - name: channel-order-1d
+    tags: [slow]
     description: 1-D is done as 2-D with an axis inserted, in the wrong place for some layouts.
     batch: 2
     in_channels: 4
@@ -30,6 +32,7 @@ cases:
       with: [{stride: 2}, {groups: 2}]
 
   - name: channel-order-3d
+    tags: [slow]
     description: A five-axis permutation that is not its own inverse, applied twice.
     batch: 2
     in_channels: 4

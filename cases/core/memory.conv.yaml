@@ -1,5 +1,6 @@
 cases:
   - name: views
+    tags: [slow]
     description: A kernel that takes a strided view for contiguous memory.
     batch: 3
     bias: true
@@ -37,6 +38,7 @@ cases:
       with: [{kernel: 1, out_channels: 16}, {kernel: 3, groups: depthwise}]
 
   - name: offsets
+    tags: [slow]
     description: A kernel that starts from the storage and not the view, or needs wide alignment.
     batch: 2
     in_channels: 8
@@ -55,6 +57,7 @@ cases:
         - {input: [7, 5], kernel: [2, 3], dtype: bfloat16, layout: channels_last}
 
   - name: offsets-on-other-paths
+    tags: [slow]
     description: The same for every operand at once, on the paths that have kernels of their own.
     batch: 2
     in_channels: 8

@@ -18,6 +18,7 @@ cases:
         - {input: [4, 5], kernel: 1, in_channels: 17, layout: channels_last}
 
   - name: nan-on-other-paths
+    tags: [slow]
     description: The same on the paths that have kernels of their own.
     batch: 2
     in_channels: 4

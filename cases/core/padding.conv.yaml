@@ -1,5 +1,6 @@
 cases:
   - name: named
+    tags: [slow]
     description: The odd cell of a named padding put on the wrong side, or dilation left out of it.
     batch: 2
     in_channels: 2
@@ -39,6 +40,7 @@ cases:
         - {input: [6, 5, 4], kernel: [1, 3, 2], stride: [3, 2, 4]}
 
   - name: explicit
+    tags: [slow]
     description: Amounts swapped between axes or ends, or taken to be less than the kernel.
     batch: 2
     in_channels: 4
@@ -54,6 +56,7 @@ cases:
       bias: [false, true]
 
   - name: explicit-1d-3d
+    tags: [slow]
     description: Padding lists read in the wrong order, which two axes cannot show.
     batch: 2
     in_channels: 3
@@ -81,6 +84,7 @@ cases:
       op: [conv, conv_transpose]
 
   - name: negative
+    tags: [slow]
     description: Negative padding crops, and the cropped input gets a zero gradient.
     batch: 2
     in_channels: 2
@@ -96,6 +100,7 @@ cases:
       stride: [1, 2]
 
   - name: modes
+    tags: [slow]
     description: The gradient of copied padding must be added back to the cells it was copied from.
     batch: 2
     in_channels: 2

@@ -1,5 +1,6 @@
 cases:
   - name: pointwise
+    tags: [slow]
     description: A 1x1 kernel becomes a matrix product, which forgets stride, padding or groups.
     kernel: 1
     input: [7, 10]
@@ -35,6 +36,7 @@ cases:
       layout: [native, channels_last]
 
   - name: pointwise-shared-plane
+    tags: [slow]
     description: Threads split one packed sample, whose channels fill a vector of 8 but not one of 16.
     batch: 3
     in_channels: 12
@@ -46,6 +48,7 @@ cases:
     repeat: 20
 
   - name: pointwise-1d-3d
+    tags: [slow]
     description: The matrix-product path chosen by looking at two of the axes only.
     batch: 2
     in_channels: 16

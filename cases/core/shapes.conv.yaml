@@ -2,7 +2,7 @@
 cases:
   - name: ordinary
     description: Anything that is wrong everywhere, in each rank and direction.
-    tags: [sample]
+    tags: [slow]
     batch: 2
     in_channels: 3
     out_channels: 4
@@ -26,6 +26,7 @@ cases:
       input: [[3, 3], [3, 3, 3]]
 
   - name: axes-of-size-one
+    tags: [slow]
     description: An axis of size 1 makes strides ambiguous, and code squeezes or broadcasts it.
     expand: pairwise
     matrix:
@@ -63,6 +64,7 @@ cases:
       layout: [native, channels_last]
 
   - name: large-kernels
+    tags: [slow]
     description: Unrolled loops, register blocks and FFT paths end at some kernel size.
     batch: 2
     in_channels: 3
@@ -82,7 +84,7 @@ cases:
 
   - name: patches
     description: Stride equal to the kernel, done as a reshape that forgets the leftover rows.
-    tags: [sample]
+    tags: [slow]
     batch: 2
     in_channels: 3
     out_channels: 10

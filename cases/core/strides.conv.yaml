@@ -1,5 +1,6 @@
 cases:
   - name: stride-and-dilation-1d
+    tags: [slow]
     description: Each residue of the stride is a sub-problem in dx; dilation changes which exist.
     batch: 2
     in_channels: 3
@@ -15,6 +16,7 @@ cases:
       layout: [native, channels_last]
 
   - name: stride-and-dilation-2d
+    tags: [slow]
     description: One axis's stride or dilation used for the other, or one of the two dropped.
     batch: 2
     in_channels: 4
@@ -33,7 +35,7 @@ cases:
 
   - name: stride-and-dilation-3d
     description: The depth axis handled by an outer loop that forgets its stride or dilation.
-    tags: [sample]
+    tags: [slow]
     batch: 2
     in_channels: 2
     out_channels: 4
@@ -49,6 +51,7 @@ cases:
       layout: [channels_first, channels_last]
 
   - name: plain-strides
+    tags: [slow]
     description: Each pair of strides with nothing else asked for, which is all that many kernels do.
     batch: 2
     in_channels: 3
@@ -79,7 +82,7 @@ cases:
 
   - name: wide-dilation
     description: Taps that lie wholly in the padding, as in atrous pyramids and WaveNet.
-    tags: [sample]
+    tags: [slow]
     batch: 2
     in_channels: 8
     out_channels: 16
@@ -92,6 +95,7 @@ cases:
       layout: [native, channels_last]
 
   - name: strides-far-beyond-the-input
+    tags: [slow]
     description: One window, under a stride that overflows a narrow integer or an unrolled loop.
     batch: 2
     in_channels: 2

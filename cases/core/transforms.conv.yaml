@@ -1,5 +1,6 @@
 cases:
   - name: per-sample-gradients
+    tags: [slow]
     description: A batching rule folds the mapped axis into the batch or the groups, and must undo it.
     batch: 3
     checks: [output, per_sample]
@@ -30,6 +31,7 @@ cases:
       with: [{bias: true}, {input: [4, 3, 5], kernel: 2, wrt: [kernel]}]
 
   - name: ensemble
+    tags: [slow]
     description: With stacked kernels, a batching rule folds the mapped axis into the output channels.
     batch: 2
     checks: [output, ensemble]

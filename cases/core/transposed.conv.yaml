@@ -1,5 +1,6 @@
 cases:
   - name: output-padding
+    tags: [slow]
     description: Output padding holds real values where the crop allows, and belongs at the end.
     op: conv_transpose
     batch: 2
@@ -20,6 +21,7 @@ cases:
       layout: [channels_first, channels_last]
 
   - name: named-cropping
+    tags: [slow]
     description: Named padding crops a transposed output, and can extend it if the stride is larger.
     op: conv_transpose
     batch: 2
@@ -50,7 +52,7 @@ cases:
 
   - name: gaps
     description: With the stride beyond the kernel, some outputs hold the bias alone.
-    tags: [sample]
+    tags: [slow]
     op: conv_transpose
     batch: 2
     in_channels: 3

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from conformance.config.likes import like_name, like_of
-from conformance.config.offer import Offer
+from conformance.config.offer import EVERYTHING, Offer
 from conformance.config.requirements import requirements
 from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
@@ -81,6 +81,7 @@ class _BackendKeys(Declared):
     prerelease: bool = Field(False, description="true or false")
     scope: Written | None = Field(None, description=CONDITION)
     interface: Written | None = Field(None, description=CONDITION)
+    implemented: Written | None = Field(None, description=CONDITION)
     precision: Precision | Annotated[int, Field(ge=2, le=53)] | None = Field(
         None, description=choices([*PRECISIONS, "a number of significant bits"])
     )
@@ -112,6 +113,8 @@ class Backend:
     scope: Condition | None = None
     # The cases that its API has arguments for. Others would be skipped, so none of them is made.
     interface: Condition | None = None
+    # Those that its framework does not refuse. Only bundled cases try the others.
+    implemented: Condition | None = None
     # The neighbours that it computes where a case has them, and the two that it may always have.
     neighbours: tuple[str, ...] = ()
     activation: Any = None
@@ -146,20 +149,34 @@ class Backend:
         if not self.like:
             return self.scope
         like = like_of(self.like)
-        named = {key for key in ("activation", "residual") if getattr(self, key)}
-        named |= self.scope.keys if self.scope else set()
         whole = read_condition(like.scope)
+        always = {key for key in ("activation", "residual") if getattr(self, key)}
         for key, limit in like.usual.items():
-            whole &= read_condition({} if key in named else limit)
+            whole &= read_condition({} if key in always | self.lifted_limits else limit)
         return whole & self.scope if self.scope else whole
+
+    @property
+    def lifted_limits(self) -> set[str]:
+        """The usual limits of its `like` that its scope lifts, by naming their key in any form."""
+        named = self.scope.keys if self.scope else set()
+        named |= {"padding"} if "padding_style" in named else set()
+        return named & like_of(self.like).usual.keys()
 
     @property
     def offer(self) -> Offer:
         """As far as its entry tells. Once started, a user's adapter may tell more."""
         always = [key for key in ("activation", "residual") if getattr(self, key)]
-        gradients = () if self.forward_only else DIFFERENTIABLE
+        activation, parameters = parsed(self.activation)
         return Offer(
-            (*self.neighbours, *always), *parsed(self.activation), self.residual, gradients
+            written_scope=self.scope,
+            scope=self.whole_scope,
+            interface=self.interface or EVERYTHING,
+            implemented=self.implemented or EVERYTHING,
+            neighbours=(*self.neighbours, *always),
+            activation=activation,
+            activation_parameters=parameters,
+            residual=self.residual,
+            gradients=() if self.forward_only else DIFFERENTIABLE,
         )
 
     @property
@@ -205,7 +222,8 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         given["like"] = like
     requirements(many(keys.requires), "requires")
     requirements(keys.packages, "packages")
-    given |= {k: read_scope(given[k]) for k in ("scope", "interface") if given.get(k) is not None}
+    conditions = ("scope", "interface", "implemented")
+    given |= {key: read_scope(given[key]) for key in conditions if given.get(key) is not None}
     if "fast_algorithms" in given:
         fast = keys.fast_algorithms
         given["fast_algorithms"] = read_condition({} if fast is True else fast) if fast else None
@@ -226,7 +244,7 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         own: dict[str, Any] = {} if keys.function or folder == BUILT_IN else {"interface": None}
         if keys.function and (interface := like_of(kernel["like"]).interface) is not None:
             own = {"interface": read_condition(interface)}
-        given = own | {"neighbours": ()} | given | kernel
+        given = own | {"neighbours": (), "implemented": None} | given | kernel
     elif keys.extends and folder != BUILT_IN:
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage

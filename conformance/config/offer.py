@@ -1,7 +1,8 @@
-"""What a subject computes, and how a case is brought into line with that."""
+"""What a subject offers: the cases that it can take, and how a case is adapted to it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from conformance.checks.registry import REGISTRY, applicable, default_checks
 from conformance.model.activations import written
@@ -9,15 +10,29 @@ from conformance.model.conv import NEIGHBOURS
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.magnitudes import is_scalable
 from conformance.spec.case import OPTIONAL_ACTIVATION, Case
-from conformance.spec.conditions import Condition, Entry, read_condition
+from conformance.spec.conditions import Condition, named_values, read_condition
 from conformance.spec.features import FEATURES
 from conformance.spec.neighbours import check_neighbours
 from conformance.spec.problems import Problem
 
+EVERYTHING = read_condition({})
+# An interface may take another spelling of a padding. What it says of these keys is final.
+_NEVER_RESPELT = ("memory", "autocast", "padding_mode")
+
 
 @dataclass(frozen=True)
 class Offer:
-    # Those that it computes where a case has them.
+    # What it is meant to compute: as the user wrote it, and with what `like` and the subject add.
+    written_scope: Condition | None = None
+    scope: Condition | None = None
+    # The keys whose entries come from a function's signature, and from a layer that is built.
+    lacking: tuple[str, ...] = ()
+    built: tuple[str, ...] = ()
+    # The cases that its API has arguments for.
+    interface: Condition = EVERYTHING
+    # Those of them that its framework is known to compute, and not to refuse.
+    implemented: Condition = EVERYTHING
+    # The neighbours that it computes where a case has them.
     neighbours: tuple[str, ...] = ()
     # What it always computes.
     activation: str | None = None
@@ -26,7 +41,8 @@ class Offer:
     gradients: tuple[str, ...] = DIFFERENTIABLE
     has_forward: bool = True
 
-    def condition(self) -> Condition:
+    @cached_property
+    def bounds(self) -> Condition:
         """What an adapted case must meet to be put to it."""
         # A case with a state asks for the final one by default, and can be adapted not to.
         taken = [*self.neighbours, *["final_state"] * ("state" in self.neighbours)]
@@ -39,18 +55,41 @@ class Offer:
         if not self.has_forward:
             # A request with no meaning has no output, and so no cotangent.
             entries["expect"] = {"not": "rejected"}
-        return read_condition(entries)
+        return (self.scope or EVERYTHING) & read_condition(entries)
 
-    def worth_making(self) -> Condition:
-        """Where a case asks for something else, adapting it would only repeat another."""
-        if self.gradients == DIFFERENTIABLE and self.has_forward:
-            return read_condition({})
+    @cached_property
+    def generated(self) -> Condition:
+        """Where cases are made."""
+        needs_bias = self.gradients == ("bias",)
+        biased = read_condition({"bias": True} if needs_bias else {})
+        return self.bounds & self.interface & self.implemented & biased
 
-        def fits(case: Case) -> bool:
-            wrt = case.conv.wrt
-            return set(wrt) <= set(self.gradients) and bool(wrt or self.has_forward)
+    def named_values(self) -> list[tuple[str, Condition]]:
+        """The values that the user's scope names, each of which some case must have."""
+        return named_values(self.written_scope) if self.written_scope else []
 
-        return Condition(((Entry("wrt", list(self.gradients), fits),),))
+    def covers(self, case: Case) -> bool:
+        """Whether an adapted case, and each call that comes before it, is inside the scope."""
+        return all(map(self.bounds.holds, (case, *case.after)))
+
+    def is_made(self, case: Case) -> bool:
+        """Whether an adapted case, and each call that comes before it, is where cases are made."""
+        return all(map(self.generated.holds, (case, *case.after)))
+
+    def why_not(self, case: Case) -> str:
+        """The entry that keeps an adapted case from it, if any does. A case that the user has
+        written is put to it even where it cannot be given, and so gets a verdict that says so."""
+        if not self.covers(case):
+            entry = self.bounds.unmet(case, *case.after)[0]
+            if entry.key in self.lacking:
+                return f"{{{entry}}} (it has no argument for that)"
+            return f"{{{entry}}}" + " (as the layer was built)" * (entry.key in self.built)
+        unmet = self._final_interface.unmet(case) if case.origin.is_bundled else []
+        return f"{{{unmet[0]}}} (it cannot be given that)" if unmet else ""
+
+    @cached_property
+    def _final_interface(self) -> Condition:
+        return self.interface.only(_NEVER_RESPELT)
 
     def adapt(self, cases: Iterable[Case]) -> Iterator[Case]:
         """Leaves out a case that has become the same as another."""

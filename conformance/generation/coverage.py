@@ -1,115 +1,101 @@
-"""How often a few cases have met each kind of each feature: alone, in pairs and in threes."""
+"""Counts how often cases have met each trait: alone, in pairs and in triples.
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+All its sums are of whole numbers, so they come out the same on every machine.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 
-from conformance.oracle.definition import Array
+from conformance.generation.cost import cost
+from conformance.generation.stable_random import StableRandom
+from conformance.generation.traits import DISPATCH, QUESTIONS, Question, idle_traits
 from conformance.spec.case import Case
-from conformance.spec.features import FEATURES, Feature
-from conformance.spec.resolve import resolve
+from conformance.spec.conditions import Entry
 
-# Libraries choose a kernel by these features, so their kinds weigh double.
-_CHOOSING = ("rank", "op", "kernel", "stride", "groups", "layout", "dtype")
-# They have the most kernels for layers like these, so the kinds that these have weigh double too.
-_LAYER = {"batch": 2, "in_channels": 32, "input": [14, 14]}
-_USUAL_LAYERS: list[dict[str, Any]] = [
-    {"kernel": 3, "padding": 1, "out_channels": 32},
-    {"kernel": 1, "out_channels": 64, "bias": True, "layout": "channels_last"},
-    {"kernel": 3, "stride": 2, "padding": "same", "groups": "depthwise"},
-]
-# What a trait is worth alone, and what a pair is. Three together are worth 1.
-_ALONE, _PAIR = 10**9, 80
-# The worth of the first meeting, the second and so on. A fault may need more than is counted here.
-_FADING = np.array([16.0, 4, 1, 0])
-_CORE = {"output", "grad_input", "grad_kernel"}
-
-
-class Column(NamedTuple):
-    """One way to sort cases into kinds."""
-
-    feature: Feature
-    read: Callable[[Any], Hashable]
-    # Which of the feature's details it is, or 0 for its kind.
-    detail: int = 0
+# What a combination is worth when it is first met. Each meeting leaves a quarter, as a fault may
+# need more than is counted here.
+_FRESH = 64
+# What a new trait is worth, and a pair, beside a triple whose traits all have the weight 1.
+_ALONE, _PAIR = 20_000, 30
+_MOST_TRAITS = 512
+_MOST_IN_TRIPLES = 160
 
 
 class Coverage:
-    """A trait is the number that it gives to one kind in one column. Its sums are of whole numbers,
-    so they come out the same on every machine."""
+    """A trait is known by a number, which it gets when it is first seen."""
 
-    def __init__(self, most_cases: int, checks: Iterable[str]) -> None:
-        """`checks` are those that the subject can have. It may give only one of the results."""
-        self._core = _CORE.intersection(checks)
-        features = FEATURES.values()
-        self.columns = [Column(f, f.kind_of) for f in features if f.tries or f.kind]
-        self.columns += [
-            Column(f, read, n) for f in features for n, read in enumerate(f.details, 1)
-        ]
-        self._usual = [resolve(_LAYER | layer) for layer in _USUAL_LAYERS]
+    def __init__(self, gradients: Collection[str]) -> None:
+        """`gradients` are those that the subject computes."""
+        self._wanted = {"input", "kernel"}.intersection(gradients)
         self._numbers: dict[Hashable, int] = {}
-        # By trait: which cases have it, its weight, and whether its feature is not a rare one.
-        self._has, self._weights, self._common = np.zeros((0, most_cases)), np.zeros(0), np.zeros(0)
-        self._cases = 0
-
-    def trait(self, column: Column, case: Any) -> int:
-        """Takes a draft too."""
-        feature, read, detail = column
-        key = feature.name, detail, read(case)
-        if key in self._numbers:
-            return self._numbers[key]
-        choosing = feature.name in _CHOOSING and not detail
-        usual = not feature.rare and key[-1] in map(read, self._usual)
-        return self._number(key, 2 ** (choosing + usual), not feature.rare)
-
-    def _number(self, key: Hashable, weight: int = 1, common: bool = True) -> int:
-        if key not in self._numbers:
-            self._numbers[key] = len(self._numbers)
-            self._has = np.pad(self._has, [(0, 1), (0, 0)])
-            self._weights = np.append(self._weights, weight)
-            self._common = np.append(self._common, common)
-        return self._numbers[key]
+        self._asked: list[tuple[Question | None, Hashable]] = []
+        # For each trait that counts in triples: its place there, and by that place its weight.
+        self._places: dict[int, int] = {}
+        self._weights = np.zeros(_MOST_IN_TRIPLES, np.int64)
+        self._pairs = np.full((_MOST_TRAITS,) * 2, _FRESH, np.uint8)
+        self._triples = np.full((_MOST_IN_TRIPLES,) * 3, _FRESH, np.uint8)
+        self._aimed_at: set[tuple[int, int]] = set()
 
     def traits(self, case: Case) -> list[int]:
         if case.expect == "rejected" or case.empty or not case.conv.batch:
-            return list(map(self._number, _idle_kinds(case)))
-        # A case that leaves a result unchecked covers only how it does so, and with which kernel.
-        whole = set(case.checks) >= self._core and not case.may_be_refused
-        names = FEATURES if whole else ("wrt", "checks", *_CHOOSING)
-        return [self.trait(column, case) for column in self.columns if column.feature.name in names]
+            return [self._number(None, trait) for trait in idle_traits(case)]
+        questions = QUESTIONS if self.is_whole(case) else DISPATCH
+        answers = ((question, question.answer(case)) for question in questions)
+        return [self._number(one, answer) for one, answer in answers if answer is not None]
 
-    def add(self, traits: Sequence[int]) -> None:
-        self._has[traits, self._cases] = 1
-        self._cases += 1
+    def is_whole(self, case: Case) -> bool:
+        """Whether it compares every result, and so covers all that it has."""
+        return self._wanted <= set(case.conv.wrt) and not case.may_be_refused
 
-    def gain(self, traits: Sequence[int]) -> float:
-        """What a case adds, alone and in pairs. A new trait of a rare feature counts a tenth."""
-        worth, weights = _worth(self._has[traits]), self._weights[traits]
-        alone = (worth.diagonal() == _FADING[0]) @ (1 + 9 * self._common[traits])
-        return float(_ALONE * alone + _PAIR * weights @ worth @ weights)
+    def _number(self, question: Question | None, answer: Hashable) -> int:
+        key = question and question.name, answer
+        if key not in self._numbers:
+            self._numbers[key] = len(self._numbers)
+            self._asked.append((question, answer))
+            if question and question.weight:
+                self._weights[len(self._places)] = question.weight
+                self._places[self._numbers[key]] = len(self._places)
+        return self._numbers[key]
 
-    def gain_beside(self, trait: int, others: Sequence[int]) -> float:
-        """What one more trait adds to a case: alone, with each of the others and with each two.
-        Rare features do not count in threes."""
-        sharing = self._has[others][:, self._has[trait] > 0]
-        worth, weights = _worth(sharing), self._weights[others]
-        common = weights * self._common[others] * self._common[trait]
-        together = _PAIR * worth.diagonal() @ weights + common @ worth @ common / 2
-        return float(_ALONE * (not sharing.shape[1]) + self._weights[trait] * together)
+    def _in_triples(self, traits: Iterable[int]) -> list[int]:
+        return [self._places[trait] for trait in traits if trait in self._places]
+
+    def add(self, case: Case) -> None:
+        traits = self.traits(case)
+        places = self._in_triples(traits)
+        self._pairs[np.ix_(traits, traits)] >>= 2
+        self._triples[np.ix_(places, places, places)] >>= 2
+
+    def gain(self, traits: Sequence[int]) -> int:
+        pairs, places = self._pairs[traits][:, traits], self._in_triples(traits)
+        triples, weights = self._triples[places][:, places][:, :, places], self._weights[places]
+        alone = np.count_nonzero(pairs.diagonal() == _FRESH) * _FRESH
+        # Each pair stands twice in its table, and each triple six times.
+        in_triples = int(weights @ (triples @ weights) @ weights) // 6
+        return int(_ALONE * alone + _PAIR * int(pairs.sum()) // 2 + in_triples)
+
+    def value(self, case: Case) -> float:
+        """What a case would add, for each unit of its cost."""
+        return self.gain(self.traits(case)) / cost(case)
+
+    def open_pair(self, rng: StableRandom) -> tuple[Entry, ...]:
+        """As a target: two traits that have each been met, and never together. None is given twice.
+        Empty if there is none."""
+        count = len(self._asked)
+        pairs = self._pairs[:count, :count]
+        met = pairs.diagonal() < _FRESH
+        unmet = np.argwhere(np.triu(pairs == _FRESH) & met & met[:, None])
+        for _ in range(min(len(unmet), 200)):
+            one, other = unmet[rng.randrange(len(unmet))].tolist()
+            asked = [self._asked[one], self._asked[other]]
+            if (one, other) not in self._aimed_at and len(
+                {q and q.name for q, _ in asked} - {None}
+            ) == 2:
+                self._aimed_at.add((one, other))
+                return tuple(_entry(question, answer) for question, answer in asked if question)
+        return ()
 
 
-def _worth(has: Array) -> Array:
-    """For each two of the traits, by how many cases have both."""
-    worth: Array = _FADING.take((has @ has.T).astype(int), mode="clip")
-    return worth
-
-
-def _idle_kinds(case: Case) -> list[Hashable]:
-    """Where nothing is computed, only the sort of request counts, with one thing at a time."""
-    conv = case.conv
-    sort = case.expect, case.empty, conv.transposed
-    steps = min(*conv.stride, 2), FEATURES["negative_axes"].of(case) > 0
-    bias = case.bias and case.bias_size != conv.out_channels
-    things = conv.groups > 1, steps, min(*conv.dilation, 2), bias
-    return [(sort, *thing) for thing in enumerate(things)]
+def _entry(question: Question, answer: Hashable) -> Entry:
+    return Entry(f"trait {question.name}", answer, lambda case: question.answer(case) == answer)

@@ -1,60 +1,37 @@
 """A case whose keys are being chosen. Features and conditions read it as they read a case."""
 
-import random
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
+from conformance.generation.stable_random import StableRandom
 from conformance.model.activations import parsed
 from conformance.model.computation import Computation
 from conformance.model.conv import NEIGHBOURS, Conv
 from conformance.model.geometry import amounts_of, formula_output
-from conformance.oracle.draws import RANDOM_KINDS
 
-T = TypeVar("T")
-
-
-class Dice:
-    """Of `random`'s methods, only `random()` promises the same sequence in every Python."""
-
-    def __init__(self, seed: int) -> None:
-        self.random = random.Random(seed).random
-
-    def randrange(self, count: int) -> int:
-        return int(self.random() * count)
-
-    def choice(self, values: Sequence[T]) -> T:
-        return values[self.randrange(len(values))]
-
-    def sample(self, values: Sequence[T], count: int) -> list[T]:
-        return sorted(values, key=lambda _: self.random())[:count]
+# What a case file has for the data that a draft calls `literal`.
+_LITERALS = {"data": {"input": 2}, "cotangent": 2}
 
 
 class Undecided(Exception):
-    """The argument is a feature that has no value yet."""
+    """The argument is a key that has no value yet."""
 
 
 class Draft:
-    data, cotangent, expect = RANDOM_KINDS, "random", None
     # What follows from the keys follows as in a case.
     depthwise, positions, multiplications = Conv.depthwise, Conv.positions, Conv.multiplications
     padded_input, history = Conv.padded_input, Conv.history
     elements, unfolded, shape = Computation.elements, Computation.unfolded, Conv.shape
-    term_counts, longest_sum = (
-        property(vars(Computation)["term_counts"].func),
-        Computation.longest_sum,
-    )
+    term_counts = property(vars(Computation)["term_counts"].func)
 
-    def __init__(
-        self, rng: Dice, hints: Mapping[str, list[Any]], pinned: Mapping[str, Any]
-    ) -> None:
-        self.rng = rng
+    def __init__(self, hints: Mapping[str, list[Any]], pinned: Mapping[str, Any]) -> None:
         # By feature, the numbers, lists and words that the scope names.
         self.hints = hints
-        # The keys that have their value from the start, and are not chosen.
-        self.pinned = pinned
         self.values = dict(pinned)
-        # The features that have been read, which are to blame if a test then fails.
+        # The keys that have been read, which are to blame if a test then fails.
         self.read: set[str] = set()
+        # The random numbers of the key that is being chosen.
+        self.rng = StableRandom(0)
         self.conv: Any = self
 
     def __getattr__(self, name: str) -> Any:
@@ -68,12 +45,12 @@ class Draft:
         return bool(self.op == "conv_transpose")
 
     @property
-    def in_channels(self) -> int:
-        return int(self.groups * self.in_channels_per_group)
+    def in_channels(self) -> Any:
+        return self.groups * self.in_channels_per_group
 
     @property
-    def out_channels(self) -> int:
-        return int(self.groups * self.out_channels_per_group)
+    def out_channels(self) -> Any:
+        return self.groups * self.out_channels_per_group
 
     @property
     def padding_name(self) -> str | None:
@@ -113,11 +90,11 @@ class Draft:
         return [hint for hint in self.hints.get(feature, ()) if type(hint) is int]
 
     def hinted_axes(self, feature: str, usual: tuple[int, ...]) -> list[tuple[int, ...]]:
-        """Each hinted number on one axis and on all, and the hinted lists."""
+        """Each hinted number on one axis and then on all, and the hinted lists."""
         found = [
             tuple(number if axis in (n, None) else size for n, size in enumerate(usual))
-            for number in self.numbers(feature)
-            for axis in (*range(len(usual)), None)
+            for axis in (*range(len(usual))[::-1], None)
+            for number in self.rng.shuffled(self.numbers(feature))
         ]
         lists = (hint for hint in self.hints.get(feature, ()) if isinstance(hint, list))
         return found + [
@@ -125,7 +102,9 @@ class Draft:
         ]
 
     def keys(self) -> dict[str, Any]:
+        """As a case file has them."""
         keys = {name: value for name, value in self.values.items() if value is not None}
         for name in "rank", "in_channels_per_group", "out_channels_per_group":
             del keys[name]
+        keys |= {k: v for k, v in _LITERALS.items() if keys[k] in ("literal", ("literal",))}
         return keys | {"in_channels": self.in_channels, "out_channels": self.out_channels}

@@ -1,101 +1,26 @@
-"""Which cases a backend gets."""
+"""Which cases a subject gets: a start of its sequence, and the bundled ones that it can take."""
 
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from conformance.config.backend import Backend
 from conformance.config.offer import Offer
-from conformance.errors import InputError
-from conformance.generation.covering import covering
-from conformance.generation.fitting import as_fitted, conflict, fit
-from conformance.generation.quick import MOST, QUICK
-from conformance.generation.quick import quick as quick_choice
-from conformance.spec.case import Case
+from conformance.errors import GaveUp, InputError
+from conformance.generation.bundled import default_cases
+from conformance.generation.coverage import Coverage
+from conformance.generation.sequence import BUNDLED_IN_QUICK, QUICK, Generator, best_first
+from conformance.generation.solver import conflict
+from conformance.generation.stored import stored_rounds
+from conformance.spec.case import FITTED, OPT_IN, Case, Origin
 from conformance.spec.conditions import Condition, read_condition
-from conformance.spec.files.loader import default_cases
 
-EVERYTHING = read_condition({})
-_NO_AUTOCAST = read_condition({"autocast": "none"})
-# A subject that has promised no 16-bit arithmetic does not answer for the framework's long sums.
-_SHORT_SUMS_UNDER_AUTOCAST = read_condition([{"autocast": "none"}, {"terms": {"max": 256}}])
+Length = Literal["quick", "default", "full"]
+# So many cases at the start of a sequence have the tag `sample`.
+_SAMPLE = 60
 _WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
-
-
-@dataclass(frozen=True)
-class Reach:
-    """What a backend is meant to compute, and what can be put to it."""
-
-    scope: Condition | None = None
-    # Cases outside this would be skipped, so none is made there.
-    interface: Condition = EVERYTHING
-    # The keys whose entries come from a function's signature.
-    lacking: tuple[str, ...] = ()
-    offer: Offer = field(default_factory=Offer)
-    # Those whose entries come from a layer that is built.
-    built: tuple[str, ...] = ()
-
-    @functools.cached_property
-    def _bounds(self) -> Condition:
-        return (self.scope or EVERYTHING) & self.offer.condition()
-
-    @functools.cached_property
-    def generated(self) -> Condition:
-        """Where cases are made."""
-        return self._bounds & self.interface & self.offer.worth_making()
-
-    def covers(self, case: Case) -> bool:
-        """Whether an adapted case, and each call that comes before it, is inside the scope."""
-        return all(map(self._bounds.holds, (case, *case.after)))
-
-    def excluding(self, case: Case) -> str:
-        """The entry that rules out a case, of the alternative that comes nearest to it."""
-        calls = case, *case.after
-        failed = (
-            [entry for entry in entries if not all(map(entry.test, calls))]
-            for entries in self._bounds.alternatives
-        )
-        entry = min(filter(None, failed), key=len)[0]
-        if entry.key in self.lacking:
-            return f"{{{entry}}} (it has no argument for that)"
-        return f"{{{entry}}}" + " (as the layer was built)" * (entry.key in self.built)
-
-    def require_cases(self) -> None:
-        """Raises InputError if no case can meet the scope, or none that is worth the name."""
-        if not self.scope:
-            return
-        if entries := conflict(self._bounds):
-            keys = [key for key in self.lacking if f"{{{key}: " in entries]
-            hint = f". The function has no argument for {', '.join(keys)}" * bool(keys)
-            raise InputError(f"the scope is empty, as no case can meet {entries}{hint}")
-        # With a kernel of 1, any padding by name is none, and so can be put to any interface.
-        windowed = self._bounds & _WINDOWED
-        telling = self._bounds if conflict(windowed) else windowed
-        if entries := conflict(telling & self.interface):
-            raise InputError(
-                f"its interface has no arguments for the scope, as no case can meet {entries}. "
-                "Choose another like, or write an adapter"
-            )
-
-
-def reach_of(
-    backend: Backend,
-    offer: Offer,
-    lacking: Mapping[str, Any] | None = None,
-    geometry: Mapping[str, Any] | None = None,
-    has_autocast: bool = True,
-) -> Reach:
-    """`lacking` is what a function is held to by the arguments that it does not have, and
-    `geometry` what a layer is held to by having been built."""
-    scope, interface = backend.whole_scope, backend.interface or EVERYTHING
-    for entries in filter(None, [lacking, geometry]):
-        scope = scope and scope & read_condition(dict(entries))
-    if not backend.promises_autocast:
-        interface &= _SHORT_SUMS_UNDER_AUTOCAST if has_autocast else _NO_AUTOCAST
-    return Reach(scope, interface, tuple(lacking or ()), offer, tuple(geometry or ()))
 
 
 @dataclass(frozen=True)
@@ -105,31 +30,79 @@ class Selection:
     outside: dict[str, int]
 
 
-def select(reach: Reach, cases: Sequence[Case], quick: bool) -> Selection:
-    inside = list(filter(reach.covers, cases))
-    outside = Counter(map(reach.excluding, itertools.filterfalse(reach.covers, cases)))
-    if quick and len(inside) > MOST:
-        inside = quick_choice(tuple(filter(reach.interface.holds, inside)) or tuple(inside))
-    return Selection(inside, dict(outside.most_common()))
+def select(offer: Offer, cases: Sequence[Case], quick: bool) -> Selection:
+    """Of adapted cases, those that are to run, in their order."""
+    reasons = {case: offer.why_not(case) for case in cases}
+    inside = [case for case in cases if not reasons[case]]
+    if quick and len(inside) > QUICK:
+        picked = {case for case in inside if case.origin.file == FITTED}
+        others = [case for case in inside if case not in picked]
+        others = list(filter(offer.is_made, others)) or others
+        coverage = Coverage(offer.gradients)
+        for case in filter(picked.__contains__, inside):
+            coverage.add(case)
+        picked.update(best_first(others, coverage, QUICK - len(picked)))
+        inside = [case for case in inside if case in picked]
+    return Selection(inside, dict(Counter(filter(None, reasons.values())).most_common()))
 
 
 @functools.lru_cache(maxsize=8)
-def fitted_cases(reach: Reach, quick: bool) -> list[Case]:
-    """What a default run has besides the bundled cases. Raises InputError if the scope is empty."""
-    if not (reach.scope or quick):
-        return []
-    bundled = list(filter(reach.covers, reach.offer.adapt(default_cases())))
-    made = []
-    if reach.scope:
-        reach.require_cases()
-        present = list(filter(reach.interface.holds, bundled))
-        made = list(map(as_fitted, reach.offer.adapt(fit(reach.generated, present))))
-        made = list({case.id: case for case in made}.values())
-    if not quick:
-        return made
-    taken = {case.id for case in (*bundled, *made)}
-    fresh = (case for case in reach.offer.adapt(covering(reach.generated)) if case.id not in taken)
-    return made + [
-        replace(case, origin=replace(case.origin, tags=(*case.origin.tags, QUICK)))
-        for case in {case.id: as_fitted(case) for case in fresh}.values()
-    ]
+def fitted_cases(offer: Offer, length: Length = "default") -> list[Case]:
+    """What a run has besides the bundled cases. Raises InputError if the scope cannot be met."""
+    bundled = [case for case in offer.adapt(default_cases()) if not offer.why_not(case)]
+    require_cases(offer, bundled)
+    rounds = Generator(offer).rounds(bundled) if offer.scope else stored_rounds(offer)
+    cases = _named(itertools.islice(rounds, 2 if length == "full" else 1), bundled)
+    return list(itertools.islice(cases, QUICK - BUNDLED_IN_QUICK if length == "quick" else None))
+
+
+def _named(rounds: Iterator[Iterator[Case]], bundled: Sequence[Case]) -> Iterator[Case]:
+    taken = {case.id for case in bundled}
+    for number, cases in enumerate(rounds):
+        for case in cases:
+            if case.id not in taken:
+                taken.add(case.id)
+                tags = ["slow"] if number else ["sample"] * (len(taken) - len(bundled) <= _SAMPLE)
+                origin = Origin(FITTED, FITTED, 1, "A generated case.", tags=(OPT_IN, *tags))
+                yield replace(case, origin=origin, combination=case.id[:10])
+
+
+def hunted_cases(offer: Offer, seed: int) -> Iterator[Case]:
+    """The sequence from another seed, round after round. Raises InputError."""
+    require_cases(offer)
+    cases = itertools.chain.from_iterable(Generator(offer, seed + 1).rounds())
+    for number, case in enumerate(cases):
+        yield replace(case, origin=Origin(name=f"hunt-{seed}-{number}", tags=(OPT_IN,)))
+
+
+def require_cases(offer: Offer, bundled: Sequence[Case] = ()) -> None:
+    """Raises InputError unless the scope has a case, and one with each value that it names.
+    A request with no meaning is never made, so only one of `bundled` can be that."""
+    if not offer.scope:
+        return
+    for text, condition in [("", read_condition({})), *offer.named_values()]:
+        if bundled and all(case.expect == "rejected" for case in bundled) and not text:
+            continue
+        try:
+            _require_case(offer, condition, text)
+        except GaveUp:
+            raise GaveUp(
+                f"we could neither find a case for {text or 'the scope'} nor show that there is "
+                "none. That is a limit of ours; give some cases of your own, or a simpler scope"
+            ) from None
+
+
+def _require_case(offer: Offer, condition: Condition, text: str) -> None:
+    bounds = offer.bounds & condition
+    if entries := conflict(bounds):
+        keys = [key for key in offer.lacking if f"{{{key}: " in entries]
+        hint = f". The function has no argument for {', '.join(keys)}" * bool(keys)
+        what = f"the scope names {text}, but" if text else "the scope is empty, as"
+        raise InputError(f"{what} no case can meet {entries}{hint}")
+    # With a kernel of 1, any padding by name is none, and so can be put to any interface.
+    telling = bounds if conflict(bounds & _WINDOWED) else bounds & _WINDOWED
+    if entries := conflict(telling & offer.interface):
+        raise InputError(
+            f"its interface has no arguments for {text or 'the scope'}, as no case can meet "
+            f"{entries}. Choose another like, or write an adapter"
+        )

@@ -96,7 +96,7 @@ def _located(argument: str, here: Path) -> str:
     file, colons, item = argument.partition("::")
     if not (file.startswith("cases/") and is_case(file)) or (here / file).exists():
         return argument
-    from conformance.spec.files.loader import BUNDLED
+    from conformance.generation.bundled import BUNDLED
 
     bundled = BUNDLED / file.removeprefix("cases/")
     return f"{bundled}{colons}{item}" if bundled.exists() else argument

@@ -12,8 +12,10 @@ from typing import Any
 import pytest
 
 from conformance.config.backend import Backend
+from conformance.config.offer import Offer
 from conformance.errors import InputError, Unconfirmed
-from conformance.generation.selection import Reach, fitted_cases, reach_of, select
+from conformance.generation.bundled import load
+from conformance.generation.selection import Length, fitted_cases, select
 from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.plugin import start_recording
 from conformance.plugin.setup import (
@@ -31,7 +33,7 @@ from conformance.running.lineup import Lineup
 from conformance.running.processes.environments import CannotStart
 from conformance.running.results import unstartable
 from conformance.spec.case import Case
-from conformance.spec.files.loader import Loaded, load, plain_name
+from conformance.spec.files.loader import Loaded, plain_name
 
 
 class Collection:
@@ -44,7 +46,7 @@ class Collection:
         # By id, where the cases that have run on the current backend are.
         self.places: dict[str, Place] = {}
         self._announced: set[str] = set()
-        self._reaches: dict[str, Reach] = {}
+        self._offers: dict[str, Offer] = {}
         self._broken: dict[str, BackendRecord] = {}
         notices.show_through(self._show)
 
@@ -61,15 +63,15 @@ class Collection:
     def _lineup(self) -> Lineup:
         return Lineup(self.setup.backends, self.setup.issues, self.setup.settings)
 
-    def reach(self, backend: Backend) -> Reach:
+    def offer(self, backend: Backend) -> Offer:
         """A user's kernel is started, to learn what it offers and which arguments it has."""
-        if backend.name not in self._reaches:
-            self._reaches[backend.name] = reach_of(backend, backend.offer)
+        if backend.name not in self._offers:
+            self._offers[backend.name] = backend.offer
             # A backend that cannot start says so at its first case.
             with contextlib.suppress(CannotStart):
                 if not backend.built_in:
-                    self._reaches[backend.name] = self._lineup.runner(backend).reach
-        return self._reaches[backend.name]
+                    self._offers[backend.name] = self._lineup.runner(backend).offer
+        return self._offers[backend.name]
 
     def file(self, path: Path, parent: pytest.Collector) -> "CaseFile":
         name = stable_name(path, self.config.rootpath)
@@ -115,7 +117,7 @@ class Collection:
                 cases[item.backend.name].append(item.case)
         kept, quick = {}, self.config.option.conv_quick
         for backend in self.setup.backends if cases else ():
-            selection = select(self.reach(backend), cases[backend.name], quick)
+            selection = select(self.offer(backend), cases[backend.name], quick)
             kept[backend.name] = set(selection.cases)
             self.counts.outside[backend.name] = selection.outside
             if selection.outside and not selection.cases:
@@ -197,9 +199,11 @@ class CaseFile(pytest.File):
 
     def cases(self, loaded: Loaded, backend: Backend) -> list[Case]:
         if not loaded.fitted:
-            return list(self.collection.reach(backend).offer.adapt(loaded.cases))
+            return list(self.collection.offer(backend).adapt(loaded.cases))
+        option = self.config.option
+        length: Length = "quick" if option.conv_quick else "full" if option.conv_full else "default"
         try:
-            return fitted_cases(self.collection.reach(backend), self.config.option.conv_quick)
+            return fitted_cases(self.collection.offer(backend), length)
         except InputError as error:
             raise InputError(f"the backend {backend.name}: {error}") from None
 

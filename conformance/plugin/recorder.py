@@ -70,6 +70,9 @@ class Recorder:
         option = self._config.option
         folder = Path(option.conv_report or self._config.rootpath / "reports" / "latest")
         self._summary.baseline = setup.baseline
+        # A part of the cases need not meet every value.
+        for backend in () if option.conv_shard or option.keyword else setup.backends:
+            self._summary.expect_values(backend_name(backend.name), backend.offer)
         try:
             self._writer = ResultsWriter(folder, option.conv_shard, names)
         except InputError as error:
@@ -145,6 +148,7 @@ class Recorder:
             outside = sorted(self._tally.out_of_scope)
             self._write(EndRecord(counts=dict(self._tally.total), out_of_scope=outside))
             self._write_baseline()
+        self._problems += [] if self._interrupted else self._summary.unmet_values()
         if self._writer:
             self._writer.close()
         shutil.rmtree(scratch_folder(self._config), ignore_errors=True)

@@ -12,14 +12,13 @@ import pytest
 from conformance.config.backend import Backend
 from conformance.config.configuration import load_config
 from conformance.config.known_issues import KnownIssue
-from conformance.generation.quick import QUICK
+from conformance.generation.bundled import BUNDLED
 from conformance.plugin import RUN_ID
 from conformance.report.baseline import Baseline, earlier_baseline, read_baseline
 from conformance.running.backend_choice import choose_backends
 from conformance.running.runner import DEFAULT_TIMEOUT, Settings
 from conformance.running.shell import command_line
 from conformance.running.trials.answers import Answers
-from conformance.spec.files.loader import BUNDLED
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], bac
     named = re.fullmatch(r"[\w-]+", backend)
     words += ["--conv-backend", backend] if named else [f"--conv-backend={backend}"]
     tags = {tag for place in places for tag in place.tags}
-    words += ["--conv-full"] * ("slow" in tags) + ["--conv-quick"] * (QUICK in tags)
+    words += ["--conv-full"] * ("slow" in tags)
     if option.conv_large:
         words.append("--conv-large")
     if option.conv_no_known_issues:

@@ -6,6 +6,7 @@ from conformance.config.backend import BUILT_IN
 from conformance.report.summary import Summary
 from conformance.running.machine import this_machine
 from conformance.running.shell import command_line
+from conformance.spec.case import FITTED
 from conformance.spec.files.source import read_yaml
 
 
@@ -21,6 +22,6 @@ def new_fault_advice(summary: Summary) -> Iterator[str]:
         "To shrink it and write a report:"
     )
     for example in {one.backend: one for one in reversed(examples)}.values():
-        bundled = example.file.startswith(("cases/", "backends/")) or example.file == "fitted"
+        bundled = example.file.startswith(("cases/", "backends/")) or example.file == FITTED
         words = ["repro", *([] if bundled else [example.file]), "--backend", example.backend]
         yield "  " + command_line(["conv-conformance", *words, "-k", example.name])

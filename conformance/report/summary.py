@@ -4,12 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from conformance.config.offer import Offer
 from conformance.judging.records import ResultRecord
 from conformance.report.baseline import Accepted, Baseline, write_baseline
 from conformance.report.groups import Alike, Grouping
 from conformance.report.messages import printable
 from conformance.report.overview import counted
 from conformance.report.tally import Tally
+from conformance.spec.case import FITTED
+from conformance.spec.conditions import Condition
+from conformance.spec.resolve import outline
 
 _REASONS_SHOWN = 3
 
@@ -25,10 +29,35 @@ class Summary:
         self.outside: dict[str, dict[str, int]] = {}
         self._accepted = Accepted(sharded)
         self._unsupported: dict[str, Counter[str]] = defaultdict(Counter)
+        # By backend and a value that its scope names, the condition on a case with that value.
+        self._named: dict[tuple[str, str], Condition] = {}
+        # For such a value that no case has compared yet, why a generated case with it did not.
+        self._refused: dict[tuple[str, str], str] = {}
+
+    def expect_values(self, backend: str, offer: Offer) -> None:
+        self._named |= {(backend, text): condition for text, condition in offer.named_values()}
+
+    def unmet_values(self) -> list[str]:
+        """A sentence for each value of a scope on which every case was skipped."""
+        return [
+            f"on {backend}, no case with {text} was compared, though its scope names that: {reason}"
+            for (backend, text), reason in self._refused.items()
+        ]
+
+    def _note_values(self, result: ResultRecord) -> None:
+        waiting = [key for key in self._named if key[0] == result.backend]
+        case = outline(result.case) if waiting else None
+        for key in (key for key in waiting if case and self._named[key].holds(case)):
+            if any(check.verdict != "unsupported" for check in result.checks.values()):
+                del self._named[key]
+                self._refused.pop(key, None)
+            elif result.file == FITTED:
+                self._refused[key] = result.reason
 
     def add(self, result: ResultRecord) -> Alike | None:
         """Gives its like, if the result is a failure that the baseline does not expect."""
         self.tally.add(result)
+        self._note_values(result)
         self._accepted.add(result, self.tally.backends[result.backend].left_out)
         if result.verdict == "unsupported" and result.reason:
             self._unsupported[result.backend][result.reason.splitlines()[0]] += 1

@@ -10,7 +10,7 @@ from conformance.config.known_issues import Finding, KnownIssue, Rule
 from conformance.judging.records import CheckRecord
 from conformance.judging.verdicts import BAD, FATAL
 from conformance.running.machine import Machine
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.spec.case import Case
 
 Checks = Mapping[str, CheckRecord]
@@ -31,18 +31,18 @@ class Matches:
 
 class KnownIssueMatcher:
     def __init__(
-        self, issues: Iterable[KnownIssue], backend: Backend, about: About, machine: Machine
+        self, issues: Iterable[KnownIssue], backend: Backend, info: ExecutorInfo, machine: Machine
     ) -> None:
         self._backend = backend
-        self._facts = about.facts
+        self._facts = info.facts
         self._cpu_known = bool(machine.flags)
         self._own, self._underneath = _relevant(
             tuple(issues),
             backend.built_in,
             backend.lineage,
-            tuple(about.underneath),
-            tuple(about.versions.items()),
-            about.device,
+            tuple(info.underneath),
+            tuple(info.versions.items()),
+            info.device,
             machine,
         )
 

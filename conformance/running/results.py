@@ -10,26 +10,26 @@ from conformance.judging.switches import inherited_switches, published
 from conformance.judging.verdicts import BAD
 from conformance.running.known_issue_matcher import Checks, KnownIssueMatcher
 from conformance.running.machine import machine_of
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.running.trials.trial import Trial
 
 
-def backend_record(backend: Backend, about: About) -> BackendRecord:
-    absent = left_out(about.operations, about.offers)
+def backend_record(backend: Backend, info: ExecutorInfo) -> BackendRecord:
+    absent = left_out(info.operations, info.results)
     machine = machine_of(backend.processor)
     emulated = {"os": machine.os, "cpu": machine.cpu, "cpu_flags": machine.vector_extensions}
     return BackendRecord(
         **({"emulated": True, **emulated} if backend.processor else {}),  # type: ignore[arg-type]
         name=backend.name,
-        versions=about.versions,
-        device=about.device,
-        device_model=about.facts["device_model"],
-        driver=about.driver,
-        libraries=about.libraries,
-        threads=about.threads,
+        versions=info.versions,
+        device=info.device,
+        device_model=info.facts["device_model"],
+        driver=info.driver,
+        libraries=info.libraries,
+        threads=info.threads,
         env=inherited_switches(os.environ) | published(backend.env),
-        left_out=[name for name in absent if REGISTRY[name].neighbour in ("", *about.neighbours)],
-        guarded=about.guarded,
+        left_out=[name for name in absent if REGISTRY[name].neighbour in ("", *info.neighbours)],
+        guarded=info.guarded,
         built_in=backend.built_in,
     )
 

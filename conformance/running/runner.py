@@ -66,11 +66,12 @@ class Runner:
             self._launcher.close()
             raise
         self.python, self.isolated = self._launcher.python, self._launcher.isolated
-        self.record = backend_record(backend, self._executor.about)
-        self.reach = self._executor.about.reach(backend)
+        self.record = backend_record(backend, self._executor.info)
+        # A built-in backend's cases are chosen before it starts, by its entry alone.
+        self.offer = backend.offer if backend.built_in else self._executor.info.offer(backend)
         is_xla = "jaxlib" in self.record.versions
         machine = capped(machine_of(backend.processor), {**os.environ, **backend.env}, is_xla)
-        self.known_issues = KnownIssueMatcher(issues, backend, self._executor.about, machine)
+        self.known_issues = KnownIssueMatcher(issues, backend, self._executor.info, machine)
         self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
 
@@ -98,7 +99,7 @@ class Runner:
 
     def _started(self) -> Executor:
         executor = self._launcher.start()
-        executor.about = executor.about.declared_as(self.backend)
+        executor.info = executor.info.declared_as(self.backend)
         return executor
 
     def discard_executor(self) -> None:
@@ -139,7 +140,7 @@ class Runner:
             if case.conv.autocast and OPT_IN in case.origin.tags and not promised:
                 self._forgive_autocast(trial)
             if self.backend.whole_scope:
-                _hold_to_scope(trial, bool(trial.data.about.underneath))
+                _hold_to_scope(trial, bool(trial.data.info.underneath))
             if memory.is_heavy(case):
                 # A framework keeps what it has freed, and the next case may need it.
                 self.discard_executor()
@@ -147,7 +148,7 @@ class Runner:
 
     def _may_run_beside(self, other: Case) -> bool:
         """A known fault on other sizes would be blamed on the case that they are run for."""
-        return self.reach.covers(other) and not self.known_issues.concerns(other)
+        return self.offer.is_made(other) and not self.known_issues.concerns(other)
 
     def _forgive_autocast(self, trial: Trial) -> None:
         """Errors and wrong dtypes are forgiven if they go away without autocast."""
@@ -164,12 +165,12 @@ class Runner:
             trial.skip(reason)
 
     def data_for(self, case: Case) -> DenseData:
-        about, settings, fast = self._executor.about, self._settings, self.backend.fast_algorithms
-        by_build = about.fast_algorithms and read_condition(about.fast_algorithms).holds(case)
-        precision = self.backend.precision or about.precision
-        declared = Arithmetic(precision, bool(by_build or (fast and fast.holds(case, about.facts))))
+        info, settings, fast = self._executor.info, self._settings, self.backend.fast_algorithms
+        by_build = info.fast_algorithms and read_condition(info.fast_algorithms).holds(case)
+        precision = self.backend.precision or info.precision
+        declared = Arithmetic(precision, bool(by_build or (fast and fast.holds(case, info.facts))))
         solver = functools.partial(settings.answers.solve, full=settings.oracle_full)
-        return data_for(case, declared, about, solver)
+        return data_for(case, declared, info, solver)
 
     def result(self, trial: Trial) -> ResultRecord:
         return result_record(trial, self.backend.name, self.known_issues)

@@ -10,6 +10,8 @@ from conformance.spec.keys import CONV_KEYS, KEYS
 from conformance.spec.literals import with_literals
 from conformance.spec.validation import many
 
+# The file and the name of the cases that are generated.
+FITTED = "fitted"
 # With this tag, an op of the user's need not follow the case's autocast.
 OPT_IN = "opt-in"
 # A subject that offers no activation gets a case with this tag without its own.
@@ -30,6 +32,8 @@ class Origin:
     reported_backend: str | None = None
     reported_versions: tuple[str, ...] = ()
     reported_python: str | None = None
+    # Whether it comes with this package.
+    is_bundled: bool = False
 
 
 @dataclass(frozen=True, eq=False)

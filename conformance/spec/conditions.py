@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
@@ -52,6 +52,19 @@ class Condition:
             for entries in self.alternatives
         )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Condition) and hash(self) == hash(other)
+
+    def unmet(self, *cases: Case) -> list[Entry]:
+        """The entries that some of the cases fail, of the alternative that comes nearest."""
+        failed = ([e for e in one if not all(map(e.test, cases))] for one in self.alternatives)
+        return min(failed, key=len)
+
+    def only(self, keys: Collection[str]) -> "Condition":
+        """What it says of these keys."""
+        kept = (tuple(entry for entry in one if entry.key in keys) for one in self.alternatives)
+        return Condition(tuple(kept))
+
     def __and__(self, other: "Condition") -> "Condition":
         pairs = itertools.product(self.alternatives, other.alternatives)
         return Condition(tuple(one + two for one, two in pairs))
@@ -77,6 +90,23 @@ def read_scope(given: Written) -> Condition:
             f"a scope chooses the same cases on every device, so it cannot test {key}", "scope"
         )
     return scope
+
+
+def named_values(scope: Condition) -> list[tuple[str, Condition]]:
+    """Each alternative of several, and each value of a list, with the words that name it."""
+    found = []
+    for entries in scope.alternatives:
+        own = Condition((entries,))
+        if len(scope.alternatives) > 1:
+            found.append((f"{{{', '.join(map(str, entries))}}}", own))
+        for key, wanted, _ in entries:
+            for value in wanted if isinstance(wanted, list) and len(wanted) > 1 else ():
+                # A case has several of these, and any of them will do.
+                several = key in ("wrt", "checks", "memory", "data")
+                written = {"any": value} if several else [value]
+                one = read_condition({key: written})
+                found.append((f"{{{Entry(key, value, bool)}}}", own & one))
+    return found
 
 
 def _test(key: str, wanted: Any) -> Test:

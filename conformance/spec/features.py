@@ -1,17 +1,15 @@
 """The one table of a case's features.
 
-Conditions test a feature by its name. The generator tries its values, for `hunt` and for fitted
-cases. `--quick` covers its kinds. The heat map and the groups of failures use its labels.
+Conditions test a feature by its name. The heat map and the groups of failures use its labels.
 """
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
+from operator import attrgetter, sub
 from typing import Any, get_args
 
-from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
-from conformance.generation import candidates
+from conformance.checks.registry import REGISTRY
 from conformance.model.activations import ACTIVATIONS
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.geometry import formula_output, spans
@@ -32,63 +30,15 @@ class Feature:
     words: Sequence[Any] = ()
     per_axis: bool = False
     roles: Sequence[str] = ()
-    # For a key that the generator chooses: the values worth trying, the plainest first, or a
-    # function that gives them. A value that is listed twice is tried twice as often.
-    tries: Sequence[Any] | candidates.Candidates = ()
-    # Whether the generator keeps to the plainest value in most cases.
-    rare: bool = False
-    # Values that are each worth one case, while the other sizes stay small.
-    edges: Sequence[int] = ()
-    # The chosen features that it follows from, and to which a scope's numbers for it are hints.
+    # The keys that it follows from, for which a scope's numbers for it are worth trying.
     made_of: Sequence[str] = ()
-    # What a case is taken for when pairs of features are covered. By default, its value.
-    kind: Callable[[Case], Hashable] | None = None
-    # Further ways to sort cases into kinds, for --quick.
-    details: Sequence[Callable[[Case], Hashable]] = ()
     # Tests of its value under names for people: rows of the heat map, and further words for the
-    # groups. With neither, each of its words but the plainest is a row.
+    # groups.
     rows: Labels = field(default_factory=dict)
     splits: Labels = field(default_factory=dict)
 
     def of(self, case: Case) -> Any:
         return self.value(case) if self.value else getattr(case.conv, self.name)
-
-    def kind_of(self, case: Case) -> Any:
-        return self.kind(case) if self.kind else self.of(case)
-
-
-def _round_powers(top: int) -> list[int]:
-    """1, 2, 3, and each power of two with both its predecessors."""
-    return sorted({2**power + step for power in range(1, top.bit_length()) for step in (-1, 0, 1)})
-
-
-def _size_kind(name: str) -> Callable[[Case], Hashable]:
-    def kind(case: Case) -> str:
-        size = FEATURES[name].of(case)
-        size = size[-1] if isinstance(size, tuple) else size
-        return "one" if size == 1 else "few" if size < 16 else "many"
-
-    return kind
-
-
-def _size_detail(name: str) -> Callable[[Case], Hashable]:
-    def detail(case: Case) -> Hashable:
-        """How many of the usual blocks it passes, and whether it leaves a vector's tail."""
-        size = FEATURES[name].of(case)
-        size = size[-1] if isinstance(size, tuple) else size
-        return sum(size > edge for edge in (1, 7, 16, 64, 128)), size % 8 == 0
-
-    return detail
-
-
-def _axes_kind(name: str, most: int) -> Callable[[Case], Hashable]:
-    def kind(case: Case) -> Hashable:
-        values = getattr(case.conv, name)
-        if len(set(values)) == 1:
-            return min(values[0], most)
-        return "wider" if values[-1] == max(values) else "taller"
-
-    return kind
 
 
 def _padding_style(case: Case) -> str:
@@ -137,25 +87,13 @@ def _idle_taps(case: Case) -> tuple[int, ...]:
     return tuple(found)
 
 
-def _form(case: Case) -> Hashable:
+def usual_form(case: Case) -> Hashable:
     """Libraries have a kernel of its own for each of the layers that networks use most."""
     conv = case.conv
     usual = conv.rank == 2 and max(conv.dilation) == 1 and conv.padding_mode == "zeros"
     usual = usual and conv.stride in ((1, 1), (2, 2)) and (conv.groups == 1 or conv.depthwise)
     kernels = [(3, 3)] if conv.depthwise else [(1, 1), (3, 3)]
     return (conv.kernel, conv.stride, conv.depthwise) if usual and conv.kernel in kernels else None
-
-
-def _sequences_kind(case: Case) -> Hashable:
-    lengths = case.conv.sequences
-    return lengths and (
-        "one" if 1 in lengths else "short" if min(lengths) < case.conv.history else "long"
-    )
-
-
-def _further_checks(case: Case) -> tuple[str, ...]:
-    usual = (*DEFAULT_CHECKS, *["final_state"] * case.conv.state)
-    return tuple(name for name in case.checks if name not in usual)
 
 
 def _wide_channels(case: Case) -> int:
@@ -170,108 +108,68 @@ def _has(wanted: Any) -> Callable[[Any], object]:
     return lambda values: wanted in values
 
 
-def _views(case: Case) -> Hashable:
-    return next((view for view in case.conv.memory.values() if view != "contiguous"), "contiguous")
-
-
-def _view(role: str) -> Callable[[Case], Hashable]:
-    return lambda case: case.conv.memory.get(role, "contiguous")
-
-
 _VIEWED = get_args(keys.Viewed)
 _EXPLICIT = ("even", "uneven", "negative", "wide")
 _DTYPES = sorted(DTYPES, key=lambda name: name != DEFAULT_DTYPE)
 _LAYOUTS = ("native", "channels_last", "channels_first")
 _OPS = ("conv", "conv_transpose")
-# The generator chooses keys in this order, so each may depend on those above it.
 # fmt: off
 _TABLE = [
-    Feature("rank", tries=(2, 1, 2, 3), rows={f"{n}-D": _is(n) for n in (1, 2, 3)}),
-    Feature("op", lambda c: _OPS[c.conv.transposed], _OPS, tries=("conv", *_OPS),
+    Feature("rank", rows={f"{n}-D": _is(n) for n in (1, 2, 3)}),
+    Feature("op", lambda c: _OPS[c.conv.transposed], _OPS,
             rows={"transposed": _is("conv_transpose")}),
-    Feature("padding_mode", words=get_args(keys.PaddingMode), tries=get_args(keys.PaddingMode),
-            rare=True, rows={"padding modes": lambda mode: mode != "zeros"},
+    Feature("padding_mode", words=get_args(keys.PaddingMode),
+            rows={"padding modes": lambda mode: mode != "zeros"},
             splits={f"{mode} padding": _is(mode) for mode in get_args(keys.PaddingMode)[1:]}),
-    Feature("kernel", per_axis=True, tries=(1, 2, 3, 3, 4, 5), edges=(6, 7, 9, 16, 17, 33),
-            kind=_axes_kind("kernel", 5), details=[_size_detail("kernel")],
-            rows={"1×1 kernel": lambda k: max(k) == 1},
+    Feature("kernel", per_axis=True, rows={"1×1 kernel": lambda k: max(k) == 1},
             splits={"non-square kernel": lambda k: len(set(k)) > 1}),
-    Feature("stride", per_axis=True, tries=(1, 1, 2, 2, 3), edges=(4, 5, 8, 17),
-            kind=_axes_kind("stride", 3), rows={"strided": lambda s: max(s) > 1},
+    Feature("stride", per_axis=True, rows={"strided": lambda s: max(s) > 1},
             splits={"unequal strides": lambda s: len(set(s)) > 1}),
-    Feature("dilation", per_axis=True, tries=(1, 1, 1, 2, 3), edges=(4, 8, 17),
-            kind=_axes_kind("dilation", 3), rows={"dilated": lambda d: max(d) > 1}),
-    Feature("padding", lambda c: sum(c.conv.padding, ()), tries=candidates.paddings,
-            kind=_padding_style, splits={"padded": any}),
-    Feature("output_padding", per_axis=True, tries=candidates.output_paddings,
-            kind=lambda c: any(c.conv.output_padding), rows={"output padding": any}),
-    Feature("input", per_axis=True, tries=candidates.inputs, edges=_round_powers(4096),
-            kind=_size_kind("input"), details=[_size_detail("input")],
-            splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
-    Feature("separate_padding", lambda c: bool(c.conv.separate_padding), _YES_NO, rare=True,
-            tries=candidates.separate_paddings, rows={"separate padding": bool},
-            kind=lambda c: c.conv.separate_padding and min(map(min, c.conv.separate_padding)) < 0),
-    Feature("groups", tries=(1, 1, 1, 1, 1, 2, 3, 4, 17), edges=_round_powers(1024),
-            kind=_size_kind("groups"), details=[_size_detail("groups")],
-            splits={"groups > 1": lambda n: n > 1}),
-    Feature("in_channels_per_group", lambda c: c.conv.in_channels // max(c.conv.groups, 1),
-            tries=candidates.members("in_channels"), kind=_size_kind("in_channels_per_group")),
-    Feature("out_channels_per_group", lambda c: c.conv.out_channels // max(c.conv.groups, 1),
-            tries=candidates.members("out_channels"), kind=_size_kind("out_channels_per_group")),
-    Feature("batch", tries=(1, 2, 2, 3, 5, 17), edges=_round_powers(256), kind=_size_kind("batch"),
-            details=[_size_detail("batch")],
-            rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
-    Feature("sequences", lambda c: bool(c.conv.sequences), _YES_NO, tries=candidates.sequences,
-            rare=True, kind=_sequences_kind, rows={"packed sequences": bool}),
-    Feature("state", words=_YES_NO, tries=candidates.states, rare=True, rows={"state": bool},
-            kind=lambda c: _sign(c.conv.input[0] - c.conv.history) if c.conv.state else None),
-    Feature("batch_norm", words=_YES_NO, tries=_YES_NO, rare=True, rows={"batch norm": bool}),
-    Feature("activation", lambda c: c.conv.activation or "none", ("none", *ACTIVATIONS), rare=True,
-            tries=candidates.activations, rows={"activation": lambda name: name != "none"},
+    Feature("dilation", per_axis=True, rows={"dilated": lambda d: max(d) > 1}),
+    Feature("padding", lambda c: sum(c.conv.padding, ()), splits={"padded": any}),
+    Feature("output_padding", per_axis=True, rows={"output padding": any}),
+    Feature("input", per_axis=True, splits={"an axis > 64": lambda sizes: max(sizes) > 64}),
+    Feature("separate_padding", lambda c: bool(c.conv.separate_padding), _YES_NO,
+            rows={"separate padding": bool}),
+    Feature("groups", splits={"groups > 1": lambda n: n > 1}),
+    Feature("in_channels_per_group", lambda c: c.conv.in_channels // max(c.conv.groups, 1)),
+    Feature("out_channels_per_group", lambda c: c.conv.out_channels // max(c.conv.groups, 1)),
+    Feature("batch", rows={"empty batch": _is(0)}, splits={"batch > 1": lambda n: n > 1}),
+    Feature("sequences", lambda c: bool(c.conv.sequences), _YES_NO,
+            rows={"packed sequences": bool}),
+    Feature("state", words=_YES_NO, rows={"state": bool}),
+    Feature("batch_norm", words=_YES_NO, rows={"batch norm": bool}),
+    Feature("activation", lambda c: c.conv.activation or "none", ("none", *ACTIVATIONS),
+            rows={"activation": lambda name: name != "none"},
             splits={name: _is(name) for name in ACTIVATIONS}),
     Feature("residual", lambda c: c.conv.residual or "none", ("none", *get_args(keys.Side)),
-            tries=(None, *get_args(keys.Side)), rare=True,
             rows={"residual": lambda side: side != "none"}),
-    Feature("bias", attrgetter("bias"), _YES_NO, tries=_YES_NO, rows={"bias": bool}),
-    Feature("wrt", words=get_args(keys.Differentiable), tries=candidates.gradients, rare=True,
-            kind=lambda c: c.conv.wrt if len(c.conv.wrt) < 2 else "several",
-            details=[lambda c: (c.conv.wrt, c.bias and len(c.conv.wrt) > 1)]),
-    Feature("dtype", words=_DTYPES, tries=(DEFAULT_DTYPE,) * 2 + (*_DTYPES,),
-            rows={name: _is(name) for name in DTYPES},
+    Feature("bias", attrgetter("bias"), _YES_NO, rows={"bias": bool}),
+    Feature("wrt", words=get_args(keys.Differentiable)),
+    Feature("dtype", words=_DTYPES, rows={name: _is(name) for name in DTYPES},
             splits={"half precision": lambda name: DTYPES[name].itemsize == 2}),
     Feature("autocast", lambda c: c.conv.autocast or "none", ("none", *get_args(keys.Autocast)),
-            tries=(None, *get_args(keys.Autocast)), rare=True,
             rows={"autocast": lambda dtype: dtype != "none"}),
-    Feature("layout", words=_LAYOUTS, tries=_LAYOUTS,
+    Feature("layout", words=_LAYOUTS,
             rows={name.replace("_", " "): _is(name) for name in _LAYOUTS[:0:-1]}),
-    Feature("kernel_layout", tries=candidates.kernel_layouts, rare=True,
-            kind=lambda c: c.conv.kernel_layout.translate(str.maketrans("", "", "DH"))),
-    Feature("memory", attrgetter("conv.memory"), get_args(keys.Memory),
-            roles=_VIEWED, tries=candidates.views, rare=True,
-            kind=_views, details=list(map(_view, _VIEWED)),
+    Feature("kernel_layout"),
+    Feature("memory", attrgetter("conv.memory"), get_args(keys.Memory), roles=_VIEWED,
             rows={"strided views": lambda v: set(v.values()) != {"contiguous"}}),
-    Feature("checks", attrgetter("checks"), tuple(REGISTRY), tries=candidates.checks, rare=True,
-            kind=lambda c: next(iter(_further_checks(c)), None), details=[_further_checks],
+    Feature("checks", attrgetter("checks"), tuple(REGISTRY),
             rows={check.label: _has(name) for name, check in REGISTRY.items() if check.label}),
-    Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO, rare=True,
-            tries=(None, {}, {"kernel": -3}), splits={"a given magnitude": bool}),
-    Feature("after", lambda c: bool(c.after), _YES_NO, tries=candidates.predecessors, rare=True,
-            details=[lambda c: tuple(key for one in c.after for key in c.changes_in(one))],
-            rows={"after another call": bool}),
+    Feature("magnitude", lambda c: c.magnitude is not None, _YES_NO,
+            splits={"a given magnitude": bool}),
+    Feature("after", lambda c: bool(c.after), _YES_NO, rows={"after another call": bool}),
 
-    # These follow from those above, or are never chosen.
-    *(Feature(name, edges=_round_powers(1024), made_of=("groups",), details=[_size_detail(name)],
-              splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
+    *(Feature(name, made_of=("groups",), splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
-    Feature("final_state", words=_YES_NO, made_of=("checks",), rows={"final state": bool}),
-    Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0], edges=_round_powers(256),
-            made_of=("sequences",)),
+    Feature("final_state", words=_YES_NO, rows={"final state": bool}),
+    Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0]),
     Feature("state_excess", lambda c: min(c.conv.sequences or c.conv.input) - c.conv.history),
     Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
-    Feature("depthwise", words=_YES_NO, kind=lambda c: c.conv.depthwise, rows={"depthwise": bool}),
-    Feature("usual_layer", lambda c: bool(_form(c)), _YES_NO, kind=_form),
-    Feature("equal_channels", lambda c: c.conv.in_channels == c.conv.out_channels, _YES_NO,
-            kind=lambda c: c.conv.in_channels == c.conv.out_channels > 1),
+    Feature("depthwise", words=_YES_NO, rows={"depthwise": bool}),
+    Feature("usual_layer", lambda c: bool(usual_form(c)), _YES_NO),
+    Feature("equal_channels", lambda c: c.conv.in_channels == c.conv.out_channels, _YES_NO),
     Feature("grouped", lambda c: 1 < c.conv.groups != c.conv.in_channels, _YES_NO,
             rows={"grouped": bool}),
     Feature("padding_style", _padding_style, (*get_args(keys.PaddingName), *_EXPLICIT),
@@ -290,23 +188,21 @@ _TABLE = [
             splits={"an output axis > 64": lambda sizes: max(sizes) > 64}),
     Feature("negative_axes", lambda c: sum(size < 0 for size in formula_output(c.conv))),
     Feature("span", lambda c: spans(c.conv), per_axis=True, made_of=("kernel",)),
-    Feature("overlap", lambda c: tuple(map(int.__sub__, spans(c.conv), c.conv.stride)),
-            per_axis=True, kind=lambda c: _sign(FEATURES["overlap"].of(c)[-1])),
-    Feature("slack", _slack, per_axis=True, kind=lambda c: _sign(max(_slack(c)))),
+    Feature("overlap", lambda c: tuple(map(sub, spans(c.conv), c.conv.stride)), per_axis=True),
+    Feature("slack", _slack, per_axis=True),
     Feature("idle_taps", _idle_taps, per_axis=True),
     Feature("square_dilation", lambda c: len(set(c.conv.dilation[-2:])) == 1, _YES_NO,
             splits={"unequal dilations": _is(False)}),
+    Feature("square_stride", lambda c: len(set(c.conv.stride[-2:])) == 1, _YES_NO),
     Feature("last_stride", lambda c: c.conv.stride[-1], made_of=("stride",)),
     Feature("stride_remainder", _stride_remainder, per_axis=True),
     Feature("taps", lambda c: math.prod(c.conv.kernel), made_of=("kernel",)),
-    Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",),
-            details=[lambda c: math.prod(c.conv.output).bit_length() // 4]),
+    Feature("positions", lambda c: math.prod(c.conv.output), made_of=("output",)),
     Feature("multiplications", lambda c: c.conv.multiplications, made_of=("input",)),
     Feature("elements", attrgetter("elements"), made_of=("input",)),
     Feature("unfolded", attrgetter("unfolded"), made_of=("input",)),
     Feature("terms", attrgetter("term_counts"), roles=("output", "input", "kernel", "bias"),
-            made_of=("input", "in_channels", "out_channels"),
-            details=[lambda c: c.longest_sum() > 2048]),
+            made_of=("input", "in_channels", "out_channels")),
     Feature("data", attrgetter("data"), (*get_args(keys.DataKind), "literal"),
             splits={"separable data": _has("separable")}),
     Feature("cotangent", attrgetter("cotangent"), ("random", "ones", "literal"),
@@ -319,25 +215,15 @@ _TABLE = [
 FEATURES: dict[str, Feature] = {feature.name: feature for feature in _TABLE}
 
 
-def _sign(number: int) -> int:
-    return (number > 0) - (number < 0)
-
-
-def row_tests(feature: Feature) -> Labels:
-    if feature.rows or feature.splits or feature.kind:
-        return feature.rows
-    return {f"{feature.name} {word}": _is(word) for word in feature.words[1:]}
-
-
 def heat_rows() -> list[str]:
-    return [label for feature in FEATURES.values() for label in row_tests(feature)]
+    return [label for feature in FEATURES.values() for label in feature.rows]
 
 
 def labels_of(case: Case, splits: bool = False) -> dict[str, bool]:
     """Whether each row of the heat map holds for the case; with `splits`, each further word too."""
     found: dict[str, bool] = {}
     for feature in FEATURES.values():
-        if tests := {**(feature.splits if splits else {}), **row_tests(feature)}:
+        if tests := {**(feature.splits if splits else {}), **feature.rows}:
             value = feature.of(case)
             found |= {label: bool(test(value)) for label, test in tests.items()}
     return found

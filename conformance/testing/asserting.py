@@ -12,7 +12,7 @@ from conformance.config.backend import Backend, Declared, on_device
 from conformance.config.configuration import load_config
 from conformance.config.known_issues import built_in_findings
 from conformance.config.likes import like_of
-from conformance.errors import InputError
+from conformance.errors import GaveUp, InputError
 from conformance.generation.selection import fitted_cases, select
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.model.adapter import Adapter, CannotCheck, WrongSignature
@@ -20,7 +20,7 @@ from conformance.model.dtypes import PRECISIONS
 from conformance.report import baseline as baselines
 from conformance.report.summary import Summary
 from conformance.running.notices import notice
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.running.processes.in_process import InProcess
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
@@ -86,7 +86,7 @@ def assert_conforms(
         like_name = "" if like is None else name_of_like(like)
         with exits_as_failures():
             adapter = adapter_for(subject, like_name, device, step)
-            about = InProcess(adapter).about
+            info = InProcess(adapter).info
         kernel = subject if like_name else adapter
         short = function_name(subject if like_name else type(adapter))
         expected = _expected(baseline, write_baseline)
@@ -99,21 +99,24 @@ def assert_conforms(
         expected = expected and expected.renamed(aliases, known_as)
         fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
         backend = _backend(known_as, like_name, scope, precision, fast_algorithms, fused)
-        backend = _with_settings_of_device(backend, about)
-        reach = about.declared_as(backend).reach(backend)
-        given = list(reach.offer.adapt(cases_from(cases)))
-        given += fitted_cases(reach, quick) if cases is None else []
+        backend = _with_settings_of_device(backend, info)
+        offer = info.declared_as(backend).offer(backend)
+        given = list(offer.adapt(cases_from(cases)))
+        given += fitted_cases(offer, "quick" if quick else "default") if cases is None else []
+    except GaveUp as error:
+        raise RuntimeError(str(error)) from None
     except (CannotCheck, InputError, Problem, WrongSignature) as error:
         raise ValueError(str(error)) from None
     if not given:
         raise ValueError(f"cases={cases!r} holds no case")
-    selection = select(reach, given, quick)
+    selection = select(offer, given, quick)
     if not selection.cases:
         entries = " and ".join(selection.outside)
         raise ValueError(f"the scope of {short} matches no case, as they do not meet {entries}")
 
     summary = Summary(None if write_baseline else expected)
     summary.outside[backend_name(known_as)] = selection.outside
+    summary.expect_values(backend_name(known_as), offer)
     first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
     declared: dict[str, Any] = {
         "like": like_name,
@@ -122,7 +125,7 @@ def assert_conforms(
     }
     declared |= {"fast_algorithms": fast_algorithms, **fused}
     # A scope that lifts one of the like's usual limits is needed to reach the case again.
-    if like_name and backend.scope and backend.scope.keys & like_of(like_name).usual.keys():
+    if like_name and backend.lifted_limits:
         declared["scope"] = as_yaml(scope)
     call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
     call += [f"step={function_name(step)}"] if step else []
@@ -132,6 +135,8 @@ def assert_conforms(
     except InputError as error:
         raise ValueError(f"{short} cannot be checked: {error}") from None
     _require_a_fitting_call(short, results)
+    if unmet := summary.unmet_values():
+        raise ValueError("\n".join(unmet))
     notice("\n".join(summary.lines()))
     if baseline and write_baseline:
         summary.write_baseline(Path(baseline), aliases)
@@ -185,11 +190,11 @@ def _backend(
     )
 
 
-def _with_settings_of_device(backend: Backend, about: About) -> Backend:
+def _with_settings_of_device(backend: Backend, info: ExecutorInfo) -> Backend:
     """On CUDA, a subject gets what the built-in backend of its framework has there."""
-    if not (about.underneath and about.facts["device"] == "cuda"):
+    if not (info.underneath and info.facts["device"] == "cuda"):
         return backend
-    built_in = on_device(load_config().backends, about.underneath[0], "cuda")
+    built_in = on_device(load_config().backends, info.underneath[0], "cuda")
     fast = backend.fast_algorithms or built_in.fast_algorithms
     return replace(backend, fast_algorithms=fast, env=built_in.env)
 

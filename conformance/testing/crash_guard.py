@@ -39,7 +39,7 @@ class CrashGuard(InProcess, Watcher):
 
     def watch(self, fatal: FatalIssue, stack: contextlib.ExitStack) -> None:
         self._fatal = fatal
-        for backend in self.about.underneath[:1]:
+        for backend in self.info.underneath[:1]:
             hooks_of(backend.partition("-")[0]).watch_kernels(self, stack)
 
     def call(

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from conformance.config.likes import LIKES, like_name, like_of
+from conformance.generation.bundled import default_cases, load
 from conformance.model.adapter import Adapter
 from conformance.spec.case import Case
-from conformance.spec.files.loader import default_cases, load, load_mapping
+from conformance.spec.files.loader import load_mapping
 from conformance.worker.loading import load_object
 
 CaseSource = str | os.PathLike[str] | Mapping[str, Any]

@@ -9,10 +9,10 @@ from conformance.config.backend import Backend
 from conformance.config.configuration import Config, load_config
 from conformance.config.requirements import package_family, package_name, requirements
 from conformance.errors import InputError
+from conformance.generation.bundled import BUNDLED, bundled_files, load
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import DEFAULT_TIMEOUT, Runner, Settings
 from conformance.spec.case import Case
-from conformance.spec.files.loader import BUNDLED, bundled_files, load
 from conformance.spec.problems import Problem
 
 # A case file comes from a stranger, so it may name releases of these packages and of no others.

@@ -32,7 +32,7 @@ def bisect(
     def failures(version: Version, cases: list[Case]) -> dict[Case, list[Symptom]]:
         release = replace(backend, requires=with_pins(backend, (f"{package}=={version}",)))
         with bench.start(release, known_issues=False) as runner:
-            trials = [provoke(runner, case, 1) for case in runner.reach.offer.adapt(cases)]
+            trials = [provoke(runner, case, 1) for case in runner.offer.adapt(cases)]
         if all(check.verdict == "unsupported" for t in trials for check in t.checks.values()):
             raise CannotStart(f"every case is unsupported on {package} {version}")
         return {trial.case: symptoms(trial) for trial in trials if trial.verdict in BAD}

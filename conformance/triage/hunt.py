@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conformance.config.backend import Backend
 from conformance.errors import InputError
-from conformance.generation.generator import random_cases
+from conformance.generation.selection import hunted_cases
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import FATAL
 from conformance.report.messages import case_line
@@ -64,8 +64,7 @@ def hunt(
     found: list[_Fault] = []
     undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
-        runner.reach.require_cases()
-        for case in runner.reach.offer.adapt(random_cases(runner.reach.generated, seed)):
+        for case in hunted_cases(runner.offer, seed):
             if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:

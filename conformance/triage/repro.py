@@ -16,6 +16,7 @@ from conformance.config.backend import Backend
 from conformance.config.configuration import DEFAULT_BACKENDS
 from conformance.config.known_issues import Finding, built_in_findings
 from conformance.errors import InputError
+from conformance.generation.bundled import BUNDLED
 from conformance.generation.selection import fitted_cases
 from conformance.interrupts import interruptible
 from conformance.judging.records import BackendRecord
@@ -29,7 +30,6 @@ from conformance.running.shell import command_line
 from conformance.running.trials.trial import Trial
 from conformance.spec.case import Case
 from conformance.spec.files import writer
-from conformance.spec.files.loader import BUNDLED
 from conformance.spec.validation import unknown
 from conformance.triage.bench import Bench, named, progress, with_pins
 from conformance.triage.folders import MARK, require_free
@@ -54,10 +54,10 @@ def reproduce(
     require_free(out, file)
     cases, backend = bench.load(file, texts, name)
     with bench.start(backend) as runner:
-        fitted = [] if file else fitted_cases(runner.reach, quick=bool(texts))
-        cases = named([*runner.reach.offer.adapt(cases), *fitted], texts, file)
+        fitted = [] if file else fitted_cases(runner.offer, "full" if texts else "default")
+        cases = named([*runner.offer.adapt(cases), *fitted], texts, file)
         # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
-        cases = sorted(filter(runner.reach.covers, cases), key=lambda case: case.may_be_refused)
+        cases = sorted(filter(runner.offer.covers, cases), key=lambda case: case.may_be_refused)
         passed: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
         refusal = ""

@@ -65,7 +65,7 @@ def write_script(
     guarded = proof.guarded or bool(earlier or backend.library or request.usage)
     guarded |= bool(trial.details(request).keys() & {"mode", "may_keep_float32"})
     # If it can, a script needs the framework alone.
-    alone = backend.built_in and trial.data.about.has_recipes and not guarded
+    alone = backend.built_in and trial.data.info.has_recipes and not guarded
     layouts = trial.layouts if alone and trial.layouts else Layouts.canonical_for(case.conv)
     wanted = [
         n for n, role in enumerate(request.operation.results) if is_wanted(role, request.conv)

@@ -100,7 +100,7 @@ class Shrinker:
             return False
         self._tried.add(case.id)
         # Outside its scope, a kernel may be wrong for another reason.
-        if self._runner.reach.covers(original) and not self._runner.reach.covers(case):
+        if self._runner.offer.covers(original) and not self._runner.offer.covers(case):
             return False
         if original.after:
             self._runner.discard_executor()

@@ -52,6 +52,7 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "versions": {str(name): str(version) for name, version in versions.items()},
         "threads": adapter.threads() or cores,
         "separable": True,
+        "views": True,
         "guarded": adapter._shares_guards,
         "users_code": adapter._users_code,
         "usages": [] if is_built_in(adapter.backward) else [UPDATED],

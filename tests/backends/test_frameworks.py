@@ -21,9 +21,9 @@ from harness import (
 )
 
 from conformance.config.configuration import DEFAULT_BACKENDS
+from conformance.generation.bundled import load
 from conformance.running.processes.environments import CannotStart
 from conformance.running.runner import Runner, Settings
-from conformance.spec.files.loader import load
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]

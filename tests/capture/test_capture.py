@@ -13,7 +13,8 @@ import torch.nn.functional as F
 from harness import cli, python
 from torch import nn
 
-from conformance.spec.files.loader import load, load_mapping
+from conformance.generation.bundled import load
+from conformance.spec.files.loader import load_mapping
 from conformance.testing import assert_conforms, capture
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding", "ignore::DeprecationWarning")

@@ -6,7 +6,7 @@ import json
 import pytest
 from harness import ROOT, TESTS, make_case, try_case, write_cases
 
-from conformance.spec.files.loader import load
+from conformance.generation.bundled import load
 from conformance.testing import assert_conforms
 
 torch = pytest.importorskip("torch")

@@ -8,8 +8,8 @@ import pytest
 from harness import ORDINARY, ROOT, make_case, needs, python, try_case, verdicts, write_cases
 
 from conformance.errors import InputError
+from conformance.generation.bundled import load
 from conformance.model.activations import ACTIVATIONS, activation
-from conformance.spec.files.loader import load
 from conformance.testing import assert_conforms
 
 torch = pytest.importorskip("torch")

@@ -150,7 +150,8 @@ def test_an_adapter_that_packs_by_address_fails():
 
 def test_repro_writes_a_script_for_a_step(tmp_path, repro):
     (tmp_path / "k.py").write_text(
-        f"import sys; sys.path.append({str(TESTS / 'kernels')!r})\nfrom reused_kernels import PlansOnce\n"
+        f"import sys; sys.path.append({str(TESTS / 'kernels')!r})\n"
+        "from reused_kernels import PlansOnce\n"
     )
     entry = {"function": "k.py:PlansOnce", "like": "nn.Conv2d"}
     (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": {"mine": entry}}))

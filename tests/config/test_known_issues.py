@@ -8,11 +8,11 @@ from harness import BUILT_IN, ORDINARY, ROOT, make_case, planted, python
 from packaging.version import Version
 
 from conformance.config.known_issues import FINDINGS, built_in_findings, read_finding
+from conformance.generation.bundled import load
 from conformance.judging.records import CheckRecord
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.machine import Machine
-from conformance.running.processes.executor import About
-from conformance.spec.files.loader import load
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.triage import repro
 from conformance.triage.bench import Bench
 
@@ -33,7 +33,7 @@ def finding(tmp_path):
 
 
 def matcher(finding, backend="torch", version="2.5.0", **about):
-    about = About(versions={"torch": version}, **about)
+    about = ExecutorInfo(versions={"torch": version}, **about)
     return KnownIssueMatcher(
         [finding], BUILT_IN.backend(backend), about, Machine("Linux x86_64", "", frozenset())
     )
@@ -230,7 +230,7 @@ EDGES = [
 
 def excusing(backend, check, verdict, detail, cpu, **keys):
     seen = [str(release).split("==") for r in built_in_findings() for release in r.versions]
-    about = About(versions=dict(sorted(seen, key=lambda pair: Version(pair[1]))))
+    about = ExecutorInfo(versions=dict(sorted(seen, key=lambda pair: Version(pair[1]))))
     found = KnownIssueMatcher(
         built_in_findings(),
         BUILT_IN.backend(backend),

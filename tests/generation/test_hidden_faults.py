@@ -10,11 +10,11 @@ import pytest
 from harness import ORDINARY, TESTS, cli, make_case, python, records, try_case, write_cases
 from reference import Reference
 
+from conformance.generation.bundled import bundled_files, load
 from conformance.report.messages import case_line
 from conformance.running.trials.answers import solve
 from conformance.running.trials.earlier_cases import needed
 from conformance.spec.conditions import read_condition
-from conformance.spec.files.loader import bundled_files, load
 from conformance.spec.problems import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value", "ignore:Using padding")

@@ -9,10 +9,10 @@ from harness import ROOT, failing, try_case
 from mistakes import MUTANTS
 from reference import Reference
 
+from conformance.generation.bundled import default_cases, load
 from conformance.generation.selection import Reach, fitted_cases, select
 from conformance.running.trials.answers import solve
 from conformance.spec.conditions import read_condition
-from conformance.spec.files.loader import default_cases, load
 
 FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
 solved = functools.cache(solve)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from onnx import helper
 
 from conformance.errors import InputError
+from conformance.generation.bundled import load
 from conformance.importers import collect, onnx_model, read_log
-from conformance.spec.files.loader import load
 
 MODEL = """
 import torch

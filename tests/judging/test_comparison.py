@@ -8,8 +8,8 @@ from planted import KernelInOihw
 from reference import Reference, cast
 
 from conformance import Unsupported
+from conformance.generation.bundled import load
 from conformance.judging.tolerance import Arithmetic
-from conformance.spec.files.loader import load
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]
 LONG = {"batch": 4, "in_channels": 2, "out_channels": 2, "input": [160, 160], "kernel": 3}

@@ -50,8 +50,8 @@ if __name__ == "__main__":
 
     from harness import ROOT, make_case, try_case
 
+    from conformance.generation.bundled import load
     from conformance.judging.tolerance import Arithmetic
-    from conformance.spec.files.loader import load
 
     case = make_case(batch=2, in_channels=4, out_channels=4, input=[7, 6], kernel=[3, 2])
     verdicts = {

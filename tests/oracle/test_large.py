@@ -28,13 +28,13 @@ from size_faults import AXES, HalfCoordinates, Wrapping
 
 from conformance import Unsupported
 from conformance.config.backend import Backend
+from conformance.generation.bundled import load
 from conformance.model.outer import Outer
 from conformance.oracle import differences, separable
 from conformance.oracle.definition import forward
 from conformance.running import memory
 from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
-from conformance.spec.files.loader import load
 from conformance.spec.problems import Problem
 
 

@@ -10,12 +10,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from conformance.errors import Unconfirmed
+from conformance.generation.bundled import load
 from conformance.model.dtypes import roundoff
 from conformance.oracle import adjoint, definition, differences
 from conformance.oracle.draws import small_integers
 from conformance.running.trials import answers
 from conformance.running.trials.answers import solve
-from conformance.spec.files.loader import load
 from conformance.spec.problems import Problem
 
 

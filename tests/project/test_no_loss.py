@@ -10,7 +10,7 @@ import pytest
 from harness import ORDINARY, REFERENCE, cli, planted, python, records, write_cases
 from reference import Reference
 
-from conformance.spec.files.loader import load
+from conformance.generation.bundled import load
 from conformance.testing import assert_conforms
 
 CASE = {"name": "a", **ORDINARY, "in_channels": 12, "stride": 2}

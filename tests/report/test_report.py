@@ -16,8 +16,8 @@ from nights import HOSTILE
 
 from conformance.config.configuration import load_config
 from conformance.errors import InputError
+from conformance.generation.bundled import load
 from conformance.report.publish import publish
-from conformance.spec.files.loader import load
 
 STORED = TESTS / "stored/format-1"
 

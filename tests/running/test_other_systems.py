@@ -24,7 +24,7 @@ from conformance.judging.tolerance import PLAIN
 from conformance.running.backend_choice import choose_backends
 from conformance.running.known_issue_matcher import KnownIssueMatcher
 from conformance.running.machine import Machine
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.running.processes.in_process import InProcess
 from conformance.running.processes.worker_process import describe_status
 from conformance.running.shell import command_line
@@ -45,7 +45,7 @@ def tensorflow_adapter(monkeypatch):
 
 
 def excusing(case, check, detail, machine, device="cpu"):
-    about = About(versions={"torch": "2.13.0"}, device=device)
+    about = ExecutorInfo(versions={"torch": "2.13.0"}, device=device)
     matcher = KnownIssueMatcher(built_in_findings(), BUILT_IN.backend("torch"), about, machine)
     checks = {check: CheckRecord(verdict="fail", detail=detail)}
     return {issue.id for issue in matcher.apply(case, checks).issues}
@@ -77,7 +77,7 @@ def test_a_tensorflow_that_ignores_the_switch_does_not_pass_for_onednn(
 def test_winograd_is_allowed_for_where_the_build_hands_calls_to_nnpack(onednn, build, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
     monkeypatch.setattr(torch.__config__, "show", lambda: f"USE_NNPACK={build}")
-    declared = InProcess(TorchAdapter()).about.fast_algorithms
+    declared = InProcess(TorchAdapter()).info.fast_algorithms
     assert bool(declared) == (not onednn and build == "ON")
 
 
@@ -128,8 +128,8 @@ def test_an_accelerator_is_asked_for_determinism_before_equal_bits_are_demanded(
     case, found = make_case(**ORDINARY, data="real", checks=["repeatable"]), []
     for device in "cpu", "cuda:0":
         executor = InProcess(Atomic())
-        executor.about = executor.about.model_copy(update={"device": device})
-        trial = Trial(case, data_for(case, PLAIN, executor.about, solve), executor).run()
+        executor.info = executor.info.model_copy(update={"device": device})
+        trial = Trial(case, data_for(case, PLAIN, executor.info, solve), executor).run()
         found.append(trial.checks["repeatable"].verdict)
     assert (found, torch.are_deterministic_algorithms_enabled()) == (["fail", "pass"], False)
 

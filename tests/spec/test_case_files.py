@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance.errors import InputError
+from conformance.generation.bundled import load
 from conformance.generation.selection import Reach, fitted_cases
 from conformance.spec.conditions import read_scope
 from conformance.spec.files import writer
 from conformance.spec.files.heading import Heading
-from conformance.spec.files.loader import load
 from conformance.spec.files.schema import case_file_schema
 from conformance.spec.keys import Keys
 

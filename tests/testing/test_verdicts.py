@@ -342,7 +342,7 @@ def test_determinism_is_put_back_with_its_warn_only():
 
 
 def test_a_subject_on_cuda_gets_the_settings_of_the_cuda_backend():
-    about = copy.copy(InProcess(TorchAdapter()).about)
+    about = copy.copy(InProcess(TorchAdapter()).info)
     about.device, built_in = "cuda:0", BUILT_IN.backend("torch-cuda")
     backend = asserting._with_settings_of_device(
         replace(built_in, env={}, fast_algorithms=None), about

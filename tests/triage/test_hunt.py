@@ -10,7 +10,7 @@ import pytest
 from harness import planted, python
 
 from conformance.cli import main
-from conformance.spec.files.loader import load
+from conformance.generation.bundled import load
 
 STRIDED = {"stride": {"any": {"min": 2}}, "in_channels": {"min": 5}}
 

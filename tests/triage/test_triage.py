@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from packaging.version import Version
 
+from conformance.generation.bundled import load
 from conformance.running.processes.environments import CannotStart, interpreter
-from conformance.spec.files.loader import load
 from conformance.triage.bisect import releases_between, search
 
 LARGE = {"batch": 3, "in_channels": 12, "out_channels": 10, "input": [13, 11], "kernel": [3, 2]}

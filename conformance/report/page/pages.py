@@ -13,7 +13,7 @@ from conformance.report.tally import OUTCOMES
 _SUMMARY_CHARACTERS = 60_000
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("conformance.report"),
+    loader=jinja2.PackageLoader("conformance.report.page"),
     autoescape=jinja2.select_autoescape(["html.j2"]),
     trim_blocks=True,
     lstrip_blocks=True,

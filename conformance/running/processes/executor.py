@@ -1,5 +1,7 @@
 """What a trial talks to: whatever performs operations, in this process or in another."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Protocol
@@ -7,16 +9,17 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel, Field
 
 from conformance.config.backend import Backend
-from conformance.generation.selection import Reach, reach_of
+from conformance.config.offer import Offer
 from conformance.model.conv import Conv
 from conformance.model.operations import FORWARD, STEP
 from conformance.model.replies import Reply
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.oracle.definition import Array
 from conformance.running.machine import machine_of, this_machine
+from conformance.spec.conditions import Written, read_condition
 
 
-class About(BaseModel):
+class ExecutorInfo(BaseModel):
     """What an executor says of itself when it starts."""
 
     operations: list[str] = []
@@ -31,6 +34,8 @@ class About(BaseModel):
     precision: Literal["tf32"] | None = None
     # The cases for which its build uses Winograd or FFT, as a condition.
     fast_algorithms: dict[str, Any] = {}
+    # Whether a strided view reaches its kernel as such.
+    views: bool = False
     autocast: bool = False
     # Whether its output must have the dtype of autocast even in a case that leaves that open.
     autocast_dtype: bool = False
@@ -69,12 +74,12 @@ class About(BaseModel):
     users_code: bool = True
 
     @property
-    def offers(self) -> list[str]:
+    def results(self) -> list[str]:
         """The gradients that it computes, the final state, and whether it takes chunks."""
         final = {"final_state"}.intersection(self.neighbours)
         return [*self.gradients, *final, *["chunks"] * bool(final and "state" in self.neighbours)]
 
-    def declared_as(self, backend: Backend) -> "About":
+    def declared_as(self, backend: Backend) -> "ExecutorInfo":
         """With what the backend's entry says."""
         neighbours = list(dict.fromkeys([*self.neighbours, *backend.offer.neighbours]))
         inference = [FORWARD.name, "output_shape", STEP.name]
@@ -92,15 +97,28 @@ class About(BaseModel):
             changes["device_model"] = machine_of(backend.processor).cpu
         return self.model_copy(update=changes)
 
-    def reach(self, backend: Backend) -> Reach:
-        offer = replace(
-            backend.offer,
+    def offer(self, backend: Backend) -> Offer:
+        """What the backend's entry offers, as far as the started executor bears that out."""
+        offer = backend.offer
+        unbiased = {"bias": False} if backend.activation and not self.fuses_bias else {}
+        lacking = self.lacking | unbiased
+        limits: list[Written] = [] if self.views else [{"memory": "contiguous"}]
+        if not self.autocast:
+            limits.append({"autocast": "none"})
+        elif not backend.promises_autocast:
+            # It has promised no 16-bit arithmetic, so the framework's long sums are not its fault.
+            limits.append([{"autocast": "none"}, {"terms": {"max": 256}}])
+        return replace(
+            offer,
+            scope=offer.scope
+            and offer.scope & read_condition(lacking) & read_condition(self.geometry),
+            lacking=tuple(lacking),
+            built=tuple(self.geometry),
+            interface=functools.reduce(operator.and_, map(read_condition, limits), offer.interface),
             neighbours=tuple(self.neighbours),
             gradients=tuple(self.gradients),
             has_forward=FORWARD.name in self.operations,
         )
-        unbiased = {"bias": False} if backend.activation and not self.fuses_bias else {}
-        return reach_of(backend, offer, self.lacking | unbiased, self.geometry, self.autocast)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -111,7 +129,7 @@ class About(BaseModel):
 
 
 class Executor(Protocol):
-    about: About
+    info: ExecutorInfo
 
     @property
     def alive(self) -> bool: ...

@@ -8,7 +8,7 @@ from conformance.model.adapter import Adapter
 from conformance.model.conv import Conv
 from conformance.model.replies import Reply
 from conformance.oracle.definition import Array
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.worker import service
 
 
@@ -21,7 +21,7 @@ class InProcess:
 
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
-        self.about = About(**service.introduce(adapter))
+        self.info = ExecutorInfo(**service.introduce(adapter))
 
     def start(self) -> "InProcess":
         return self

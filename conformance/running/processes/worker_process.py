@@ -27,7 +27,7 @@ from conformance.oracle.definition import Array
 from conformance.running import memory
 from conformance.running.notices import notice
 from conformance.running.processes.environments import CannotStart
-from conformance.running.processes.executor import About
+from conformance.running.processes.executor import ExecutorInfo
 from conformance.running.processes.sanitizers import sanitizer_report
 from conformance.running.processes.spawning import Group, Spawner
 from conformance.running.processes.timeouts import StartTimer
@@ -124,7 +124,7 @@ class Worker:
         reply = self._exchange(start, (), math.inf)
         self._starting = None
         try:
-            self.about = _greeting(reply, self._text(self._log))
+            self.info = _greeting(reply, self._text(self._log))
         except CannotStart:
             self.close()
             raise
@@ -139,7 +139,7 @@ class Worker:
         if not self.alive:
             return Reply("gone", "the worker died in an earlier call on this case")
         self._log = b""
-        timeouts, speed = details.pop("timeouts", 1.0), self.about.multiplications_per_second
+        timeouts, speed = details.pop("timeouts", 1.0), self.info.multiplications_per_second
         self._allowed = self._timeout * timeouts + (conv.multiplications / speed if speed else 0)
         self._heavy, self._notices = timeouts >= memory.HEAVY, 0
         message = {"request": request, "conv": vars(conv), **details}
@@ -255,7 +255,7 @@ class Worker:
             self._printed = (self._printed + output)[-_LOG_BYTES:]
 
 
-def _greeting(reply: Reply, log: str) -> About:
+def _greeting(reply: Reply, log: str) -> ExecutorInfo:
     """What a worker has said of itself in its reply to `start`."""
     if not reply.ok:
         printed = log.splitlines() if reply.status == "timeout" else []
@@ -263,17 +263,17 @@ def _greeting(reply: Reply, log: str) -> About:
     if (theirs := reply.facts.get("protocol")) != wire.PROTOCOL:
         raise CannotStart(f"it speaks protocol {theirs!r}, and this release speaks {wire.PROTOCOL}")
     try:
-        about = About.model_validate(reply.facts)
+        info = ExecutorInfo.model_validate(reply.facts)
     except ValidationError as error:
         raise CannotStart(f"its reply to start is malformed: {_complaint(error)}") from None
     listed = {"operation": OPERATIONS, "gradient": DIFFERENTIABLE, "neighbour": NEIGHBOURS}
     for what, known in listed.items():
-        for name in getattr(about, f"{what}s"):
+        for name in getattr(info, f"{what}s"):
             if name not in known:
                 raise CannotStart(f"its reply to start has an {unknown(what, name, known)}")
-    if not {FORWARD.name, BACKWARD.name} & set(about.operations):
+    if not {FORWARD.name, BACKWARD.name} & set(info.operations):
         raise CannotStart("its reply to start must list forward or backward among its operations")
-    return about
+    return info
 
 
 def _complaint(error: Exception) -> str:

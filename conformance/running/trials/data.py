@@ -22,7 +22,7 @@ from conformance.model.roles import is_wanted
 from conformance.oracle import magnitudes, separable
 from conformance.oracle.draws import Draw
 from conformance.oracle.truth import Truth
-from conformance.running.processes.executor import About, Executor
+from conformance.running.processes.executor import Executor, ExecutorInfo
 from conformance.running.trials.answers import solve
 from conformance.running.trials.requests import arguments, perform, scaled
 from conformance.spec.case import Case
@@ -38,7 +38,7 @@ class DenseData:
 
     case: Case
     declared: Arithmetic
-    about: About
+    info: ExecutorInfo
     solver: Callable[[Case, Arithmetic], Solution]
     # Whether such a case can have an `after`, or stand in one.
     allows_after = True
@@ -48,7 +48,7 @@ class DenseData:
         """A custom rule need not be linear, and a number of bits says nothing of a range. So
         with either, the draws are not scaled."""
         solution, precision = self.solver(self.case, self.declared), self.declared.precision
-        if isinstance(precision, int) or CUSTOM_RULE.name in self.about.operations:
+        if isinstance(precision, int) or CUSTOM_RULE.name in self.info.operations:
             return solution
         limits = magnitudes.limits(self.case, precision, self.declared.fast_algorithms)
         chosen = magnitudes.chosen(self.case, [truth.draw for truth in solution.truths], *limits)
@@ -97,10 +97,10 @@ class SeparableData(DenseData):
         return Solution("separable", [Truth(draw, {}, {}) for draw in separable.draws(self.case)])
 
     def obstacles(self) -> dict[str, str]:
-        if not self.about.separable and self.case.elements > _PIPED:
+        if not self.info.separable and self.case.elements > _PIPED:
             text = f"a command gets whole arrays, of up to {_PIPED:,} elements"
             return dict.fromkeys(REGISTRY, text)
-        if CUSTOM_RULE.name in self.about.operations:
+        if CUSTOM_RULE.name in self.info.operations:
             text = "a custom rule needs whole arrays, so it cannot take separable data"
             return {check.name: text for check in gradients.CHECKS}
         if self.case.conv.activation:
@@ -115,7 +115,7 @@ class SeparableData(DenseData):
             draw.arrays[role] if is_wanted(role, conv) else None for role in operation.results
         ]
         bounds = [self._bound(draw, role) for role in operation.results]
-        if self.about.separable:
+        if self.info.separable:
             vectors, ranks = packed([*given, *expected])
             factors = {"ranks": ranks, "bounds": bounds}
             reply = executor.call(operation.name, conv, vectors, separable=factors, **details)
@@ -149,7 +149,7 @@ def _summary(shape: Sequence[int], dtype: str, mismatch: Sequence[Any] | None) -
 def data_for(
     case: Case,
     declared: Arithmetic,
-    about: About,
+    info: ExecutorInfo,
     solver: Callable[[Case, Arithmetic], Solution] = solve,
 ) -> DenseData:
-    return (SeparableData if case.separable else DenseData)(case, declared, about, solver)
+    return (SeparableData if case.separable else DenseData)(case, declared, info, solver)

@@ -64,21 +64,21 @@ class Trial:
         self.evidence: dict[str, Comparison] = {}
         self.culprits: dict[str, Request] = {}
         self.call_chains: dict[str, Sequence[Request]] = {}
-        self.usages = executor.about.usages
-        self.modes = [*executor.about.inference_modes, *executor.about.mixed_modes]
+        self.usages = executor.info.usages
+        self.modes = [*executor.info.inference_modes, *executor.info.mixed_modes]
         # What goes with every call, unless its request says otherwise.
         self._details: dict[str, Any] = {}
-        if executor.about.forward_only and self.modes:
+        if executor.info.forward_only and self.modes:
             self._details["mode"] = self.modes[0]
-        if case.conv.autocast and OPT_IN in case.origin.tags and not executor.about.autocast_dtype:
+        if case.conv.autocast and OPT_IN in case.origin.tags and not executor.info.autocast_dtype:
             self._details["may_keep_float32"] = True
         self._is_allowed = is_allowed
-        self.validates_shapes = executor.about.validates_shapes
-        self.guarded = executor.about.guarded
-        self.on_accelerator = executor.about.facts["device"] != "cpu"
+        self.validates_shapes = executor.info.validates_shapes
+        self.guarded = executor.info.guarded
+        self.on_accelerator = executor.info.facts["device"] != "cpu"
         self._executor = executor
         self._timeouts = memory.timeouts(case)
-        absent = left_out(executor.about.operations, executor.about.offers)
+        absent = left_out(executor.info.operations, executor.info.results)
         self._wanted = [name for name in case.checks if name not in absent]
         self._unsupported: list[Request] = []
         self._records: dict[str, CheckRecord] = {}
@@ -112,7 +112,7 @@ class Trial:
                 self.skip(f"this backend has no {name}", INEXPRESSIBLE)
                 return self
         self._describe()
-        if self.case.conv.autocast and not self._executor.about.autocast:
+        if self.case.conv.autocast and not self._executor.info.autocast:
             self.skip("this backend has no autocast", INEXPRESSIBLE)
             return self
         obstacles = self.data.obstacles()
@@ -139,7 +139,7 @@ class Trial:
         """Whether the built-in adapter under a user's refuses the same requests."""
         names = operation.name, FORWARD.name
         refused = [one for one in self._unsupported if one.operation.name in names]
-        about = self._executor.about
+        about = self._executor.info
         return bool(refused and about.underneath and about.has_base) and all(
             self._send(request, base=True).status == "unsupported" for request in refused
         )
@@ -147,7 +147,7 @@ class Trial:
     def _run_predecessors(self) -> None:
         """They only leave their traces, and are not judged unless they end the executor."""
         for predecessor in self.case.after:
-            data = data_for(predecessor, self.data.declared, self._executor.about)
+            data = data_for(predecessor, self.data.declared, self._executor.info)
             earlier = Trial(predecessor, data, self._executor).run()
             self.earlier += earlier.requests
             if earlier.verdict in FATAL:
@@ -198,14 +198,14 @@ class Trial:
         return True
 
     def offers(self, operation: Operation) -> bool:
-        return operation.name in self._executor.about.operations
+        return operation.name in self._executor.info.operations
 
     def takes(self, neighbour: str) -> bool:
-        return neighbour in self._executor.about.neighbours
+        return neighbour in self._executor.info.neighbours
 
     def other_sizes(self) -> list[Conv]:
         found = other_sizes(self.case, self._is_allowed)
-        if self._executor.about.users_code or not found:
+        if self._executor.info.users_code or not found:
             return found
         # A framework may compile each size anew, so its cases take one each.
         return [found[self.case.data_seed % len(found)]]

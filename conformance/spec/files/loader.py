@@ -1,14 +1,11 @@
 """From a case file to its cases."""
 
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from conformance.config.known_issues import built_in_findings
 from conformance.errors import InputError
 from conformance.spec import limits, spelling
 from conformance.spec.case import Case, Origin
@@ -22,7 +19,6 @@ from conformance.spec.resolve import resolve
 from conformance.spec.sizes import Contradiction
 from conformance.spec.validation import many, unknown, validate
 
-BUNDLED = Path(str(resources.files("conformance.cases"))).resolve()
 _TEXT_KEYS = ("name", "description", "source", "tags", "reported")
 _ALL_KEYS = [*Heading.model_fields, *Keys.model_fields]
 
@@ -38,6 +34,8 @@ class Loaded:
     large: int = 0
     # Whether it asks for the cases that are made for each backend.
     fitted: bool = False
+    # Whether it asks for the witnesses of the findings.
+    witnesses: bool = False
 
     def wants(self, origin: Origin, separable: bool, full: bool, large: bool | None) -> bool:
         """Whether to expand an entry. One that is held back is counted."""
@@ -53,16 +51,6 @@ class Loaded:
         return True
 
 
-def bundled_files() -> list[Path]:
-    return sorted(BUNDLED.rglob("*.conv.yaml"))
-
-
-@functools.cache
-def default_cases() -> list[Case]:
-    shown = {path: f"cases/{path.relative_to(BUNDLED).as_posix()}" for path in bundled_files()}
-    return [case for path, name in shown.items() for case in load(path, name, full=False).cases]
-
-
 def load(
     path: Path, shown: str | None = None, full: bool = True, large: bool | None = False
 ) -> Loaded:
@@ -71,7 +59,7 @@ def load(
     shown = shown or str(path)
     document = read_yaml(path, _TEXT_KEYS, shown)
     if document == {"cases": "known_issues"}:
-        return _witnesses(full, large)
+        return Loaded(witnesses=True)
     if document == {"cases": "fitted"}:
         return Loaded(fitted=not large)
     loaded, entry = Loaded(), document
@@ -125,15 +113,6 @@ def as_yaml(value: Any) -> Any:
     if isinstance(value, type):
         return value.__name__
     return value.tolist() if hasattr(value, "tolist") else getattr(value, "name", str(value))
-
-
-def _witnesses(full: bool, large: bool | None) -> Loaded:
-    loaded = Loaded()
-    for finding in built_in_findings():
-        case = finding.witness
-        if loaded.wants(case.origin, case.separable, full, large):
-            loaded.cases.append(case)
-    return loaded
 
 
 def plain_name(name: str) -> str:

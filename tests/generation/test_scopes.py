@@ -8,18 +8,18 @@ import subprocess
 import sys
 
 import pytest
+from conformance.generation.covering import COUNT, covering
+from conformance.generation.generator import chosen_features, random_cases
 from harness import failing, try_case
 from mistakes import X, without
 from narrow_faults import FAULTS, OUT_OF_REACH, SCOPES, with_fault
 from reference import Reference
 
 from conformance.config.offer import Offer
-from conformance.generation.covering import COUNT, covering
-from conformance.generation.generator import chosen_features, random_cases
+from conformance.generation.bundled import default_cases
 from conformance.generation.selection import Reach, fitted_cases, select
 from conformance.spec.conditions import read_scope
 from conformance.spec.features import FEATURES
-from conformance.spec.files.loader import default_cases
 from conformance.testing import assert_conforms
 
 IN_CI = ("causal", "stem", "eights")

@@ -1,8 +1,8 @@
 cases:
   - name: three-by-three
+    tags: [slow]
     description: Winograd and blocked kernels, with their partial tiles at the right and bottom.
     kernel: 3
-    slow: {multiplications: {min: 8000000}}
     expand: pairwise
     matrix:
       with_channels:
@@ -18,6 +18,7 @@ cases:
       bias: [false, true]
 
   - name: channel-remainders
+    tags: [slow]
     description: The tail of a channel loop just past a vector or block width.
     batch: 2
     expand: pairwise
@@ -39,6 +40,7 @@ cases:
       bias: [true, false]
 
   - name: batch-remainders
+    tags: [slow]
     description: The last samples dropped or counted twice when a batch is split into chunks.
     input: [5, 4]
     kernel: [3, 2]
@@ -53,6 +55,7 @@ cases:
       layout: [native, channels_last]
 
   - name: large-batches
+    tags: [slow]
     description: A batch index kept in too few bits. Strides and groups cost XLA minutes here.
     in_channels: 2
     out_channels: 3
@@ -66,6 +69,7 @@ cases:
         - {batch: 259, layout: channels_last}
 
   - name: width-remainders
+    tags: [slow]
     description: The tail of an unrolled row, where the right-hand padding also begins.
     kernel: 3
     expand: pairwise
@@ -79,6 +83,7 @@ cases:
       layout: [native, channels_last]
 
   - name: large-images
+    tags: [slow]
     description: Work split into blocks or among threads only above some size.
     bias: true
     matrix:

@@ -1,5 +1,6 @@
 cases:
   - name: grouped
+    tags: [slow]
     description: A group's offset computed from the wrong channel count, or blocks that span groups.
     batch: 2
     expand: pairwise
@@ -21,6 +22,7 @@ cases:
       dtype: [float32, float64]
 
   - name: depthwise
+    tags: [slow]
     description: Depthwise has kernels of its own for each size and stride, vectorised over channels.
     groups: depthwise
     expand: pairwise
@@ -43,6 +45,7 @@ cases:
       bias: [false, true]
 
   - name: depthwise-elsewhere
+    tags: [slow]
     description: Depthwise outside its usual shape falls to paths that are rarely run.
     batch: 2
     in_channels: 8
@@ -61,6 +64,7 @@ cases:
       layout: [native, channels_last]
 
   - name: depthwise-strided-vectors
+    tags: [slow]
     description: MobileNet's downsampling, in whole and partial vectors. An even size pads one end.
     batch: 2
     groups: depthwise
