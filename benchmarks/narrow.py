@@ -7,8 +7,9 @@ from pathlib import Path
 
 import torch.nn.functional as F
 
+from conformance.config.offer import Offer
 from conformance.generation.bundled import default_cases
-from conformance.generation.selection import Reach, fitted_cases
+from conformance.generation.selection import fitted_cases
 from conformance.spec.conditions import read_scope
 from conformance.testing import assert_conforms
 
@@ -34,7 +35,7 @@ def scopes(folder: Path) -> None:
     expected = {"baseline": folder / "baseline.txt", "write_baseline": True, "name": "conv2d"}
     default_cases()
     start = time.perf_counter()
-    made = fitted_cases(Reach(read_scope(NARROW)), False)
+    made = fitted_cases(Offer(scope=read_scope(NARROW)))
     print(f"fitting {len(made)} cases: {time.perf_counter() - start:.2f} s")
     for name, scope in ("narrow", NARROW), ("wide", None):
         start = time.perf_counter()

@@ -10,12 +10,16 @@ import pytest
 
 from conformance.checks.registry import REGISTRY
 from conformance.config.configuration import load_config
+from conformance.config.offer import Offer
+from conformance.generation.bundled import default_cases
+from conformance.generation.selection import fitted_cases, select
 from conformance.judging.tolerance import PLAIN
 from conformance.running.processes.in_process import InProcess
 from conformance.running.trials.answers import solve
 from conformance.running.trials.data import data_for
 from conformance.running.trials.trial import Trial
 from conformance.spec import spelling
+from conformance.spec.conditions import read_scope
 from conformance.spec.resolve import resolve
 
 ROOT = Path(__file__).parents[1]
@@ -83,3 +87,14 @@ def cli(*arguments, cwd, **options):
 def records(folder, kind="result"):
     lines = (folder / "results.jsonl").read_text(encoding="utf-8").split("\n")[:-1]
     return [record for record in map(json.loads, lines) if record["type"] == kind]
+
+
+def offer_of(written, **more):
+    scope = read_scope(written) if written else None
+    return Offer(scope, scope, **more)
+
+
+def selected(offer, length="default"):
+    """The cases of a default or a quick run."""
+    cases = [*offer.adapt(default_cases()), *fitted_cases(offer, length)]
+    return select(offer, cases, length == "quick").cases

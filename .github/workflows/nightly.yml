@@ -53,6 +53,16 @@ jobs:
           path: reports/latest/${{ matrix.env }}/results.jsonl
           if-no-files-found: error
 
+  slow-tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: pip install -c constraints.txt tox
+      - run: tox -e slow
+
   merge:
     needs: shard
     if: ${{ !cancelled() }}

@@ -51,7 +51,6 @@ cases:
       layout: [channels_first, channels_last]
 
   - name: plain-strides
-    tags: [slow]
     description: Each pair of strides with nothing else asked for, which is all that many kernels do.
     batch: 2
     in_channels: 3

@@ -4,6 +4,7 @@ Each function gets the draft so far, and gives values in the order in which to t
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
@@ -153,6 +154,17 @@ def _count(name: str, total: str = "") -> Values:
     return values
 
 
+def _batches(draft: Any) -> Iterator[int]:
+    """The batch is the last size to be chosen, so it can make up a product that a scope names."""
+    yield from _count("batch")(draft)
+    for name in "elements", "multiplications", "unfolded":
+        for product in (n for n in draft.hints.get(name, ()) if isinstance(n, int)):
+            draft.values["batch"] = 1
+            each = FEATURES[name].of(draft), draft.in_channels * math.prod(draft.input)
+            yield from [product // max(part, 1) for part in each]
+    yield 0
+
+
 def _gradients(draft: Any) -> list[Any]:
     operands = _all_gradients(draft)[0]
     subsets = [s for n in range(len(operands)) for s in itertools.combinations(operands, n)]
@@ -276,7 +288,7 @@ CHOICES = [
     Choice("groups", _count("groups")),
     Choice("in_channels_per_group", _count("in_channels_per_group", "in_channels")),
     Choice("out_channels_per_group", _count("out_channels_per_group", "out_channels")),
-    Choice("batch", _count("batch")),
+    Choice("batch", _batches),
     _rare("sequences", 0.3, _sequences),
     _rare("state", 0.4, lambda draft: [True] * _can_keep_state(draft), False),
     _rare("batch_norm", 0.05),

@@ -6,7 +6,7 @@ from conformance.errors import GaveUp
 from conformance.generation.choices import CHOICES
 from conformance.generation.draft import Draft, Undecided
 from conformance.generation.search import RULES, Query, has_samples, has_values
-from conformance.generation.symbols import Paths, Unknown
+from conformance.generation.symbols import DeadEnd, Paths, Unknown
 from conformance.spec.keys import PaddingName
 from conformance.spec.neighbours import is_causal
 
@@ -18,20 +18,20 @@ _GEOMETRY = {"rank", "op", "padding_mode", "padding", "output_padding", "separat
 _SIZES = {*_GEOMETRY, "sequences", *_PER_AXIS, *_COUNTS}
 
 
-def exact_sizes(query: Query) -> dict[str, Any] | None:
+def exact_sizes(query: Query, share: float) -> dict[str, Any] | None:
     """Small values for the sizes that the query depends on, or None if no case meets it.
-    Raises GaveUp."""
+    Raises GaveUp after that share of the most effort."""
     paths = Paths()
     values = [] if query.may_be_empty else [has_values]
     tests = [*(entry.test for entry in query.entries), *RULES, *values]
-    for _ in range(_MOST_PATHS):
+    for _ in range(int(_MOST_PATHS * share)):
         draft = _UnknownDraft(query, paths)
         if _meets(draft, tests):
             paths.shrink()
             _meets(draft := _UnknownDraft(query, paths), tests)
             return {name: _known(value) for name, value in draft.values.items() if name in _SIZES}
         if not paths.advance():
-            if not paths.is_incomplete:
+            if not paths.open_questions:
                 return None
             break
     raise GaveUp
@@ -42,12 +42,8 @@ def _meets(draft: "_UnknownDraft", tests: list[Any]) -> bool:
         return all(test(draft) for test in tests) and (
             draft.query.may_be_empty or "batch" not in draft.values or has_samples(draft)
         )
-    except _Invalid:
+    except DeadEnd:
         return False
-
-
-class _Invalid(Exception):
-    """A key can have no value on this path."""
 
 
 class _UnknownDraft(Draft):
@@ -98,7 +94,7 @@ class _UnknownDraft(Draft):
     def _separate(self, amounts: Any) -> Any:
         axes = zip(self.input, amounts, strict=True)
         if any(n + min(a, 0) + min(b, 0) < 1 for n, (a, b) in axes) or not any(map(any, amounts)):
-            raise _Invalid
+            raise DeadEnd
         return amounts
 
     def _sequences(self, count: int) -> Any:
@@ -106,7 +102,7 @@ class _UnknownDraft(Draft):
             return None
         lengths = tuple(self._paths.unknown(f"sequence {n}", 1) for n in range(count))
         if not is_causal(self) or sum(lengths) != self.input[0]:
-            raise _Invalid
+            raise DeadEnd
         return lengths
 
 

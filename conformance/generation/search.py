@@ -103,13 +103,22 @@ class Query:
         """Most scopes rule most neighbours out, and it saves time not to try them."""
         lacking = {e.key for e in self.entries if e.wanted in ("none", False)}
         absent = {name: getattr(Conv, name) for name in lacking & {*NEIGHBOURS} - {"final_state"}}
-        return absent | dict(self.pinned)
+        ranks = {len(for_each_axis(entry)) for entry in self.entries} & {1, 2, 3}
+        return absent | ({"rank": min(ranks)} if ranks else {}) | dict(self.pinned)
 
     @functools.cached_property
     def tests(self) -> list[Test]:
         own = [entry.test for entry in self.entries]
         values = [] if self.may_be_empty else [has_values, has_samples]
         return [*own, *RULES, *_POSITIVE, *values, *_early_caps(self.entries)]
+
+
+def for_each_axis(entry: Entry) -> list[Any]:
+    """The values, if the entry names exactly one for each axis, as `{kernel: [[3, 5]]}` does."""
+    is_per_axis = entry.key in FEATURES and FEATURES[entry.key].per_axis
+    if is_per_axis and isinstance(entry.wanted, list) and len(entry.wanted) == 1:
+        return entry.wanted[0] if isinstance(entry.wanted[0], list) else []
+    return []
 
 
 def drawn_seeds(rng: StableRandom) -> dict[str, int]:

@@ -4,20 +4,22 @@ The quick search of search.py serves wherever it finds a case. Where it finds no
 proves that there is none, or gives the sizes of one, and the search goes on from those.
 """
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from conformance.errors import GaveUp
 from conformance.generation.choices import CHOICES
 from conformance.generation.cost import BUDGET, work
-from conformance.generation.search import Query, Seeds, drawn_seeds, search
+from conformance.generation.search import Query, Seeds, drawn_seeds, for_each_axis, search
 from conformance.generation.sizes import Room
 from conformance.generation.stable_random import StableRandom
 from conformance.spec.case import Case
-from conformance.spec.conditions import Condition, Entry
+from conformance.spec.conditions import Condition, Entry, read_condition
 
-# A target is dropped if it takes more than so many times the budget, or what the scope itself takes.
+# A target is dropped if it takes over so many times the budget, or what the scope itself takes.
 _LEEWAY = 8
 _LEAST_SEEDS = drawn_seeds(StableRandom(0))
 
@@ -59,7 +61,7 @@ def conflict(condition: Condition) -> str:
     Raises GaveUp."""
     if any(_region(_Entries(entries)) for entries in condition.alternatives):
         return ""
-    found = (_suspects(entries) for entries in condition.alternatives)
+    found = (_suspects(Query(entries, may_be_empty=True)) for entries in condition.alternatives)
     return "; nor ".join(dict.fromkeys(" with ".join(f"{{{e}}}" for e in one) for one in found))
 
 
@@ -77,16 +79,55 @@ class _Entries(tuple[Entry, ...]):
 def _region(entries: _Entries) -> Region | None:
     if region := _searched(Query(entries)):
         return region
+    if region := _axis_by_axis(Query(entries)):
+        return region
+    loose = Query(entries, may_be_empty=True)
+    if not (empty := _searched(loose) or _axis_by_axis(loose)):
+        return _exact_region(Query(entries)) or _exact_region(loose)
+    # Most likely the entries ask for an empty case, which takes long to prove.
+    with contextlib.suppress(GaveUp):
+        return _exact_region(Query(entries), share=0.05) or empty
+    return empty
+
+
+def _axis_by_axis(query: Query) -> Region | None:
+    """Where entries name a value for each axis, each axis is a far easier scope of its own."""
+    listed = {entry.key: values for entry in query.entries if (values := for_each_axis(entry))}
+    rank = query.fixed.get("rank", 1)
+    common = [e for e in query.entries if e.key in ("op", "padding_mode", "padding_style")]
+    for op in ("conv", "conv_transpose") if rank > 1 else ():
+        axes = []
+        for axis in range(rank):
+            own = {key: [values[axis : axis + 1]] for key, values in listed.items()}
+            (entries,) = read_condition(own | {"op": op, "separate_padding": False}).alternatives
+            alone = replace(query, entries=[*common, *entries])
+            with contextlib.suppress(GaveUp):
+                if part := _searched(alone) or _exact_region(alone, share=0.2):
+                    axes.append(part.least.conv)
+        if len(axes) == rank:
+            keys = ("kernel", "stride", "dilation", "input", "padding", "output_padding")
+            sizes: dict[str, Any] = {k: tuple(getattr(one, k)[0] for one in axes) for k in keys}
+            if any(entry.key == "padding_style" for entry in common):
+                sizes["padding"] = axes[0].padding_name or sizes["padding"]
+            with contextlib.suppress(GaveUp):
+                return _around(query, sizes | {"rank": rank, "op": op})
+    return None
+
+
+def _exact_region(query: Query, share: float = 1) -> Region | None:
     # Z3 takes a moment to import, and few scopes need it.
     from conformance.generation.exact import exact_sizes
 
     # A few entries are far quicker to refute than all of them.
-    if exact_sizes(Query(_suspects(entries), may_be_empty=True)) is None:
-        return None
-    for query in Query(entries), Query(entries, may_be_empty=True):
-        if (sizes := exact_sizes(query)) is not None:
-            return _around(query, sizes)
-    return None
+    with contextlib.suppress(GaveUp):
+        few = _suspects(query)
+        if (
+            len(few) < len(query.entries)
+            and exact_sizes(replace(query, entries=few), share) is None
+        ):
+            return None
+    sizes = exact_sizes(query, share)
+    return None if sizes is None else _around(query, sizes)
 
 
 def _around(query: Query, sizes: dict[str, object]) -> Region:
@@ -106,11 +147,11 @@ def _searched(query: Query) -> Region | None:
     return Region(query, least) if least else None
 
 
-def _suspects(entries: Sequence[Entry]) -> list[Entry]:
+def _suspects(query: Query) -> list[Entry]:
     """The fewest entries for which the quick search still finds no case."""
-    kept = list(entries)
-    for entry in entries:
+    kept = list(query.entries)
+    for entry in query.entries:
         others = [other for other in kept if other is not entry]
-        if not _searched(Query(others, may_be_empty=True)):
+        if not _searched(replace(query, entries=others)):
             kept = others
     return kept

@@ -13,6 +13,14 @@ import z3
 T = TypeVar("T")
 # Z3's own measure of effort for one question, which is the same on every machine.
 _EFFORT = 400_000
+# On some products it never counts its effort, so there is a limit of time too.
+_MILLISECONDS = 2000
+_MOST_OPEN = 10
+_MOST_COUNTED = 64
+
+
+class DeadEnd(Exception):
+    """The current path leads to no answer."""
 
 
 class Paths:
@@ -27,8 +35,8 @@ class Paths:
         self._depth = 0
         self._bounds: dict[str, tuple[Any, int]] = {}
         self._model: Any = None
-        # Whether Z3 has left some question open, so that a path may have been missed.
-        self.is_incomplete = False
+        # How many questions Z3 has left open. With each, a path may have been missed.
+        self.open_questions = 0
 
     def unknown(self, name: str, least: int | None) -> "Unknown":
         """Until a branch says otherwise, it has its least value, or 0."""
@@ -63,6 +71,8 @@ class Paths:
             self._branches.append((others[0], others[1:]))
             if self._solve([]):
                 return True
+            if self.open_questions > _MOST_OPEN:
+                break
         return False
 
     def shrink(self) -> None:
@@ -79,6 +89,7 @@ class Paths:
     def _solve(self, more: list[Any]) -> bool:
         solver = z3.SimpleSolver(ctx=self._context)
         solver.set("rlimit", _EFFORT)
+        solver.set("timeout", _MILLISECONDS)
         solver.add(
             *(ways[way] for (way, _), ways in zip(self._branches, self._formulas, strict=True))
         )
@@ -86,7 +97,7 @@ class Paths:
         answer = solver.check()
         if answer == z3.sat:
             self._model = solver.model()
-        self.is_incomplete |= answer == z3.unknown and not more
+        self.open_questions += answer == z3.unknown and not more
         return bool(answer == z3.sat)
 
 
@@ -153,4 +164,7 @@ class Unknown:
         value = 0
         while self > value:
             value += 1
+            if value > _MOST_COUNTED:
+                self.paths.open_questions += 1
+                raise DeadEnd
         return value

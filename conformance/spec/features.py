@@ -166,7 +166,7 @@ _TABLE = [
     Feature("final_state", words=_YES_NO, rows={"final state": bool}),
     Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0]),
     Feature("state_excess", lambda c: min(c.conv.sequences or c.conv.input) - c.conv.history),
-    Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels")),
+    Feature("wide_channels", _wide_channels, made_of=("in_channels", "out_channels", "groups")),
     Feature("depthwise", words=_YES_NO, rows={"depthwise": bool}),
     Feature("usual_layer", lambda c: bool(usual_form(c)), _YES_NO),
     Feature("equal_channels", lambda c: c.conv.in_channels == c.conv.out_channels, _YES_NO),

@@ -7,10 +7,21 @@ from collections import Counter
 import hidden_faults
 import hidden_torch_faults
 import pytest
-from harness import ORDINARY, TESTS, cli, make_case, python, records, try_case, write_cases
+from harness import (
+    ORDINARY,
+    TESTS,
+    cli,
+    make_case,
+    python,
+    records,
+    selected,
+    try_case,
+    write_cases,
+)
 from reference import Reference
 
-from conformance.generation.bundled import bundled_files, load
+from conformance.config.offer import Offer
+from conformance.generation.bundled import load
 from conformance.report.messages import case_line
 from conformance.running.trials.answers import solve
 from conformance.running.trials.earlier_cases import needed
@@ -33,8 +44,7 @@ solved = functools.cache(solve)
 
 @pytest.fixture(scope="module")
 def cases():
-    default = [case for path in bundled_files() for case in load(path, full=False).cases]
-    inside = [case for case in default if all(map(NARROW.holds, (case, *case.after)))]
+    inside = [case for case in selected(Offer()) if all(map(NARROW.holds, (case, *case.after)))]
     yield sorted(inside, key=lambda case: case.multiplications)
     solved.cache_clear()
 
@@ -64,7 +74,7 @@ def test_the_correct_custom_op_raises_no_alarm(cases):
 
 def test_no_other_call_makes_the_plan_of_a_case_that_has_a_neighbour():
     """If one did, a cache with a short key could hold the right plan by the time of the case."""
-    default = [case for path in bundled_files() for case in load(path, full=False).cases]
+    default = selected(Offer())
     calls = Counter(call.conv for case in default for call in (*case.after, case))
     reshaped = [case for case in default if case.after and case.after[-1].conv != case.conv]
     assert len(reshaped) >= 30

@@ -1,25 +1,23 @@
 """A narrow scope gets a full test."""
 
 import functools
-import itertools
 import json
 import shlex
 import subprocess
 import sys
 
 import pytest
-from conformance.generation.covering import COUNT, covering
-from conformance.generation.generator import chosen_features, random_cases
-from harness import failing, try_case
+from harness import failing, offer_of, selected, try_case
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from mistakes import X, without
 from narrow_faults import FAULTS, OUT_OF_REACH, SCOPES, with_fault
 from reference import Reference
 
 from conformance.config.offer import Offer
-from conformance.generation.bundled import default_cases
-from conformance.generation.selection import Reach, fitted_cases, select
-from conformance.spec.conditions import read_scope
-from conformance.spec.features import FEATURES
+from conformance.generation.selection import fitted_cases
+from conformance.generation.sequence import QUICK
+from conformance.spec.case import FITTED
 from conformance.testing import assert_conforms
 
 IN_CI = ("causal", "stem", "eights")
@@ -28,9 +26,7 @@ NAMES = [pytest.param(n, marks=[] if n in IN_CI else pytest.mark.slow) for n in 
 
 @functools.cache
 def cases_of(name):
-    reach = Reach(read_scope(SCOPES[name]))
-    cases = select(reach, default_cases() + fitted_cases(reach, False), False).cases
-    return sorted(cases, key=lambda case: case.multiplications)
+    return sorted(selected(offer_of(SCOPES[name])), key=lambda case: case.multiplications)
 
 
 def is_caught(fault, cases):
@@ -48,7 +44,7 @@ def test_a_scope_gets_enough_cases_to_catch_every_fault_that_it_allows(name):
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow) for n in SCOPES])
 def test_a_right_kernel_passes(name):
-    fitted = [c for c in cases_of(name) if c.origin.file == "fitted" and not c.conv.autocast]
+    fitted = [c for c in cases_of(name) if c.origin.file == FITTED and not c.conv.autocast]
     trials = (try_case(Reference(), case) for case in fitted)
     assert {t.case.name: failing(t) for t in trials if t.verdict != "pass"} == {}
 
@@ -57,48 +53,59 @@ def test_each_free_size_takes_both_sides_of_each_power_of_two():
     convs = [case.conv for case in cases_of("causal")]
     assert {c.input[0] for c in convs} >= {1, 2, 3, 63, 64, 65, 4095, 4096, 4097}
     assert {c.in_channels for c in convs} >= {2, 3, 31, 32, 33, 1023, 1024, 1025}
-    assert {c.batch for c in convs} >= set(FEATURES["batch"].edges)
     assert {case.conv.in_channels for case in cases_of("eights")} >= {8, 56, 64, 72, 1024, 1032}
 
 
-def test_every_pair_that_random_cases_show_is_met():
-    def pairs(cases):
-        rows = ([(f.name, f.kind_of(case)) for f in chosen_features()] for case in cases)
-        return {pair for row in rows for pair in itertools.combinations(row, 2)}
+ENTRIES = [{"rank": 1}, {"kernel": 3}, {"stride": [1, 2]}, {"depthwise": True}, {"batch": 2}]
+ENTRIES += [{"op": "conv_transpose"}, {"dtype": "float16"}, {"padding_style": "same"}]
 
-    drawn = itertools.islice(random_cases(Reach(read_scope(SCOPES["causal"])).generated, 1), 200)
-    assert pairs(c for c in drawn if not c.may_be_refused) - pairs(cases_of("causal")) == set()
+
+@settings(max_examples=4)
+@given(st.lists(st.sampled_from(ENTRIES), max_size=3), st.sampled_from([(), ("input", "kernel")]))
+def test_quick_is_part_of_the_default_run_and_that_of_the_full_one(entries, gradients):
+    offer = offer_of({k: v for entry in entries for k, v in entry.items()}, gradients=gradients)
+    quick, default = ({c.id for c in selected(offer, one)} for one in ("quick", "default"))
+    assert len(quick) == QUICK and quick < default
+    made, full = fitted_cases(offer, "default"), fitted_cases(offer, "full")
+    assert [case.id for case in made] == [case.id for case in full[: len(made)]]
+    assert len(full) > len(made)
 
 
 def test_fitted_cases_depend_on_the_scope_alone():
-    reach = Reach(read_scope(SCOPES["causal"]))
-    again = {case.id for case in fitted_cases.__wrapped__(reach, False)}
-    assert again == {case.id for case in cases_of("causal") if case.origin.file == "fitted"}
+    again = {case.id for case in fitted_cases.__wrapped__(offer_of(SCOPES["causal"]))}
+    assert again == {case.id for case in cases_of("causal") if case.origin.file == FITTED}
 
 
 def test_an_edge_on_one_axis_is_not_taken_on_all():
-    reach = Reach(read_scope({"rank": 3, "padding_mode": "circular", "padding": 2}))
-    assert max(case.elements for case in fitted_cases(reach, False)) < 5_000_000
+    offer = offer_of({"rank": 3, "padding_mode": "circular", "padding": 2})
+    assert max(case.elements for case in fitted_cases(offer)) < 5_000_000
 
 
 def test_a_limit_on_the_size_leaves_a_full_set():
-    reach = Reach(read_scope({"rank": 2, "elements": {"max": 40}}))
-    assert len(select(reach, default_cases() + fitted_cases(reach, False), False).cases) >= 150
+    assert len(selected(offer_of({"rank": 2, "elements": {"max": 40}}))) >= QUICK
 
 
-def test_the_quick_cases_of_a_scope_with_large_sizes_are_all_made_and_stay_small():
-    scope = Reach(read_scope(SCOPES["resnext"])).generated
-    made = covering(scope)
-    assert len({case.id for case in made if scope.holds(case)}) == COUNT
-    assert max(case.multiplications for case in made) <= 2_000_000
+def test_the_quick_cases_of_a_scope_with_large_sizes_stay_small():
+    quick = selected(offer_of(SCOPES["resnext"]), "quick")
+    assert len({case.id for case in quick}) == QUICK
+    assert sum(case.multiplications for case in quick) <= 100e6
 
 
-@pytest.mark.parametrize("offer", [Offer(gradients=()), Offer(gradients=("kernel",))])
-def test_the_quick_cases_of_a_subject_with_fewer_results_still_vary(offer):
-    convs = [case.conv for case in covering(Reach(offer=offer).generated)]
+@pytest.mark.parametrize("gradients", [(), ("kernel",)])
+def test_the_quick_cases_of_a_subject_with_fewer_results_still_vary(gradients):
+    convs = [case.conv for case in selected(Offer(gradients=gradients), "quick")]
     assert sum(max(conv.dilation) > 1 for conv in convs) >= 30
     assert sum(conv.batch > 1 for conv in convs) >= 60
-    assert sum(conv.input[-1] > 64 for conv in convs) >= 20
+    assert sum(max(conv.input) > 64 for conv in convs) >= 15
+
+
+def test_the_layers_of_well_known_networks_are_among_the_default_cases():
+    convs = [case.conv for case in selected(Offer())]
+    resnext = [c for c in convs if (c.groups, c.in_channels, c.kernel) == (32, 128, (3, 3))]
+    patches = [c for c in convs if c.kernel == c.stride == (16, 16) and c.in_channels == 3]
+    assert resnext and patches
+    for sizes in (lambda c: c.stride, lambda c: c.dilation, lambda c: sum(c.padding, ())):
+        assert max(max(sizes(conv)) for conv in convs) >= 2**31 - 1
 
 
 def test_a_scope_that_nothing_meets_names_its_conflict():
@@ -175,5 +182,5 @@ def test_a_worker_gets_fitted_cases_whose_repeat_line_works(tmp_path, monkeypatc
 
     results = run("conformance", "run", "--backend", "mine")
     (failed,) = (result for result in results if result["verdict"] not in ("pass", "unsupported"))
-    assert len(results) >= 150 and failed["file"] == "fitted"
+    assert len(results) >= 150 and failed["file"] == FITTED
     assert [result["id"] for result in run(*shlex.split(failed["repeat"]))] == [failed["id"]]

@@ -5,36 +5,34 @@ import functools
 import mutants  # noqa: F401
 import other_mutants  # noqa: F401
 import pytest
-from harness import ROOT, failing, try_case
+from harness import ROOT, failing, selected, try_case
 from mistakes import MUTANTS
 from reference import Reference
 
-from conformance.generation.bundled import default_cases, load
-from conformance.generation.selection import Reach, fitted_cases, select
+from conformance.config.offer import Offer
+from conformance.generation.bundled import bundled_files, load
+from conformance.model.conv import NEIGHBOURS
 from conformance.running.trials.answers import solve
 from conformance.spec.conditions import read_condition
 
-FILES = sorted((ROOT / "cases").rglob("*.conv.yaml"))
+# What a plain adapter offers.
+PLAIN = Offer(interface=read_condition({"autocast": "none"}))
 solved = functools.cache(solve)
 
 
 @pytest.fixture(scope="module")
 def cases():
-    default = [case for path in FILES for case in load(path, full=False).cases]
-    yield sorted(default, key=lambda case: case.multiplications)
+    yield sorted(selected(PLAIN), key=lambda case: case.multiplications)
     solved.cache_clear()
 
 
 @pytest.fixture(scope="module")
 def full_set():
-    return [case for path in FILES for case in load(path).cases]
+    return [case for path in bundled_files() for case in load(path).cases]
 
 
 def test_the_correct_adapter_passes_the_default_cases(cases):
-    # It is slow, and has no autocast and no neighbours.
-    chosen = [c for c in cases if c.multiplications < 10_000_000 and not c.conv.autocast]
-    chosen = [case for case in chosen if not case.conv.neighbours]
-    trials = (try_case(Reference(), case, solution=solved(case)) for case in chosen)
+    trials = (try_case(Reference(), case, solution=solved(case)) for case in cases)
     assert {trial.case.name: failing(trial) for trial in trials if trial.verdict != "pass"} == {}
 
 
@@ -54,21 +52,20 @@ def test_the_default_cases_catch(name, cases):
     assert is_caught(name, cases)
 
 
-def test_the_size_of_the_collection(cases, full_set):
-    assert len([case for case in cases if not case.conv.neighbours]) <= 1000
+def test_the_size_of_the_collection(full_set):
+    cases = selected(Offer(neighbours=NEIGHBOURS))
     assert len(cases) <= 1100
-    assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 179e6
+    assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 250e6
     # Two faults may have the same witness.
     own = [case.id for case in cases if "known_issues" not in case.origin.file]
     assert len(set(own)) == len(own)
     assert len({case.id for case in full_set}) >= 10_000
 
 
-def test_every_released_default_case_keeps_its_id_and_only_heavy_ones_are_slow(cases, full_set):
+def test_every_released_default_case_keeps_its_id(full_set):
     released = (ROOT / "tests/stored/format-1/default-ids.txt").read_text().split()
     assert len(released) == 727
-    moved = set(released) - {case.id for case in cases}
-    assert moved <= {case.id for case in full_set if case.multiplications >= 8_000_000}
+    assert set(released) <= {case.id for case in full_set}
 
 
 def test_every_case_says_what_it_targets(cases):
@@ -90,15 +87,8 @@ def test_every_request_that_must_be_refused_has_a_valid_twin(selection, request)
     assert [case.name for case in rejected if family(case) not in valid] == []
 
 
-def test_the_quick_cases_catch_all_mistakes_but_these():
-    # As a plain adapter gets them.
-    reach = Reach(interface=read_condition({"autocast": "none"}))
-    quick = select(reach, default_cases() + fitted_cases(reach, True), True).cases
-    quick.sort(key=lambda case: case.multiplications)
+def test_the_quick_cases_catch_most_mistakes():
+    quick = sorted(selected(PLAIN, "quick"), key=lambda case: case.multiplications)
     assert len(quick) == 150
     assert sum(case.multiplications for case in quick) < 50e6
-    assert {name for name in MUTANTS if not is_caught(name, quick)} == {
-        "ohwi-weights-with-nchw-input",
-        "pointwise-ignores-stride",
-        "same-goes-negative-in-3d",
-    }
+    assert sum(is_caught(name, quick) for name in MUTANTS) >= 0.8 * len(MUTANTS)

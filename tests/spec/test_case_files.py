@@ -9,14 +9,13 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from harness import ORDINARY, ROOT, make_case, write_cases
+from harness import ORDINARY, ROOT, make_case, offer_of, write_cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance.errors import InputError
 from conformance.generation.bundled import load
-from conformance.generation.selection import Reach, fitted_cases
-from conformance.spec.conditions import read_scope
+from conformance.generation.selection import fitted_cases
 from conformance.spec.files import writer
 from conformance.spec.files.heading import Heading
 from conformance.spec.files.schema import case_file_schema
@@ -99,9 +98,7 @@ def test_ids_are_stable():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_bundled_cases_load_again_as_results_and_repro_write_them(path, tmp_path, read):
     loaded = load(path, large=None)
-    cases = (
-        fitted_cases(Reach(read_scope({"rank": 1})), False) if loaded.fitted else loaded.cases
-    )[:150]
+    cases = (fitted_cases(offer_of({"rank": 1})) if loaded.fitted else loaded.cases)[:150]
     stored = [{"name": f"c{n}", **case.keys()} for n, case in enumerate(cases)]
     ids = [case.id for case in cases]
     assert [c.id for c in load(write_cases(tmp_path / "a.conv.yaml", *stored)).cases] == ids

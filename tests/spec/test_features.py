@@ -2,27 +2,25 @@
 
 import itertools
 
-from harness import ORDINARY, make_case
+from harness import ORDINARY, make_case, offer_of
 
-from conformance.generation.generator import random_cases
-from conformance.generation.quick import quick
+from conformance.generation.choices import CHOICES
+from conformance.generation.selection import hunted_cases
 from conformance.report.separation import separation, traits
 from conformance.spec.conditions import read_condition
 from conformance.spec.features import FEATURES, Feature, heat_rows
 
 
 def hunted(scope, count):
-    return list(itertools.islice(random_cases(read_condition(scope), 0), count))
+    return list(itertools.islice(hunted_cases(offer_of(scope), 0), count))
 
 
 def test_a_new_feature_takes_one_row(monkeypatch):
-    row = Feature("seed", lambda case: case.seed, tries=(0, 7), rows={"lucky": lambda n: n == 7})
+    row = Feature("seed", lambda case: case.seed, rows={"lucky": lambda n: n == 7})
     monkeypatch.setitem(FEATURES, "seed", row)
     usual = [make_case(**ORDINARY | {"input": [7, 6 + n]}) for n in range(200)]
     lucky = [make_case(**ORDINARY | {"input": [7, 300 + n]}, seed=7) for n in range(3)]
     assert list(filter(read_condition({"seed": 7}).holds, usual + lucky)) == lucky
-    assert {case.seed for case in hunted({}, 30)} == {0, 7}
-    assert set(quick((*usual, *lucky))) & set(lucky)
     assert "lucky" in heat_rows()
     assert separation(*(list(map(traits, cases)) for cases in (lucky, usual))).words == ("lucky",)
 
@@ -33,9 +31,12 @@ def test_a_condition_can_name_magnitude_and_after():
         assert (condition.holds(plain), condition.holds(other)) == (False, True)
 
 
-def test_hunt_tries_every_key_that_has_a_row():
-    cases = hunted({}, 600) + hunted({"rank": 1, "padding": "causal", "stride": 1}, 100)
-    for feature in FEATURES.values():
-        assert not feature.tries or len({feature.kind_of(case) for case in cases}) > 1, feature.name
-    assert any(case.conv.autocast for case in cases)
+def test_hunt_varies_every_key_that_is_chosen_freely():
+    cases = hunted({}, 400)
+    for feature in (FEATURES[choice.name] for choice in CHOICES if choice.chance):
+        assert len({str(feature.of(case)) for case in cases}) > 1, feature.name
+
+
+def test_hunt_comes_to_empty_requests_in_its_second_round():
+    cases = hunted({"rank": 1, "kernel": 3, "groups": 1, "dtype": "float32"}, 600)
     assert any(case.empty for case in cases) and any(case.conv.batch == 0 for case in cases)

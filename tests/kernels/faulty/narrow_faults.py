@@ -64,6 +64,13 @@ FAULTS = {
     "channels past 512": ("dw", lambda c: c.out_channels > 512, without(DY, np.s_[:, 512:])),
     "batch tail": ("dw", lambda c: has_a_tail(c.batch, 4), without(DY, -1)),
     "batch past 64": ("db", lambda c: c.batch > 64, without(DY, np.s_[64:])),
+    "a split sum from 700 terms": (
+        "dw",
+        lambda c: c.batch * c.positions >= 700,
+        without(DY, np.s_[-1, ..., -1]),
+    ),
+    "whole blocks of 24": ("dx", lambda c: c.out_channels % 24 == 0, without(DY, np.s_[:, -1])),
+    "rows of 12 and a tail": ("y", lambda c: has_a_tail(c.input[-1], 12), without(X, np.s_[:, 0])),
     "no bias": ("y", lambda c: True, lambda right, c, x, w, b: right(c, x, w, None)),
     "bias of a channel tail": (
         "db",
