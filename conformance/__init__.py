@@ -9,7 +9,7 @@ import os as _os
 from conformance.model.adapter import Adapter, Unsupported
 from conformance.model.conv import Conv
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Adapter", "Conv", "Unsupported"]
 
 # A wheel holds backends/ and cases/ inside this package. In a checkout they lie beside it.

@@ -57,7 +57,9 @@ def read_setup(config: pytest.Config) -> Setup:
         timeout=option.conv_timeout or DEFAULT_TIMEOUT,
         oracle_full=option.conv_oracle == "full",
         answers=Answers(scratch_folder(config) if len(backends) > 1 else None),
-        doubted={case for one in (baseline, written) if one for case in one.doubted},
+        listed_intermittent={
+            case for one in (baseline, written) if one for case in one.listed_intermittent
+        },
     )
     issues = () if option.conv_no_known_issues else loaded.known_issues
     return Setup(backends, left_out, issues, settings, loaded.path, baseline)

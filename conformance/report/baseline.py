@@ -2,20 +2,25 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import SoftFileLock, Timeout
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
+from conformance.checks.reuse import REUSE
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
 from conformance.model.replies import INEXPRESSIBLE
 from conformance.report.outputs import replace_file, require_replaceable
+from conformance.spec.case import FITTED
 
-HEADER = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
+_TITLE = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
+# A baseline does not list what passed, so it says which cases its run could have had. Raise the
+# number when a release generates other cases.
+HEADER = f"{_TITLE}\n# Generated cases: edition 2"
 _NOT_CHECKED = "\n# Not checked. These lines are here so that a check that gets lost shows."
 # The verdict of a check that the case lists and the backend never got to.
 NOT_RUN = "not-run"
@@ -48,12 +53,14 @@ class Difference:
 
     add: list[Line]
     remove: list[Line]
+    # Whether the run that the baseline comes from did not have the case.
+    is_new: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.add or self.remove)
 
     def lines(self) -> list[str]:
-        edits = [("remove:", self.remove), ("add:   ", self.add)]
+        edits = [("remove:", self.remove), ("new case:" if self.is_new else "add:   ", self.add)]
         return [f"{verb} {line}" for verb, lines in edits for line in _joined(lines)]
 
 
@@ -72,7 +79,7 @@ def lines_of(result: ResultRecord, earlier: Mapping[str, str] | None = None) -> 
 
 
 def _is_marked(result: ResultRecord, check: str) -> bool:
-    return result.comes_and_goes(check) or result.is_known_unsteady(check)
+    return result.is_intermittent(check) or result.is_known_intermittent(check)
 
 
 def _needs_no_line(result: ResultRecord, check: str) -> bool:
@@ -98,10 +105,14 @@ class Baseline:
     _lines: dict[tuple[str, str], dict[str, Line]] = field(
         default_factory=lambda: defaultdict(dict)
     )
+    # Whether a result with no line is of a case that the baseline's run did not have.
+    _is_new: Callable[[ResultRecord], bool] = lambda result: False
 
     @classmethod
-    def of(cls, lines: Iterable[Line]) -> "Baseline":
-        baseline = cls()
+    def of(
+        cls, lines: Iterable[Line], is_new: Callable[[ResultRecord], bool] = lambda result: False
+    ) -> "Baseline":
+        baseline = cls(_is_new=is_new)
         for line in lines:
             baseline._lines[line.id, line.backend].setdefault(line.check, line)
         return baseline
@@ -115,18 +126,24 @@ class Baseline:
         return {line.backend for line in self.lines}
 
     @property
-    def doubted(self) -> set[tuple[str, str]]:
+    def listed_intermittent(self) -> set[tuple[str, str]]:
         """The id and the backend of each case that has an intermittent line."""
         return {(line.id, line.backend) for line in self.lines if line.intermittent}
 
     def renamed(self, old: Collection[str], new: str) -> "Baseline":
-        return self.of(replace(n, backend=new) if n.backend in old else n for n in self.lines)
+        lines = (replace(n, backend=new) if n.backend in old else n for n in self.lines)
+        return self.of(lines, self._is_new)
 
     def difference(self, result: ResultRecord) -> Difference:
         general = self._lines.get((_EVERY, result.backend), {})
         listed = {check: line for check, line in general.items() if check in result.case["checks"]}
-        listed |= self._lines.get((result.id, result.backend), {})
-        return difference(listed, result)
+        own = self._lines.get((result.id, result.backend), {})
+        found = difference(listed | own, result)
+        if own or not self._is_new(result):
+            return found
+        # A new case has lost nothing, and mends nothing. If it fails, that is still a failure.
+        failing = [line for line in found.add if line.verdict in BAD and result.unexpected]
+        return Difference(failing, [], is_new=True)
 
     def take(self, run: "Accepted") -> None:
         """Take a run's lines in place of those for the same cases."""
@@ -171,7 +188,7 @@ def _agrees(old: Line | None, new: Line | None, result: ResultRecord, marked: bo
     if result.may_flip(new.check) or _needs_no_line(result, new.check):
         return True
     if not old or old.id == _EVERY:
-        lost_by_chance = marked and new.verdict == NOT_RUN and result.comes_and_goes(new.check)
+        lost_by_chance = marked and new.verdict == NOT_RUN and result.is_intermittent(new.check)
         listed = old is not None and old.verdict == new.verdict
         return listed or lost_by_chance
     if old.intermittent and new.verdict != "unsupported":
@@ -222,7 +239,15 @@ def read_baseline(path: Path) -> Baseline:
     if text.startswith("{"):
         raise InputError(f"{path} holds results, which only `report --baseline` takes")
     numbered = enumerate(text.split("\n"), start=1)
-    return Baseline.of(line for n, row in numbered for line in _read_line(row, f"{path}:{n}"))
+    lines = (line for n, row in numbered for line in _read_line(row, f"{path}:{n}"))
+    if _TITLE in text and HEADER not in text:
+        return Baseline.of(lines, _differs_by_edition)
+    return Baseline.of(lines)
+
+
+def _differs_by_edition(result: ResultRecord) -> bool:
+    is_witness = result.file.startswith("backends/known_issues/")
+    return result.file == FITTED or is_witness or REUSE.name in result.case["checks"]
 
 
 def _read_line(row: str, where: str) -> list[Line]:
@@ -250,7 +275,7 @@ def earlier_baseline(path: Path) -> Baseline:
 
 def _is_baseline(path: Path) -> bool:
     try:
-        return HEADER in path.read_text(encoding="utf-8") or bool(read_baseline(path).lines)
+        return _TITLE in path.read_text(encoding="utf-8") or bool(read_baseline(path).lines)
     except (InputError, UnicodeDecodeError):
         return False
 

@@ -72,7 +72,9 @@ def _overview(merged: Merged, path: Path | None, strict: bool, history: History 
             raise InputError(f"the baseline {path} holds no results")
         merged.warnings += [f"in the baseline, {problem}" for problem in earlier.problems]
         lines = (line for entry in earlier.entries for line in lines_of(entry.record))
-        differences = _differences(merged, Baseline.of(lines)) if strict else None
+        ran = {entry.key for entry in earlier.entries}
+        listed = Baseline.of(lines, lambda result: (result.id, result.backend) not in ran)
+        differences = _differences(merged, listed) if strict else None
         before = Before.of(earlier)
     if not before:
         return Overview(merged, None, None, history)

@@ -45,7 +45,7 @@ class Settings:
     oracle_full: bool = False
     answers: Answers = field(default_factory=Answers)
     # By id and backend, the cases that a baseline marks as intermittent. They are repeated.
-    doubted: Collection[tuple[str, str]] = ()
+    listed_intermittent: Collection[tuple[str, str]] = ()
 
 
 class Runner:
@@ -111,14 +111,14 @@ class Runner:
         """Run a case, and get a second opinion if it fails unexpectedly."""
         data = self.data_for(case)
         self.executor().printed()
-        doubted = (case.id, self.record.name) in self._settings.doubted
-        for _ in range(STEADY_RUNS if doubted else 1):
+        listed_intermittent = (case.id, self.record.name) in self._settings.listed_intermittent
+        for _ in range(STEADY_RUNS if listed_intermittent else 1):
             if (trial := self.attempt(case, data)).verdict in BAD:
                 break
         result = self.result(trial)
         if result.unexpected:
             result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
-        self._retries.follow_up(case, data, result, doubted)
+        self._retries.follow_up(case, data, result, listed_intermittent)
         return result
 
     @interruptible()

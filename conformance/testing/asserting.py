@@ -129,7 +129,7 @@ def assert_conforms(
         declared["scope"] = as_yaml(scope)
     call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
     call += [f"step={function_name(step)}"] if step else []
-    settings = Settings(doubted=expected.doubted if expected else ())
+    settings = Settings(listed_intermittent=expected.listed_intermittent if expected else ())
     try:
         results = _run(adapter, backend, selection.cases, settings, summary, call)
     except InputError as error:

@@ -12,12 +12,14 @@ from planted import ForwardOnly, KernelInOihw
 from reference import Reference
 
 from conformance import Unsupported
+from conformance.config.backend import Backend
 from conformance.config.known_issues import read_entry
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.report.baseline import HEADER, Accepted, Baseline, read_baseline, write_baseline
 from conformance.report.publish import publish
 from conformance.running.processes.in_process import InProcess
 from conformance.running.runner import Runner, Settings
+from conformance.spec.case import FITTED
 from conformance.testing import assert_conforms
 
 
@@ -166,3 +168,35 @@ def test_the_released_text_baseline_still_agrees_with_its_run(tmp_path):
     flags = f"--config={stored}/conformance.yaml", "--backend=mine", "--backend=forward"
     done = cli("run", stored, *flags, f"--baseline={stored}/conformance.baseline", cwd=tmp_path)
     assert done.returncode == 0, done.output
+
+
+class OnlyFloat32(Reference):
+    def y(self, conv, *arrays):
+        if conv.dtype != "float32":
+            raise Unsupported("only float32")
+        return super().y(conv, *arrays) * (conv.batch != 7)
+
+
+@pytest.mark.parametrize(
+    ("keys", "edits"),
+    [({"dtype": "float16"}, []), ({"batch": 7, "wrt": []}, ["new case:"]), ({}, [])],
+)
+def test_a_case_that_the_released_version_lacked_counts_only_if_it_fails(keys, edits):
+    runner = Runner(Backend("mine"), [], Settings(), InProcess(OnlyFloat32()))
+    result = runner.run(make_case(**ORDINARY | keys))
+    released = read_baseline(TESTS / "stored/baseline/conformance.baseline")
+    assert bool(released.difference(result)) == bool(keys)
+    result.file = FITTED
+    assert [line[:9] for line in released.difference(result).lines()] == edits
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_released_results_give_no_regression_or_fix_on_other_cases(tmp_path, strict, capsys):
+    stored = TESTS / "stored/format-1/results.jsonl"
+    lines = [json.loads(line) for line in stored.read_text().splitlines()]
+    for number, line in enumerate(lines):
+        if line.get("verdict") in ("pass", "unsupported"):
+            line["id"] = f"{number:016x}"
+    (tmp_path / "results.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert publish([tmp_path], tmp_path / "out", stored, None, strict=strict) == 0
+    assert "0 regressions, 0 new failing cases" in capsys.readouterr().out

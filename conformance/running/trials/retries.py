@@ -35,15 +35,17 @@ class Retries:
         # A small case that has passed.
         self._canary: tuple[Case, DenseData] | None = None
 
-    def follow_up(self, case: Case, data: DenseData, result: ResultRecord, doubted: bool) -> None:
-        """Confirm a bad result, and leave no damaged executor behind. A case is `doubted` if a
-        baseline says that it comes and goes."""
+    def follow_up(
+        self, case: Case, data: DenseData, result: ResultRecord, listed_intermittent: bool
+    ) -> None:
+        """Confirm a bad result, and leave no damaged executor behind. `listed_intermittent` is
+        what a baseline says of the case."""
         bad = [check for check in result.checks.values() if check.verdict in BAD]
         small = case.multiplications < _CANARY_MULTIPLICATIONS
         try:
             if result.unexpected and any(check.kind != "scope" for check in bad):
-                self._second_opinion(case, data, result, doubted)
-            elif bad and (result.known_intermittent or doubted):
+                self._second_opinion(case, data, result, listed_intermittent)
+            elif bad and (result.known_intermittent or listed_intermittent):
                 self._mark_steady(case, data, result, fresh=True)
                 self._runner.discard_executor()
             elif self._runner.may_be_damaged(case, result):
@@ -73,13 +75,13 @@ class Retries:
             result.intermittent |= check.verdict in BAD and not (check.steady or check.known)
 
     def _second_opinion(
-        self, case: Case, data: DenseData, result: ResultRecord, doubted: bool
+        self, case: Case, data: DenseData, result: ResultRecord, listed_intermittent: bool
     ) -> None:
         runner, earlier = self._runner, self._runner.earlier_cases.before_the_last()
         bad = frozenset(Symptom.of(n, c) for n, c in result.checks.items() if c.verdict in BAD)
         kind = bad, bool(case.after)
-        doubted = doubted or result.known_intermittent
-        if self._confirmed[kind] >= _CONFIRMATIONS and not doubted and self._still_sound():
+        intermittent = listed_intermittent or result.known_intermittent
+        if self._confirmed[kind] >= _CONFIRMATIONS and not intermittent and self._still_sound():
             partly_known = any(check.known for check in result.checks.values())
             if partly_known or runner.known_issues.may_overrun(case):
                 runner.discard_executor()
@@ -93,8 +95,8 @@ class Retries:
             return fails(preceded(case, first))
 
         if not runner.isolated or fails(replace(case, after=())):
-            # Each crash takes a fresh worker, so only a baseline's doubt is worth more of them.
-            if doubted or result.verdict not in FATAL:
+            # Each crash takes a fresh worker, so only an intermittent case gets more of them.
+            if intermittent or result.verdict not in FATAL:
                 self._mark_steady(case, data, result, fresh=False)
             self._confirmed[kind] += not result.intermittent
         elif case.after and fails(case):
