@@ -157,6 +157,10 @@ def _parser() -> argparse.ArgumentParser:
     path(report, "--junitxml", "FILE", "also write JUnit XML")
 
     command("header", _header, "print conv_conformance.h, the interface for C libraries")
+    cflags = command("cflags", _cflags, "print the flags that let a library's branches be seen")
+    cflags.add_argument(
+        "--rust", action="store_true", help="those of rustc, and not of gcc or clang"
+    )
     command("schema", _schema, "print the JSON Schema of case files")
     return parser
 
@@ -285,6 +289,25 @@ def _header(_: Arguments) -> int:
     from conformance.config.backend import BUILT_IN
 
     print((BUILT_IN / "conv_conformance.h").read_text(encoding="utf-8"), end="")
+    return 0
+
+
+def _cflags(arguments: Arguments) -> int:
+    from conformance.config.backend import BUILT_IN
+
+    callbacks = BUILT_IN / "conv_tracing.h"
+    # A tail call would hide from a callback where it was called.
+    flags = ["-fsanitize-coverage=trace-pc,trace-cmp", "-fno-optimize-sibling-calls"]
+    flags += ["-include", str(callbacks)]
+    if arguments.rust:
+        wanted = ("level=3", "trace-pc", "trace-compares")
+        flags = [
+            "-Cpasses=sancov-module",
+            *(f"-Cllvm-args=-sanitizer-coverage-{n}" for n in wanted),
+        ]
+        # The C compiler that links the library compiles the callbacks too.
+        flags += [f"-Clink-arg={word}" for word in ("-O2", "-fPIC", "-xc", callbacks, "-xnone")]
+    print("-g", *flags)
     return 0
 
 

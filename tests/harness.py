@@ -11,8 +11,7 @@ import pytest
 from conformance.checks.registry import REGISTRY
 from conformance.config.configuration import load_config
 from conformance.config.offer import Offer
-from conformance.generation.bundled import default_cases
-from conformance.generation.selection import fitted_cases, select
+from conformance.generation.selection import usual_cases
 from conformance.judging.tolerance import PLAIN
 from conformance.running.processes.in_process import InProcess
 from conformance.running.trials.answers import solve
@@ -96,5 +95,4 @@ def offer_of(written, **more):
 
 def selected(offer, length="default"):
     """The cases of a default or a quick run."""
-    cases = [*offer.adapt(default_cases()), *fitted_cases(offer, length)]
-    return select(offer, cases, length == "quick").cases
+    return usual_cases(offer, length == "quick")

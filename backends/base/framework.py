@@ -226,6 +226,9 @@ class FrameworkAdapter(Refusing, Adapter):
         asked = self.determinism() if arena_of(self).deterministic else contextlib.nullcontext()
         with self.settings(conv), asked, self.refusing(conv, name):
             tensors = self.tensors(conv, operation.arguments, arrays)
+            if arena_of(self).is_probe:
+                self.rehearse(conv, name, tensors)
+                return [None] * len(operation.results)
             results = self.perform(conv, name, tensors)
             self.require_placed(results)
             read = self.uncopied if arena_of(self).lean else self.array
@@ -239,6 +242,10 @@ class FrameworkAdapter(Refusing, Adapter):
 
     def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
         return self.execute(conv, self.step_for(conv, name, tensors[2] is not None), tensors)
+
+    def rehearse(self, conv: Conv, name: str, tensors: list[Any]) -> None:
+        """Runs the Python of `perform`, in this thread, and as little else as it can."""
+        self.perform(conv, name, tensors)
 
     def step_for(self, conv: Conv, name: str, bias: bool) -> Function:
         fuser = self.fuser_for(conv, bias)

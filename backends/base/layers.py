@@ -24,7 +24,7 @@ class LayerStandIn:
         results: list[Any] = super().evaluate(conv, name, arrays)  # type: ignore[misc]
         arena = arena_of(self)  # type: ignore[arg-type]
         plain = name == FORWARD.name and arena.usage in ("", UPDATED) and not arena.lean
-        if plain and arena.mode not in self._responsive:
+        if plain and not arena.is_probe and arena.mode not in self._responsive:
             self._require_response(conv, arrays, results[0], arena.mode)
         return results
 

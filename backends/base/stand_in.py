@@ -47,6 +47,11 @@ class StandIn:
         facts = {"lacking": lacking, "fuses_bias": self.takes_bias or self._takes("bias")}
         return {**super()._introduction(), **facts}  # type: ignore[misc]
 
+    def _subjects(self) -> list[Any]:
+        """A layer's code is also that of its parts."""
+        parts = self.subject.modules() if hasattr(type(self.subject), "modules") else ()  # type: ignore[attr-defined]
+        return [self.subject, *parts]
+
     def _takes(self, keyword: str) -> bool:
         if self._signature is None:
             return True

@@ -16,6 +16,7 @@ from conformance.worker.service import arena_of
 
 from ..base.calls import Call, Description
 from .buffers import BufferAdapter, for_any_rank, require_stated_shapes
+from .tracing import LibraryTracer, switch_of
 
 _OK, _UNSUPPORTED, _REJECTED = range(3)
 _NAMED_LAYOUTS = {"channels_first": "NCHW", "native": "NCHW", "channels_last": "NHWC"}
@@ -69,7 +70,12 @@ class LibraryAdapter(BufferAdapter):
 
     def _introduction(self) -> dict[str, Any]:
         fused = self._has("conv_forward_activated") or self._has("conv_backward_activated")
-        return {"neighbours": ["activation"] * fused}
+        traceable = switch_of(self._library, self._path) is not None
+        untraced = "" if traceable else "for that, build it with $(conv-conformance cflags)"
+        return {"neighbours": ["activation"] * fused, "traceable": traceable, "untraced": untraced}
+
+    def _compiled_tracer(self) -> LibraryTracer:
+        return LibraryTracer(switch_of(self._library, self._path))
 
     def function(self, conv: Conv, operation: str) -> str:
         """With the plain one, a case has an activation only if the library always applies it."""

@@ -56,7 +56,7 @@ class OneDnnAdapter(BufferAdapter):
         return {"onednn": self._dnnl.version}
 
     def _introduction(self) -> dict[str, Any]:
-        return {"device": "cpu", "libraries": self.versions()}
+        return {"device": "cpu", "libraries": self.versions(), "names_implementations": True}
 
     def layouts(self, conv: Conv) -> Layouts:
         return Layouts.of(conv, kernel="native" if "M" in conv.kernel_layout else None)

@@ -170,6 +170,9 @@ class JaxAdapter(BatchingAdapter):
     def compiled(self, conv: Conv, function: Function) -> Any:
         return jax.jit(function)
 
+    def rehearse(self, conv: Conv, name: str, tensors: list[Any]) -> None:
+        jax.eval_shape(lambda *given: self.perform(conv, name, list(given)), *tensors)
+
     def next_case(self) -> None:
         self._shapes += 1
         if self._shapes % _SHAPES_KEPT == 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import sys
 from typing import Any, ClassVar, Iterator, Mapping, Sequence
 from unittest import mock
 
@@ -325,6 +326,14 @@ class TorchAdapter(BatchingAdapter):
                 if name in mode:
                     stack.enter_context(getattr(torch, name, torch.no_grad)())
             yield
+
+    def rehearse(self, conv: Conv, name: str, tensors: list[Any]) -> None:
+        with contextlib.ExitStack() as stack:
+            if hasattr(torch.autograd, "set_multithreading_enabled"):
+                stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+            if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            self.perform(conv, name, tensors)
 
     def negated(self, weight: Any) -> Any:
         with torch.no_grad():

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import resources
@@ -48,6 +48,9 @@ class Declared(Model):
     activation: Activation | None = Field(None, description=ACTIVATION)
     residual: Side | None = Field(None, description="before or after (the activation)")
     forward_only: bool = Field(False, description="true or false")
+    cover: bool | str | list[str] = Field(
+        True, description="true, false, or a list of files, folders and modules"
+    )
 
 
 class _BackendKeys(Declared):
@@ -120,6 +123,8 @@ class Backend:
     activation: Any = None
     residual: str | None = None
     forward_only: bool = False
+    # Whether cases are steered into the kernel's branches; or the files and modules that have them.
+    cover: bool | Sequence[str] = True
     precision: str | int | None = None
     fast_algorithms: Condition | None = None
     modules: tuple[str, ...] = ()
@@ -218,6 +223,8 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     given["env"] = {**parent.env, **keys.env}
     listed = ("requires", "modules", "packages", "neighbours", "not_on")
     given |= {key: many(given[key]) for key in listed if key in given}
+    if not isinstance(keys.cover, bool):
+        given["cover"] = [str(folder / n) if (folder / n).exists() else n for n in many(keys.cover)]
     if "like" in given:
         given["like"] = like
     requirements(many(keys.requires), "requires")

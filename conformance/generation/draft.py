@@ -17,6 +17,10 @@ class Undecided(Exception):
     """The argument is a key that has no value yet."""
 
 
+def _key(name: str) -> Any:
+    return property(lambda draft: draft.__getattr__(name))
+
+
 class Draft:
     # What follows from the keys follows as in a case.
     depthwise, positions, multiplications = Conv.depthwise, Conv.positions, Conv.multiplications
@@ -39,6 +43,11 @@ class Draft:
             raise Undecided(name)
         self.read.add(name)
         return self.values[name]
+
+    # These are read most often, and a property is far quicker than a failed look-up.
+    rank, op, kernel, stride = map(_key, ("rank", "op", "kernel", "stride"))
+    dilation, input, groups, batch = map(_key, ("dilation", "input", "groups", "batch"))
+    padding_mode, output_padding = map(_key, ("padding_mode", "output_padding"))
 
     @property
     def transposed(self) -> bool:

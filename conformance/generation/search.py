@@ -65,9 +65,9 @@ def has_samples(case: Any) -> bool:
 
 # `resolve` has the last word. These only find its objections early.
 RULES: list[Test] = [
+    lambda case: not case.conv.autocast or case.conv.dtype == "float32",
     lambda case: case.conv.padding_mode == "zeros" or not case.conv.transposed,
     _mode_fits,
-    lambda case: not case.conv.autocast or case.conv.dtype == "float32",
     lambda case: not case.conv.autocast or case.conv.neighbours <= neighbours.AUTOCAST,
     # The one request with no meaning that is ever made is that for an empty output.
     lambda case: case.expect != "rejected" or not has_values(case),
@@ -100,11 +100,17 @@ class Query:
 
     @functools.cached_property
     def fixed(self) -> dict[str, Any]:
-        """Most scopes rule most neighbours out, and it saves time not to try them."""
+        """The keys whose values follow from the entries at a glance. It saves time not to try
+        others: most scopes rule most neighbours out."""
         lacking = {e.key for e in self.entries if e.wanted in ("none", False)}
         absent = {name: getattr(Conv, name) for name in lacking & {*NEIGHBOURS} - {"final_state"}}
+        if any(
+            e.key in ("state", "final_state", "sequences") and e.wanted is True
+            for e in self.entries
+        ):
+            absent |= {"rank": 1, "op": "conv", "stride": (1,)}
         ranks = {len(for_each_axis(entry)) for entry in self.entries} & {1, 2, 3}
-        return absent | ({"rank": min(ranks)} if ranks else {}) | dict(self.pinned)
+        return ({"rank": min(ranks)} if ranks else {}) | absent | dict(self.pinned)
 
     @functools.cached_property
     def tests(self) -> list[Test]:

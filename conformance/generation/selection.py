@@ -14,7 +14,7 @@ from conformance.generation.coverage import Coverage
 from conformance.generation.sequence import BUNDLED_IN_QUICK, QUICK, Generator, best_first
 from conformance.generation.solver import conflict
 from conformance.generation.stored import stored_rounds
-from conformance.spec.case import FITTED, OPT_IN, Case, Origin
+from conformance.spec.case import FITTED, OPT_IN, STEERED, Case, Origin
 from conformance.spec.conditions import Condition, read_condition
 
 Length = Literal["quick", "default", "full"]
@@ -34,16 +34,23 @@ def select(offer: Offer, cases: Sequence[Case], quick: bool) -> Selection:
     """Of adapted cases, those that are to run, in their order."""
     reasons = {case: offer.why_not(case) for case in cases}
     inside = [case for case in cases if not reasons[case]]
-    if quick and len(inside) > QUICK:
+    steered = {case for case in inside if case.origin.file == STEERED}
+    if quick and len(inside) - len(steered) > QUICK:
         picked = {case for case in inside if case.origin.file == FITTED}
-        others = [case for case in inside if case not in picked]
+        others = [case for case in inside if case not in picked and case not in steered]
         others = list(filter(offer.is_made, others)) or others
         coverage = Coverage(offer.gradients)
         for case in filter(picked.__contains__, inside):
             coverage.add(case)
         picked.update(best_first(others, coverage, QUICK - len(picked)))
-        inside = [case for case in inside if case in picked]
+        inside = [case for case in inside if case in picked or case in steered]
     return Selection(inside, dict(Counter(filter(None, reasons.values())).most_common()))
+
+
+def usual_cases(offer: Offer, quick: bool = False) -> list[Case]:
+    """Those of a default or a quick run, apart from the steered ones."""
+    cases = [*offer.adapt(default_cases()), *fitted_cases(offer, "quick" if quick else "default")]
+    return select(offer, cases, quick).cases
 
 
 @functools.lru_cache(maxsize=8)
@@ -53,7 +60,8 @@ def fitted_cases(offer: Offer, length: Length = "default") -> list[Case]:
     require_cases(offer, bundled)
     rounds = Generator(offer).rounds(bundled) if offer.scope else stored_rounds(offer)
     cases = _named(itertools.islice(rounds, 2 if length == "full" else 1), bundled)
-    return list(itertools.islice(cases, QUICK - BUNDLED_IN_QUICK if length == "quick" else None))
+    in_quick = QUICK - min(BUNDLED_IN_QUICK, sum(map(offer.is_made, bundled)))
+    return list(itertools.islice(cases, in_quick if length == "quick" else None))
 
 
 def _named(rounds: Iterator[Iterator[Case]], bundled: Sequence[Case]) -> Iterator[Case]:

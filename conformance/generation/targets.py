@@ -86,6 +86,8 @@ def size_targets(scope: Condition) -> Iterator[Target]:
     """The edges of each size, as near as the scope allows, and the bounds that the scope names."""
     entries = [entry for one in scope.alternatives for entry in one]
     for name, own in _EDGES.items():
+        # Three or six vectors make a tile too.
+        own = [*own, 24, 48, 96] if name.endswith("channels") else own
         steps = {1, *(step for entry in entries for step in _steps(entry, name))}
         edges = {
             (n + up * (step - 1)) // step * step for n in own for step in steps for up in (0, 1)

@@ -95,6 +95,15 @@ class RunRecord(_Record):
     merged_from: str = _sparse("")
 
 
+class Branches(_Record):
+    """What the cases of a run reach of a subject's own code, in the functions that they enter."""
+
+    ran: int
+    total: int
+    # Each as file:line or file:first-last.
+    lines_not_run: list[str] = []
+
+
 class BackendRecord(_Record):
     type: Literal["backend"] = "backend"
     name: BackendName
@@ -117,6 +126,9 @@ class BackendRecord(_Record):
     guarded: bool = True
     # Whether the kernel is a framework's own. Stored results may not say.
     built_in: bool | None = _sparse_none()
+    # If its code was watched. If it could have been, `untraced` says what that takes.
+    branches: Branches | None = _sparse_none()
+    untraced: str = _sparse("")
     # Why it could not start, if it could not.
     error: str | None = None
 

@@ -148,7 +148,7 @@ class Adapter:
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
 
     # The attributes that hold only what was built for earlier calls.
-    _transient: tuple[str, ...] = ("_arena", "_kept", "_layer", "_layers", "_left", "_updates")
+    _transient = ("_arena", "_kept", "_layer", "_layers", "_left", "_tracer", "_updates")
 
     @property
     def _shares_guards(self) -> bool:
@@ -158,6 +158,13 @@ class Adapter:
     @property
     def _users_code(self) -> bool:
         return not is_built_in(type(self))
+
+    def _subjects(self) -> Sequence[Any]:
+        """What a user has given: the packages of these hold the code under test."""
+        return [type(self)]
+
+    def _compiled_tracer(self) -> Any:
+        """One that watches the kernel's branches, if those are not in Python."""
 
     def _base(self) -> Adapter:
         """The built-in adapter from which this one is derived."""

@@ -7,6 +7,7 @@ until a case file is met. It has no assertions for pytest to rewrite: PYTEST_DON
 from __future__ import annotations
 
 import argparse
+import json
 import re
 import uuid
 from collections.abc import Sequence
@@ -79,6 +80,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("conv-conformance", "convolution gradient conformance")
     for name, settings in OPTIONS.items():
         group.addoption(f"--conv-{name}", **settings)
+    text = "the keys of a steered case, as its repeat line gives them"
+    group.addoption("--conv-case", action="append", type=json.loads, metavar="JSON", help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:

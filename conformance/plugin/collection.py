@@ -1,6 +1,7 @@
 """Case files as pytest collectors, and each case on each backend as an item."""
 
 import contextlib
+import json
 import shutil
 import sys
 from collections import defaultdict
@@ -27,12 +28,14 @@ from conformance.plugin.setup import (
     scratch_folder,
     stable_name,
 )
+from conformance.plugin.steering import steered_cases
 from conformance.report.messages import failure_message, printable
 from conformance.running import notices
 from conformance.running.lineup import Lineup
 from conformance.running.processes.environments import CannotStart
 from conformance.running.results import unstartable
-from conformance.spec.case import Case
+from conformance.spec.case import STEERED, Case
+from conformance.spec.files import writer
 from conformance.spec.files.loader import Loaded, plain_name
 
 
@@ -47,6 +50,7 @@ class Collection:
         self.places: dict[str, Place] = {}
         self._announced: set[str] = set()
         self._offers: dict[str, Offer] = {}
+        self._steered: dict[str, list[Case]] = {}
         self._broken: dict[str, BackendRecord] = {}
         notices.show_through(self._show)
 
@@ -72,6 +76,15 @@ class Collection:
                 if not backend.built_in:
                     self._offers[backend.name] = self._lineup.runner(backend).offer
         return self._offers[backend.name]
+
+    def steered(self, backend: Backend) -> list[Case]:
+        if backend.name not in self._steered:
+            self._steered[backend.name] = []
+            with contextlib.suppress(CannotStart):
+                if not (backend.built_in and isinstance(backend.cover, bool)):
+                    runner = self._lineup.runner(backend)
+                    self._steered[backend.name] = steered_cases(self.config, runner)
+        return self._steered[backend.name]
 
     def file(self, path: Path, parent: pytest.Collector) -> "CaseFile":
         name = stable_name(path, self.config.rootpath)
@@ -203,7 +216,8 @@ class CaseFile(pytest.File):
         option = self.config.option
         length: Length = "quick" if option.conv_quick else "full" if option.conv_full else "default"
         try:
-            return fitted_cases(self.collection.offer(backend), length)
+            fitted = fitted_cases(self.collection.offer(backend), length)
+            return [*fitted, *self.collection.steered(backend)]
         except InputError as error:
             raise InputError(f"the backend {backend.name}: {error}") from None
 
@@ -240,6 +254,8 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         collection, backend = self.parent.collection, self.backend.name
         here = Place(self.parent.argument, self.name, self.case.origin.tags)
+        if self.case.origin.file == STEERED:
+            here = here._replace(keys=json.dumps(writer.entry(self.case.keys())))
         self._result = collection.run(self.case, self.backend, self._records)
         collection.places[self.case.id] = here
         if self._result:

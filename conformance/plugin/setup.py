@@ -88,6 +88,8 @@ class Place(NamedTuple):
     file: str
     item: str
     tags: tuple[str, ...]
+    # As JSON, the keys of a case that no file holds.
+    keys: str = ""
 
     def __str__(self) -> str:
         start = os.curdir + os.sep if self.file.startswith(("-", "@")) else ""
@@ -100,6 +102,7 @@ def repeat_command(config: pytest.Config, setup: Setup, places: list[Place], bac
     # Only in the = form is a path never taken for a test path, which would move pytest's root.
     named = re.fullmatch(r"[\w-]+", backend)
     words += ["--conv-backend", backend] if named else [f"--conv-backend={backend}"]
+    words += [f"--conv-case={place.keys}" for place in places if place.keys]
     tags = {tag for place in places for tag in place.tags}
     words += ["--conv-full"] * ("slow" in tags)
     if option.conv_large:

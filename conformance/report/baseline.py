@@ -15,7 +15,7 @@ from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
 from conformance.model.replies import INEXPRESSIBLE
 from conformance.report.outputs import replace_file, require_replaceable
-from conformance.spec.case import FITTED
+from conformance.spec.case import FITTED, STEERED
 
 _TITLE = "# conv-conformance baseline: case, id, backend, check, verdict [intermittent]"
 # A baseline does not list what passed, so it says which cases its run could have had. Raise the
@@ -139,7 +139,8 @@ class Baseline:
         listed = {check: line for check, line in general.items() if check in result.case["checks"]}
         own = self._lines.get((result.id, result.backend), {})
         found = difference(listed | own, result)
-        if own or not self._is_new(result):
+        # Which cases are steered changes with the kernel's code.
+        if own or not (self._is_new(result) or result.file == STEERED):
             return found
         # A new case has lost nothing, and mends nothing. If it fails, that is still a failure.
         failing = [line for line in found.add if line.verdict in BAD and result.unexpected]

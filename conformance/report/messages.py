@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from conformance.judging.records import ResultRecord
+from conformance.judging.records import BackendRecord, ResultRecord
 from conformance.judging.verdicts import BAD
 from conformance.spec.identity import brief
 from conformance.spec.keys import KEYS
@@ -60,3 +60,15 @@ def failure_message(result: ResultRecord) -> str:
 def printable(text: str) -> str:
     """Without the control characters by which another's text could steer a terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else " " for c in text)
+
+
+def branch_lines(backend: BackendRecord, most: int = 12) -> list[str]:
+    """What ran of a subject's own code, and the first lines that did not."""
+    found = backend.branches
+    if not (found and found.total):
+        return [f"its branches were not watched; {backend.untraced}"] if backend.untraced else []
+    lines = [f"ran {found.ran:,} of the {found.total:,} branches of its own code"]
+    if missed := found.lines_not_run:
+        more = f", and {len(missed) - most:,} more in the results" if len(missed) > most else ""
+        lines.append(printable(f"not run: {', '.join(missed[:most])}{more}"))
+    return lines

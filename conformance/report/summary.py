@@ -8,7 +8,7 @@ from conformance.config.offer import Offer
 from conformance.judging.records import ResultRecord
 from conformance.report.baseline import Accepted, Baseline, write_baseline
 from conformance.report.groups import Alike, Grouping
-from conformance.report.messages import printable
+from conformance.report.messages import branch_lines, printable
 from conformance.report.overview import counted
 from conformance.report.tally import Tally
 from conformance.spec.case import FITTED
@@ -94,6 +94,7 @@ class Summary:
             if outside := self.outside.get(name):
                 entries = ", ".join(f"{n:,} not {entry}" for entry, n in outside.items())
                 yield f"    {counted(sum(outside.values()), 'case')} outside its scope: {entries}"
+            yield from (f"    {line}" for line in branch_lines(backend))
         for name, issue in self.tally.stale:
             yield f"stale known issue on {name}, which no longer shows: {issue}"
 

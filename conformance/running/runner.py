@@ -124,7 +124,7 @@ class Runner:
     @interruptible()
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
-        trial = Trial(case, data or self.data_for(case), self.executor(), self._may_run_beside)
+        trial = Trial(case, data or self.data_for(case), self.executor(), self.may_run_beside)
         with memory.room_for(case) as shortage:
             if shortage:
                 trial.skip(shortage)
@@ -146,7 +146,17 @@ class Runner:
                 self.discard_executor()
         return trial
 
-    def _may_run_beside(self, other: Case) -> bool:
+    @property
+    def is_steerable(self) -> bool:
+        """A framework's own code is watched only where `cover` names it."""
+        cover = self.backend.cover
+        is_wanted = bool(cover) and not (self.backend.built_in and cover is True)
+        return is_wanted and self._executor.info.traceable
+
+    def may_be_probed(self, case: Case) -> bool:
+        return not (case.separable or memory.is_heavy(case) or self.known_issues.concerns(case))
+
+    def may_run_beside(self, other: Case) -> bool:
         """A known fault on other sizes would be blamed on the case that they are run for."""
         return self.offer.is_made(other) and not self.known_issues.concerns(other)
 

@@ -12,6 +12,8 @@ from conformance.spec.validation import many
 
 # The file and the name of the cases that are generated.
 FITTED = "fitted"
+# The same for those that are made for a branch of the subject's code.
+STEERED = "steered"
 # With this tag, an op of the user's need not follow the case's autocast.
 OPT_IN = "opt-in"
 # A subject that offers no activation gets a case with this tag without its own.

@@ -31,12 +31,20 @@ from conformance.spec.files import writer
 from conformance.spec.files.loader import as_yaml
 from conformance.spec.problems import Problem
 from conformance.spec.validation import validate
+from conformance.steering.steered import steer
 from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
 from conformance.testing.isolation import Isolation
 from conformance.testing.names import baseline_name, other_names
 from conformance.testing.reporting import failure_report
-from conformance.testing.subjects import CaseSource, adapter_for, cases_from, name_of_like
+from conformance.testing.subjects import (
+    CaseSource,
+    Covered,
+    adapter_for,
+    cases_from,
+    covered,
+    name_of_like,
+)
 from conformance.worker.loading import function_name
 
 _EDITS_SHOWN = 10
@@ -60,6 +68,7 @@ def assert_conforms(
     residual: str | None = None,
     forward_only: bool = False,
     step: Callable[..., Any] | None = None,
+    cover: bool | Covered | Iterable[Covered] = True,
 ) -> list[ResultRecord]:
     """Check a convolution against the exact oracle, in this process, and return the results.
 
@@ -78,6 +87,7 @@ def assert_conforms(
     residual         "before" or "after" the activation, it adds its keyword argument `residual`
     forward_only     whether it is for inference, and has no gradients
     step             for a causal convolution, the function that decodes one sample
+    cover            the files and modules into whose branches cases are steered, or False
 
     Raises AssertionError if it is wrong, and ValueError or TypeError for a bad argument.
     """
@@ -100,6 +110,7 @@ def assert_conforms(
         fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
         backend = _backend(known_as, like_name, scope, precision, fast_algorithms, fused)
         backend = _with_settings_of_device(backend, info)
+        backend = replace(backend, cover=covered(cover) if cases is None else False)
         offer = info.declared_as(backend).offer(backend)
         given = list(offer.adapt(cases_from(cases)))
         given += fitted_cases(offer, "quick" if quick else "default") if cases is None else []
@@ -131,7 +142,7 @@ def assert_conforms(
     call += [f"step={function_name(step)}"] if step else []
     settings = Settings(listed_intermittent=expected.listed_intermittent if expected else ())
     try:
-        results = _run(adapter, backend, selection.cases, settings, summary, call)
+        results = _run(adapter, backend, selection.cases, settings, summary, call, quick)
     except InputError as error:
         raise ValueError(f"{short} cannot be checked: {error}") from None
     _require_a_fitting_call(short, results)
@@ -213,6 +224,7 @@ def _run(
     settings: Settings,
     summary: Summary,
     call: list[str],
+    quick: bool,
 ) -> list[ResultRecord]:
     __tracebackhide__ = True
     results, progress = [], Progress()
@@ -227,6 +239,7 @@ def _run(
         runner = Runner(backend, built_in_findings(), settings, guard)
         guard.watch(runner.known_issues.fatal_underneath, stack)
         summary.tally.backends[runner.record.name] = runner.record
+        cases = [*cases, *steer(runner, cases, quick, lambda case: setattr(guard, "case", case))]
         for case in cases:
             guard.case = case
             results.append(result := isolation.completed(case, runner.run(case)))

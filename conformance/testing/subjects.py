@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from conformance.config.likes import LIKES, like_name, like_of
@@ -15,7 +16,7 @@ from conformance.spec.files.loader import load_mapping
 from conformance.worker.loading import load_object
 
 CaseSource = str | os.PathLike[str] | Mapping[str, Any]
-
+Covered = str | os.PathLike[str] | ModuleType
 
 # What says which convolution a Keras layer computes.
 _KERAS_KEYS = """filters depth_multiplier kernel_size strides padding output_padding dilation_rate
@@ -65,6 +66,14 @@ def adapter_for(subject: Any, like: str, device: str | None, step: Any = None) -
         )
     adapter: Adapter = subject if isinstance(subject, Adapter) else subject(options)
     return adapter
+
+
+def covered(given: bool | Covered | Iterable[Covered]) -> bool | list[str]:
+    """The argument `cover`, as a backend has it."""
+    if isinstance(given, bool):
+        return given
+    listed: Any = [given] if isinstance(given, str | os.PathLike | ModuleType) else given
+    return [one.__name__ if isinstance(one, ModuleType) else os.fspath(one) for one in listed]
 
 
 def cases_from(given: CaseSource | Iterable[CaseSource] | None) -> list[Case]:

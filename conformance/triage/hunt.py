@@ -18,6 +18,7 @@ from conformance.running.runner import Runner
 from conformance.spec.case import Case
 from conformance.spec.features import labels_of
 from conformance.spec.resolve import resolve
+from conformance.steering.steered import hunted
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free
 from conformance.triage.repro import shrink_and_write, write_folder
@@ -62,9 +63,11 @@ def hunt(
     deadline, share = start + seconds, _SHARE_FOR_SHRINKING * seconds
     counts: Counter[str] = Counter()
     found: list[_Fault] = []
+    implementations: set[str] = set()
     undecided, unsure = "", 0
     with bench.start(backend, known_issues) as runner:
-        for case in hunted_cases(runner.offer, seed):
+        names_them = runner.executor().info.names_implementations
+        for case in hunted(runner, hunted_cases(runner.offer, seed), seed):
             if (now := time.monotonic()) > deadline:
                 break
             if now > news + _SECONDS_BETWEEN_NEWS:
@@ -75,6 +78,9 @@ def hunt(
                 continue
             trial = provoke(runner, case, 1)
             result, earlier = runner.result(trial), runner.earlier_cases.before_the_last()
+            implementations.update(
+                name for one in trial.variants for name in one.split(", ") if name
+            )
             counts["known" if result.known_issue else trial.verdict] += 1
             new = [s for s in symptoms(trial) if not result.checks[s.check].known]
             if not new:
@@ -102,6 +108,8 @@ def hunt(
             found.append(_Fault(folder, shrinker))
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     print(f"\n{counts.total():,} cases on {backend.name} with seed {seed}: {tally}")
+    if implementations and names_them:
+        print(f"They met {counted(len(implementations), 'implementation')} of the library's")
     for finding in found:
         symptom, small = finding.shrinker.symptom, case_line(finding.shrinker.best.case.keys())
         times = counted(finding.cases, "case")

@@ -17,7 +17,7 @@ from conformance.config.configuration import DEFAULT_BACKENDS
 from conformance.config.known_issues import Finding, built_in_findings
 from conformance.errors import InputError
 from conformance.generation.bundled import BUNDLED
-from conformance.generation.selection import fitted_cases
+from conformance.generation.selection import fitted_cases, usual_cases
 from conformance.interrupts import interruptible
 from conformance.judging.records import BackendRecord
 from conformance.judging.symptoms import Symptom
@@ -28,9 +28,10 @@ from conformance.running.processes.environments import CannotStart, missing
 from conformance.running.runner import Runner
 from conformance.running.shell import command_line
 from conformance.running.trials.trial import Trial
-from conformance.spec.case import Case
+from conformance.spec.case import STEERED, Case
 from conformance.spec.files import writer
 from conformance.spec.validation import unknown
+from conformance.steering.steered import steer
 from conformance.triage.bench import Bench, named, progress, with_pins
 from conformance.triage.folders import MARK, require_free
 from conformance.triage.paths import without_absolute_paths
@@ -55,6 +56,8 @@ def reproduce(
     cases, backend = bench.load(file, texts, name)
     with bench.start(backend) as runner:
         fitted = [] if file else fitted_cases(runner.offer, "full" if texts else "default")
+        if not file and (not texts or any(STEERED in text for text in texts)):
+            fitted = [*fitted, *steer(runner, usual_cases(runner.offer))]
         cases = named([*runner.offer.adapt(cases), *fitted], texts, file)
         # An empty or invalid request makes a poor example of a fault that ordinary ones have too.
         cases = sorted(filter(runner.offer.covers, cases), key=lambda case: case.may_be_refused)

@@ -72,6 +72,8 @@ class Arena:
         self.usage = self.mode = ""
         # Whether, under autocast, its output may stay in float32.
         self.may_keep_float32 = False
+        # Whether the call is made only to see which code runs.
+        self.is_probe = False
         # The roles of the arguments whose values this call has changed.
         self.changed: list[str] = []
         # By their places in `conv.wrt`, the operands to which no gradient leads back.

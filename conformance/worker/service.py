@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import platform
+import sys
 from dataclasses import replace
 from importlib import metadata
 from typing import Any, Callable, Iterator, Sequence
@@ -32,11 +33,16 @@ from conformance.worker.allocations import poisoned
 from conformance.worker.errors import explain, kind_of
 from conformance.worker.guards import Arena, has_changed
 from conformance.worker.methods import offered_by, operations_of
+from conformance.worker.tracing.files import file_filter
+from conformance.worker.tracing.python import PythonTracer
+from conformance.worker.tracing.trace import Trace
 from conformance.worker.views import place_canonical
 from conformance.worker.wire import NUMERIC_KINDS
 
 # By these a debugger, alone or under pytest, ends the program.
 _QUITTING = ("BdbQuit", "Exit")
+# Whether this Python tells which expression an instruction belongs to.
+_SHOWS_POSITIONS = sys.version_info >= (3, 11)
 
 
 def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
@@ -55,6 +61,8 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
         "views": True,
         "guarded": adapter._shares_guards,
         "users_code": adapter._users_code,
+        "traceable": _SHOWS_POSITIONS,
+        "untraced": "" if _SHOWS_POSITIONS else "that takes Python 3.11 or later",
         "usages": [] if is_built_in(adapter.backward) else [UPDATED],
         **offered_by(adapter),
         **adapter._introduction(),
@@ -75,12 +83,33 @@ def answer(
     arena.deterministic = bool(details.get("deterministic"))
     arena.usage, arena.mode = details.get("usage", ""), details.get("mode", "")
     arena.may_keep_float32 = bool(details.get("may_keep_float32"))
-    reply = _replied(lambda: _perform(adapter, operation, conv, arrays, factors))
+    arena.is_probe = "trace" in details
+    if arena.is_probe:
+        reply = _traced(adapter, operation, conv, arrays, **details["trace"])
+    else:
+        reply = _replied(lambda: _perform(adapter, operation, conv, arrays, factors))
     guarded = _replied(lambda: Reply("ok", out_of_bounds=arena.out_of_bounds()))
     if {reply.status, guarded.status} & {"raised", "broken"} and not _is_usable(adapter):
         text = f"{reply.text or guarded.text}\nthe device is unusable from then on"
         return Reply("crash", text)
     return replace(reply, out_of_bounds=guarded.out_of_bounds)
+
+
+def _traced(
+    adapter: Adapter, operation: Operation, conv: Conv, arrays: Any, cover: Any, anew: bool
+) -> Reply:
+    """The reply has what the subject's code did, and no results. With `anew`, it describes even
+    the code that an earlier run has entered."""
+
+    def perform() -> Reply:
+        if anew or "_tracer" not in vars(adapter):
+            own = adapter._compiled_tracer()
+            vars(adapter)["_tracer"] = own or PythonTracer(file_filter(adapter._subjects(), cover))
+        with vars(adapter)["_tracer"].tracing(trace):
+            return _perform(adapter, operation, conv, arrays, None)
+
+    trace = Trace()
+    return replace(_replied(perform), arrays=(), facts={"trace": trace.facts()})
 
 
 def _is_usable(adapter: Adapter) -> bool:
@@ -155,6 +184,8 @@ def _perform(
             with _negated(given[1:3]):
                 method(conv, *given[:usual], **keywords)
         returned = method(conv, *given[:usual], **keywords)
+    if arena.is_probe:
+        return Reply("ok")
     if not operation.results:
         shape = None if returned is None else [-1 if n is None else int(n) for n in returned]
         return Reply("ok", shape=shape)

@@ -6,6 +6,7 @@ from harness import ORDINARY, make_case, offer_of
 
 from conformance.generation.choices import CHOICES
 from conformance.generation.selection import hunted_cases
+from conformance.model.conv import NEIGHBOURS
 from conformance.report.separation import separation, traits
 from conformance.spec.conditions import read_condition
 from conformance.spec.features import FEATURES, Feature, heat_rows
@@ -32,7 +33,11 @@ def test_a_condition_can_name_magnitude_and_after():
 
 
 def test_hunt_varies_every_key_that_is_chosen_freely():
-    cases = hunted({}, 400)
+    offers = [
+        offer_of(scope, neighbours=NEIGHBOURS)
+        for scope in ({}, {"padding": "causal", "rank": 1, "stride": 1})
+    ]
+    cases = [case for offer in offers for case in itertools.islice(hunted_cases(offer, 0), 150)]
     for feature in (FEATURES[choice.name] for choice in CHOICES if choice.chance):
         assert len({str(feature.of(case)) for case in cases}) > 1, feature.name
 

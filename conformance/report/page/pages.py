@@ -3,7 +3,7 @@
 import jinja2
 
 from conformance.judging.verdicts import BAD
-from conformance.report.messages import case_line
+from conformance.report.messages import branch_lines, case_line
 from conformance.report.overview import Overview, counted
 from conformance.report.page.markdown import code_span, markdown_text
 from conformance.report.page.page_data import packed
@@ -26,6 +26,7 @@ _TEMPLATES.filters |= {
     "counted": counted,
     "number": "{:,}".format,
     "case_line": case_line,
+    "branch_lines": branch_lines,
 }
 
 

@@ -72,6 +72,11 @@ class ExecutorInfo(BaseModel):
     forward_only: bool = False
     # Whether the kernel is a user's own, and not a framework's.
     users_code: bool = True
+    # Whether it can tell which of the kernel's branches a call runs; and if not, what that takes.
+    traceable: bool = False
+    untraced: str = ""
+    # Whether `describe` names the implementations that a library chooses.
+    names_implementations: bool = False
 
     @property
     def results(self) -> list[str]:

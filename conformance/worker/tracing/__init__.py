@@ -1,0 +1,1 @@
+"""Watches a subject's own code during one call: which branches run, and what it compares."""
