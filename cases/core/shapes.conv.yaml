@@ -2,7 +2,6 @@
 cases:
   - name: ordinary
     description: Anything that is wrong everywhere, in each rank and direction.
-    tags: [slow]
     batch: 2
     in_channels: 3
     out_channels: 4

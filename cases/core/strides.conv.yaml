@@ -108,3 +108,14 @@ cases:
         - {input: [3, 4], kernel: 2, stride: [1, 300], layout: channels_last}
         - {input: [2, 3, 4], kernel: 2, stride: [65537, 1, 130]}
         - {op: conv_transpose, input: [1, 3], kernel: 2, stride: [49152, 2]}
+
+  - name: depthwise-strided-vectors
+    description: MobileNet's downsampling, in whole and partial vectors. An even size pads one end.
+    batch: 2
+    groups: depthwise
+    kernel: 3
+    stride: 2
+    padding: 1
+    matrix:
+      in_channels: [4, 7, 8, 9, 16, 17, 32]
+      input: [[14, 14], [13, 15]]

@@ -62,15 +62,3 @@ cases:
       op: [conv, conv_transpose]
       out_channels: [8, 16]
       layout: [native, channels_last]
-
-  - name: depthwise-strided-vectors
-    tags: [slow]
-    description: MobileNet's downsampling, in whole and partial vectors. An even size pads one end.
-    batch: 2
-    groups: depthwise
-    kernel: 3
-    stride: 2
-    padding: 1
-    matrix:
-      in_channels: [4, 7, 8, 9, 16, 17, 32]
-      input: [[14, 14], [13, 15]]

@@ -74,6 +74,8 @@ def _paddings(draft: Any) -> Iterator[Any]:
         [draw(((-1, 0), (-1, 1), (1, -1), (-2, -1))) for _ in reaches],
     ]
     names = ["valid", "same", *get_args(keys.PaddingName)]
+    if any(True in draft.hints.get(key, ()) for key in ("state", "final_state", "sequences")):
+        yield "causal"
     yield from draft.rng.shuffled([*names, *map(tuple, explicit)])
     amounts = sorted({*draft.numbers("padding")})
     yield from (((0, 0),) * (draft.rank - 1) + ((n, n),) for n in amounts)

@@ -108,7 +108,7 @@ class Query:
             e.key in ("state", "final_state", "sequences") and e.wanted is True
             for e in self.entries
         ):
-            absent |= {"rank": 1, "op": "conv", "stride": (1,)}
+            absent |= {"rank": 1, "op": "conv", "stride": (1,), "padding_mode": "zeros"}
         ranks = {len(for_each_axis(entry)) for entry in self.entries} & {1, 2, 3}
         return ({"rank": min(ranks)} if ranks else {}) | absent | dict(self.pinned)
 
@@ -116,6 +116,8 @@ class Query:
     def tests(self) -> list[Test]:
         own = [entry.test for entry in self.entries]
         values = [] if self.may_be_empty else [has_values, has_samples]
+        if any(e.key in ("state", "final_state") and e.wanted is True for e in self.entries):
+            own.insert(0, lambda case: case.conv.kernel[0] > 1)
         return [*own, *RULES, *_POSITIVE, *values, *_early_caps(self.entries)]
 
 

@@ -57,6 +57,11 @@ class KnownIssueMatcher:
     def intermittent(self, case: Case) -> bool:
         return any(issue.intermittent for issue, _ in self.covering(case))
 
+    def may_hang(self, case: Case) -> bool:
+        """Whether a hang, and no wrong value, is all that is known of the case."""
+        verdicts = {verdict for _, rule in self.covering(case) for verdict in rule.verdicts}
+        return "timeout" in verdicts and "fail" not in verdicts
+
     def may_kill(self, case: Case) -> bool:
         return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
 

@@ -32,6 +32,8 @@ from conformance.spec.case import OPT_IN, Case
 from conformance.spec.conditions import read_condition
 
 DEFAULT_TIMEOUT = 60.0
+# Of the timeout, a case that is known to hang gets this much.
+_SHARE_FOR_A_KNOWN_HANG = 1 / 6
 _PRINTED_CHARACTERS = 4000
 _ANNOUNCED_BYTES = 1 << 31
 # Kinds of failure that no stray write explains: they concern what is refused, a result's shape or
@@ -125,6 +127,8 @@ class Runner:
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         trial = Trial(case, data or self.data_for(case), self.executor(), self.may_run_beside)
+        if self.known_issues.may_hang(case) and not memory.is_heavy(case):
+            trial.timeouts = _SHARE_FOR_A_KNOWN_HANG
         with memory.room_for(case) as shortage:
             if shortage:
                 trial.skip(shortage)

@@ -73,6 +73,11 @@ def _stride_remainder(case: Case) -> tuple[int, ...]:
     return tuple(size % max(stride, 1) for size, stride in axes)
 
 
+def _depth_excess(case: Case) -> int:
+    conv = case.conv
+    return (conv.output if conv.transposed else conv.padded_input)[0] - spans(conv)[0]
+
+
 def _idle_taps(case: Case) -> tuple[int, ...]:
     """On each axis, how many taps of the kernel meet nothing but padding."""
     conv = case.conv
@@ -190,6 +195,7 @@ _TABLE = [
     Feature("span", lambda c: spans(c.conv), per_axis=True, made_of=("kernel",)),
     Feature("overlap", lambda c: tuple(map(sub, spans(c.conv), c.conv.stride)), per_axis=True),
     Feature("slack", _slack, per_axis=True),
+    Feature("depth_excess", _depth_excess),
     Feature("idle_taps", _idle_taps, per_axis=True),
     Feature("square_dilation", lambda c: len(set(c.conv.dilation[-2:])) == 1, _YES_NO,
             splits={"unequal dilations": _is(False)}),

@@ -1,4 +1,6 @@
-/* Fast paths in front of the example's kernel. With -DWRONG, each adds its number to a result. */
+/* Fast paths in front of the example's kernel. Each spoils a result, and logs its number. */
+#include <stdio.h>
+
 #define conv_forward plain_forward
 #define conv_backward plain_backward
 #include "conv.c"
@@ -8,10 +10,11 @@
 static const struct { int64_t inputs, outputs, width; } TUNED[] = {{24, 40, 14}, {48, 24, 28}};
 
 static void __attribute__((noinline)) mark(void *result, int path) {
-#ifdef WRONG
-  if (result) ((float *)result)[0] += 1000 * path;
-#endif
-  __asm__ volatile("" : : "r"(result), "r"(path));
+  FILE *log;
+  /* A probe has zeros, and compares nothing. */
+  if (!result || !*(float *)result) return;
+  *(float *)result *= -2;
+  if ((log = fopen(LOG, "a"))) fprintf(log, "%d", path), fclose(log);
 }
 
 int conv_forward(const conv_problem *p, const void *x, const void *w, const void *b, void *y) {
@@ -31,7 +34,8 @@ int conv_forward(const conv_problem *p, const void *x, const void *w, const void
       if (TUNED[n].inputs == p->in_channels && TUNED[n].outputs == p->out_channels &&
           TUNED[n].width == p->input[1])
         mark(y, 5);
-  if (p->dilation[0] == 5 && p->dilation[0] != p->dilation[0] * p->rank / 2) mark(y, 9);
+  if (p->rank == 3)
+    mark(y, 9);
   return status;
 }
 

@@ -12,7 +12,7 @@ from c_kernels import needs_cc
 from harness import ORDINARY, ROOT, cli, needs, records, write_cases
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
-PAGES += [*ROOT.glob("docs/*.md"), *ROOT.glob("reports/*.md")]
+PAGES += [*ROOT.glob("docs/**/*.md"), *ROOT.glob("reports/*.md")]
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -22,7 +22,7 @@ def blocks(page):
 
 def write_files(page, folder):
     for _, text in blocks(page):
-        if named := re.match(r"# (\S+\.\w+)\n", text):
+        if named := re.match(r"(?:#|//) (\S+\.\w+)\n", text):
             (folder / named[1]).write_text(text[named.end() :], encoding="utf-8")
 
 

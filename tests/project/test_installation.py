@@ -19,13 +19,13 @@ HOST_FOLDERS = tuple(
 )
 # Only the host rounds to a dtype that NumPy lacks.
 FURTHER_IMPORTS = {
-    "dtypes": ["ml_dtypes"],
-    "fla_adapter": ["torch", "triton"],
-    "variants": ["tensorflow", "onnxruntime", "onnxscript"],
-    "jax_adapter": ["jax", "jaxlib"],
-    "exported": ["torch", "onnx", "onnxruntime"],
-    "onnxruntime_adapter": ["onnx", "onnxruntime"],
-    "tvm_adapter": ["tvm", "ml_dtypes"],
+    "model/dtypes.py": ["ml_dtypes"],
+    "torch/fla.py": ["triton"],
+    "torch/exported.py": ["onnx", "onnxruntime"],
+    "jax/adapter.py": ["jaxlib"],
+    "onnx/adapter.py": ["onnxruntime"],
+    "onnx/variants.py": ["onnxruntime", "onnxscript"],
+    "backends/tvm_adapter.py": ["ml_dtypes"],
 }
 
 
@@ -135,9 +135,8 @@ def test_an_unrelated_project_notices_nothing(tmp_path, flags):
 def test_worker_code_imports_only_the_standard_library_numpy_and_its_framework(folder):
     for path in (ROOT / folder).rglob("*.py"):
         allowed = {"conformance", "numpy", *sys.stdlib_module_names}
-        allowed |= set(
-            FURTHER_IMPORTS.get(path.stem, [path.stem.partition("_")[0], path.parent.name])
-        )
+        allowed |= {path.stem.partition("_")[0], path.parent.name}
+        allowed |= set(FURTHER_IMPORTS.get(f"{path.parent.name}/{path.name}", []))
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))):
             if isinstance(node, ast.Import):
                 assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path

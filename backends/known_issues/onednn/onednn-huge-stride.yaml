@@ -21,6 +21,11 @@ applies:
     checks: [grad_input, grad_kernel]
     verdicts: [error]
     message: could not create a primitive
+  - backend: "*tensorflow-onednn"
+    when: {op: conv, dtype: float32, last_stride: {min: 32769}}
+    cpu: avx2
+    checks: [grad_input, grad_kernel]
+    verdicts: [timeout]
   - backend: onednn
     when: {op: conv, dtype: float32, last_stride: {min: 32769}}
     cpu: avx2

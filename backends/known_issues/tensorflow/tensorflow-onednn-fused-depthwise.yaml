@@ -7,7 +7,7 @@ witness:
   case: {in_channels: 2, groups: depthwise, input: [4, 4], kernel: 2, padding: 1, bias: true,
          activation: relu, wrt: []}
 seen: [tensorflow==2.22.0]
-when: {op: conv, rank: 2, depthwise: true, bias: true, dtype: float32,
+when: {op: conv, rank: 2, depthwise: true, bias: true, dtype: [float32, bfloat16],
        padding_style: {not: [valid, same]}}
 applies:
   # The backend makes a tf.function where the convolution has a neighbour.

@@ -16,7 +16,7 @@ applies:
     message: BiasAdd
   - backend: "*tensorflow*"
     when: {rank: 3}
-    checks: [per_sample]
+    checks: [per_sample, ensemble]
     verdicts: [error]
     message: Shapes must be equal rank
   - backend: "*tensorflow*"

@@ -13,5 +13,5 @@ applies:
     when:
       - {dtype: bfloat16, terms: {bias: {min: 257}}}
       - {dtype: float16, terms: {bias: {min: 2049}}}
-    checks: [grad_bias]
+    checks: [grad_bias, per_sample, ensemble]
     message: on data of one sign

@@ -77,7 +77,7 @@ class Trial:
         self.guarded = executor.info.guarded
         self.on_accelerator = executor.info.facts["device"] != "cpu"
         self._executor = executor
-        self._timeouts = memory.timeouts(case)
+        self.timeouts = memory.timeouts(case)
         absent = left_out(executor.info.operations, executor.info.results)
         self._wanted = [name for name in case.checks if name not in absent]
         self._unsupported: list[Request] = []
@@ -244,7 +244,7 @@ class Trial:
 
     def _send(self, request: Request, **more: Any) -> Reply:
         details = self.details(request) | more
-        return self.data.send(self._executor, request, timeouts=self._timeouts, **details)
+        return self.data.send(self._executor, request, timeouts=self.timeouts, **details)
 
     def _where(self, variant: int) -> str:
         return f" (with {self.variants[variant]})" if self.variants[variant] else ""
