@@ -18,13 +18,14 @@ from conformance.steering.steered import as_steered, steer
 
 
 def steered_cases(config: pytest.Config, runner: Runner) -> list[Case]:
-    """No search is made for a run of a few named cases. Raises InputError."""
+    """No search is made for a mere listing, or for a run of a few named cases. Raises InputError."""
     if given := config.option.conv_case:
         return [
             as_steered(case) for n, keys in enumerate(given, 1) for case in load_mapping(keys, n)
         ]
     keyword = config.option.keyword
-    if (keyword and STEERED not in keyword) or any("::" in word for word in config.args):
+    is_picked = (keyword and STEERED not in keyword) or any("::" in word for word in config.args)
+    if is_picked or (config.option.collectonly and not keyword):
         return []
     # Under xdist the first worker searches, and the others take its cases.
     scratch_folder(config).mkdir(mode=0o700, exist_ok=True)

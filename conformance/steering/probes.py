@@ -1,6 +1,7 @@
 """Calls a subject on zeros, to see what its code does on a case. No value is compared."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -61,7 +62,7 @@ class Probe:
 
     case: Case
     call: Call
-    # The names of the branches and the lines that ran.
+    # The names of the branches and the lines that ran, and of the outcomes of its comparisons.
     ran: frozenset[str] = frozenset()
     compared: Sequence[Comparison] = ()
     # What went wrong in it, in a few words, if anything did.
@@ -108,9 +109,16 @@ class Prober:
         facts, self._has_begun = reply.facts.get("trace", {}), True
         self.branches.update(facts.get("branches", ()))
         self.lines.update({name: tuple(place) for name, place in facts.get("lines", {}).items()})
-        self.loops.update(site.partition("<")[0] for site in facts.get("loops", ()))
+        self.loops.update(map(_bare, facts.get("loops", ())))
         compared = [Comparison(*one) for one in facts.get("compared", ())]
-        return Probe(case, call, frozenset(facts.get("ran", ())), compared, _trouble(case, reply))
+        # The last part of a condition may have no jump, and a compiler may take all jumps out.
+        outcomes = (f"{one.site} {one.outcome}" for one in compared if one.operator != JUMP)
+        ran = frozenset([*facts.get("ran", ()), *outcomes])
+        return Probe(case, call, ran, compared, _trouble(case, reply))
+
+    def is_in_loop(self, name: str) -> bool:
+        """Whether a site, or an outcome of one, counts through a loop."""
+        return _bare(name) in self.loops
 
 
 class ImplementationProber(Prober):
@@ -126,6 +134,12 @@ class ImplementationProber(Prober):
         }
         self.branches |= names
         return Probe(case, call, frozenset(names), trouble=_trouble(case, reply))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _bare(site: str) -> str:
+    """Without its context and its outcome."""
+    return re.sub(r"(<[\d:<=>]*)?( \([-\d, ]+\))?$", "", site)
 
 
 def _zeros(case: Case, role: str) -> Array | None:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from conformance.generation.cost import BUDGET, START, work
+from conformance.generation.cost import BUDGET, work
 from conformance.generation.stable_random import StableRandom
 from conformance.spec.case import Case
 from conformance.steering.guesses import Guesser, Sample
@@ -16,10 +16,9 @@ from conformance.steering.knobs import Knob, changed, knobs_of, sizes_of, values
 from conformance.steering.probes import OUTCOMES, Call, Comparison, Outcome, Probe, Prober
 from conformance.worker.tracing.trace import JUMP
 
-# The most work that a steered case may take, in multiples of a generated case's budget.
-_MOST_WORK = 200 * BUDGET
-# In each round, so many guesses are made for each goal that is still open.
-_ROUNDS = (3, 6, 12, 24)
+# For each round: how many guesses each open goal gets, and the most work that they may take. A goal
+# that needs a large case costs nothing until then, and one that no case meets seldom gets so far.
+_ROUNDS = ((3, 2 * BUDGET), (6, 4 * BUDGET), (12, 20 * BUDGET), (12, 200 * BUDGET))
 _REPAIRS = 3
 # For each site, so many calls are kept as samples, and so many of the cheapest to start from.
 _SAMPLES, _STARTS = 24, 6
@@ -74,6 +73,7 @@ class Search:
         # The cases that have shown something new.
         self.corpus: list[Case] = []
         self._last_news = 0.0
+        self._most_work = _ROUNDS[0][1]
         self._probed: dict[tuple[Any, ...], Probe] = {}
         self._met: set[Goal] = set()
         self._sites: dict[str, _Site] = defaultdict(_Site)
@@ -84,7 +84,7 @@ class Search:
             return earlier
         probe = self._probed[case.conv, case.bias, call] = self.prober.probe(case, call)
         is_fatal = probe.trouble in ("crash", "timeout")
-        self.spent += 1 + probe.work / START + _FATAL_PRICE * is_fatal
+        self.spent += 1 + probe.work / (4 * BUDGET) + _FATAL_PRICE * is_fatal
         if probe.trouble:
             last = probe.compared[-1].site if probe.compared else ""
             self.troubles.setdefault((probe.trouble, last), probe)
@@ -110,20 +110,24 @@ class Search:
         """Those at the sites that the fewest calls have reached come first."""
         sites = sorted(self._sites.items(), key=lambda s: (s[1].operator == JUMP, s[1].visits))
         goals = ((name, one) for name, site in sites for one in OUTCOMES[site.operator])
-        loops = self.prober.loops
-        return [g for g in goals if g not in self._met and g[0].partition("<")[0] not in loops]
+        return [g for g in goals if g not in self._met and not self.prober.is_in_loop(g[0])]
 
     def run(self, allowance: int, patience: int) -> None:
         """Ends after `allowance` probes, or `patience` of them in a row with nothing new."""
         end, self._last_news = self.spent + allowance, self.spent
         rounds: Counter[Goal] = Counter()
+        tried: Counter[Goal] = Counter()
         while self.spent < min(end, self._last_news + patience):
             goals = [goal for goal in self.open_goals() if rounds[goal] < len(_ROUNDS)]
             if not goals:
                 return
-            goal = min(goals, key=rounds.__getitem__)
-            self._pursue(goal, _ROUNDS[rounds[goal]])
+            # A goal that no guess has been cheap enough for goes on to its next round at once.
+            goal = min(goals, key=tried.__getitem__)
+            before = self.spent
+            guesses, self._most_work = _ROUNDS[rounds[goal]]
+            self._pursue(goal, guesses)
             rounds[goal] += 1
+            tried[goal] += self.spent > before
 
     def _pursue(self, goal: Goal, guesses: int) -> None:
         site, outcome = goal
@@ -203,7 +207,7 @@ class Search:
         runner = self.prober.runner
         new = changed(case, changes)
         new = new and runner.offer.adapted(new)
-        is_cheap = new and work(new) <= max(_MOST_WORK, work(case))
+        is_cheap = new and work(new) <= max(self._most_work, 1.5 * work(case))
         return new if new and is_cheap and runner.may_run_beside(new) else None
 
 

@@ -24,7 +24,7 @@ class _Allowance(NamedTuple):
     further_cases: int
 
 
-_DEFAULT, _QUICK = _Allowance(4000, 700, 3, 100), _Allowance(700, 200, 1, 0)
+_DEFAULT, _QUICK = _Allowance(4000, 700, 3, 60), _Allowance(700, 200, 1, 0)
 # If the code has shown no branch after so many cases, it has none.
 _FIRST_LOOK = 12
 _MOST_TROUBLES = 12
@@ -95,14 +95,14 @@ class _Chosen:
         """A case for each branch that has none, and then further ones, for the rarest first."""
         search = self._search
         names = sorted(search.witnesses, key=lambda name: (search.hits[name], name))
+        names = [name for name in names if not search.prober.is_in_loop(name)]
         for name in names:
             if not self.runs[name]:
                 self.add(self._whole(search.witnesses[name], name).case)
         most = len(self.cases) + allowance.further_cases
         for count, name in itertools.product(range(2, allowance.cases_each + 1), names):
             witness = search.witnesses[name]
-            # An entry of a table has few other sizes, and a large case takes long.
-            is_worth = name in search.prober.branches and witness.work * count < 100 * BUDGET
+            is_worth = witness.work * count < (20 if name in search.prober.branches else 6) * BUDGET
             if self.runs[name] < count and len(self.cases) < most and is_worth:
                 self.add(self._varied(self._whole(witness, name), name).case)
 

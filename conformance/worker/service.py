@@ -205,10 +205,11 @@ def _negated(weights: Sequence[Any]) -> Iterator[None]:
     """Other values in the same memory, for a while. A broadcast cannot be written."""
     writable = [array for array in weights if array is not None and array.flags.writeable]
     for array in writable:
-        np.negative(array, out=array)
+        # In place, `np.negative` of NumPy 2.4 is wrong for some strides.
+        array *= -1
     yield
     for array in writable:
-        np.negative(array, out=array)
+        array *= -1
 
 
 def _changed(

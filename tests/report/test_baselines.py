@@ -94,7 +94,7 @@ def test_a_subject_with_no_name_is_asked_for_one(tmp_path):
         )
 
 
-@pytest.mark.parametrize("name", ["mine", "KernelInOihw", f"{TESTS}/planted.py:KernelInOihw"])
+@pytest.mark.parametrize("name", ["mine", "KernelInOihw", f"{TESTS}/kernels/faulty/planted.py:KernelInOihw"])
 def test_stored_lines_under_another_name_of_the_same_kernel_apply(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "conformance.yaml").write_text(
@@ -199,4 +199,4 @@ def test_released_results_give_no_regression_or_fix_on_other_cases(tmp_path, str
             line["id"] = f"{number:016x}"
     (tmp_path / "results.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     assert publish([tmp_path], tmp_path / "out", stored, None, strict=strict) == 0
-    assert "0 regressions, 0 new failing cases" in capsys.readouterr().out
+    assert "No regressions, no new failing cases" in capsys.readouterr().out

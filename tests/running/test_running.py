@@ -257,7 +257,7 @@ def test_the_repeat_line_finds_the_configuration_for_a_bundled_case(tmp_path):
     configure(tmp_path, "AlwaysWrong")
     run(tmp_path, "--backend", "mine", "-k", "transposed-pointwise-overrun")
     words = shlex.split(records(tmp_path / "out")[0]["repeat"])
-    assert words[1].startswith("cases/full/hunted.conv.yaml::")
+    assert words[1].startswith("cases/core/hunted.conv.yaml::")
     for workers in "-n0", "-n1":
         assert "1 failed in" in python("-m", *words, workers, cwd=tmp_path).stdout
     assert records(tmp_path / "reports/latest")[0]["repeat"] == shlex.join(words)
@@ -266,7 +266,7 @@ def test_the_repeat_line_finds_the_configuration_for_a_bundled_case(tmp_path):
 def test_shards_xdist_and_a_socket_gateway_give_the_results_of_one_serial_run(tmp_path):
     def results(name, *flags):
         python(
-            "-m", "pytest", "--pyargs", "conformance.cases", "-k", "ordinary or channel-order",
+            "-m", "pytest", "--pyargs", "conformance.cases", "-k", "ordinary or plain-strides",
             f"--conv-backend={planted('StridedTail')}", f"--conv-report={name}", *flags,
             cwd=tmp_path,
         )  # fmt: skip

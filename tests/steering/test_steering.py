@@ -79,7 +79,7 @@ class Tiled(Adapter):
     gradients = ("kernel",)
 
     def backward(self, conv, x, w, b, dy):
-        if x.size > 9000 and conv.batch == 5 and conv.out_channels == 23:
+        if x.size > 9000 and conv.batch == 13 and conv.out_channels == 23 and conv.in_channels % 7 == 3:
             x = x * (np.arange(x.shape[2]) > 0)
         return None, np.einsum("niw,now->oi", x, dy).astype("float32")[..., None], None
 
@@ -109,12 +109,10 @@ def test_a_jax_function_is_steered_without_compiling(monkeypatch):
 
 
 def test_cover_names_what_is_watched_and_given_cases_are_not_steered():
-    right = fast_paths.kernel_with(lambda name, result: result)
-    arguments = {"like": F.conv1d, "scope": POINTWISE, "quick": True}
-    assert not steered(assert_conforms(right, cover=[shutil], **arguments))
+    assert not steered(assert_conforms(Tiled(), scope=POINTWISE, quick=True, cover=[shutil]))
     assert len(assert_conforms(Tiled(), cases={"input": [3], "kernel": 1})) == 1
     with pytest.raises(ValueError, match="cover names absent, which is no file"):
-        assert_conforms(right, cover="absent", **arguments)
+        assert_conforms(Tiled(), scope=POINTWISE, quick=True, cover="absent")
 
 
 def test_a_worker_gets_the_same_cases_each_time_and_says_what_did_not_run(tmp_path):

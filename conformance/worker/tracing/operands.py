@@ -12,6 +12,7 @@ import copy
 import functools
 import linecache
 import numbers
+import re
 from typing import Any, Callable, Iterator, Optional, Sequence, Tuple
 
 # The first and the last line and column of an expression.
@@ -133,6 +134,9 @@ def _paired(left: Any, right: Any) -> tuple[list[int], list[int]]:
 def _numbers(value: Any) -> list[int | None]:
     if isinstance(value, (tuple, list)):
         return [number for item in value[: _MOST_NUMBERS + 1] for number in _numbers(item)]
+    # A table's key may spell the sizes out, as in "3x3-s2".
+    if isinstance(value, str) and len(spelt := re.findall(r"\d+", value[:200])) > 1:
+        return list(map(int, spelt))
     # Triton wraps a constant, and its interpreter any other number.
     if type(value).__module__.startswith("triton."):
         data = getattr(getattr(value, "handle", None), "data", None)

@@ -18,9 +18,11 @@ from conformance.worker.tracing.trace import JUMP, Trace
 
 # After so many instructions of one function in one call, only its lines are followed, and after
 # ten times as many events, nothing.
-_MOST_EVENTS = 10_000
+_MOST_EVENTS = 3000
 # A site that compares more different operands than this in one call counts through a loop.
 _MOST_OPERANDS = 32
+# So many characters of a caller's own context are kept, which bounds that of a recursion.
+_CONTEXT = 16
 # The jumps after these instructions belong to `except` and `with`, and are no branches.
 _HANDLERS = ("CHECK_EXC_MATCH", "WITH_EXCEPT_START")
 
@@ -59,6 +61,7 @@ class _Function:
 class PythonTracer:
     def __init__(self, is_own: Callable[[str], bool]) -> None:
         self.is_own = is_own
+        self.loops: set[str] = set()
         # By the id of the code, which is far quicker to hash.
         self._functions: dict[int, _Function] = {}
 
@@ -89,9 +92,11 @@ class _Call:
     def __init__(self, tracer: PythonTracer, trace: Trace) -> None:
         self._tracer, self._trace = tracer, trace
         self._events: Counter[int] = Counter()
+        self._rounds: Counter[str] = Counter()
         # By site, what it has compared in this call.
         self._seen: dict[str, list[Any]] = {}
-        # By frame, what its calls have returned.
+        # By frame: the places from which it was called, and what its own calls have returned.
+        self._contexts: dict[int, str] = {}
         self._returned: dict[int, dict[Any, Any]] = {}
 
     def entered(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -106,7 +111,13 @@ class _Call:
         caller = frame.f_back
         calling = caller and self._tracer.function(caller.f_code, self._trace)
         # A helper's comparisons are told apart by the place that calls it.
-        context = f"<{caller.f_lineno}:{caller.f_lasti}" if caller and calling else ""
+        context = self._contexts.get(id(caller), "")[-_CONTEXT:] if calling else ""
+        context += f"<{caller.f_lineno}:{caller.f_lasti}" if caller and calling else ""
+        if frame.f_code.co_name == "<genexpr>":
+            # So are the first rounds of a generator, as in `all(n % 8 == 0 for n in sizes)`.
+            self._rounds[context] += 1
+            context += f"<{min(self._rounds[context], 5)}"
+        self._contexts[id(frame)] = context
         trace, events, key = self._trace, self._events, id(function)
         jumps, readers, lines = function.jumps, function.readers, function.lines
         jump: tuple[str, int] | None = None
@@ -140,7 +151,7 @@ class _Call:
         return follow
 
     def _read(self, frame: FrameType, site: str, reader: Reader) -> None:
-        if len(self._seen.get(site, ())) > _MOST_OPERANDS:
+        if site in self._tracer.loops or len(self._seen.get(site, ())) > _MOST_OPERANDS:
             return
         names = {**frame.f_locals, RETURNED: self._returned.get(id(frame), {})}
         # An operand that cannot be computed again raises whatever its own code does.
@@ -150,8 +161,6 @@ class _Call:
                 if not entry and len(left) > 2 and self._seen.get(site):
                     # A loop goes through a table.
                     entry = "#" + "x".join(map(str, right))
-                if "#" in entry and left == right and len(left) > 1:
-                    self._trace.ran.add(site + entry)
                 self._note(site + entry, operator, left, right, modulus)
             if not readings:
                 self._seen.setdefault(site, []).append(None)
@@ -163,3 +172,4 @@ class _Call:
             self._trace.compared.append((site, operator, left, right, modulus))
             if len(seen) > _MOST_OPERANDS:
                 self._trace.loops.append(site)
+                self._tracer.loops.add(site)

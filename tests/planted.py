@@ -1,0 +1,1 @@
+kernels/faulty/planted.py
