@@ -11,6 +11,7 @@ from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
 
 _SHAPE = r"([a-z]\w*)\[([\d,]*)\]"
+_LAYOUT = r"[a-z]\w*\[[\d,]*\](?:\{([\d,]*))?"
 # Of a cuDNN call's two operands and its result: which are the input, the kernel and the output.
 _CUDNN = {"BackwardInput": (2, 1, 0), "BackwardFilter": (0, 2, 1)}
 # An element type, and sizes.
@@ -38,11 +39,13 @@ class Module:
 
     def __init__(self) -> None:
         self._shapes: dict[str, Shape] = {}
+        self._layouts: dict[str, str] = {}
 
     def read(self, match: re.Match[str]) -> list[tuple[dict[str, Any], str]]:
         line = match.string
         if match[1]:
             self._shapes[match[1]] = match[2], _numbers(match[3])
+            self._layouts[match[1]] = re.findall(_LAYOUT, line[match.start(2) :])[0]
         if "hlo.convolution" in line:
             return [(_keys(_stablehlo(line), line), "")]
         if "dim_labels=" not in line:
@@ -51,7 +54,9 @@ class Module:
         return [(_keys(self._hlo(line), line), note)]
 
     def _hlo(self, line: str) -> _Convolution:
-        call = re.search(rf"= \(?{_SHAPE}.*? (?:convolution|custom-call)\((.*?)\), \w+=", line)
+        # In its errors, XLA prints an instruction without its name.
+        results = rf"{_SHAPE}\S*(?: [a-z]\w*\[\S*)*"
+        call = re.search(rf"{results} (?:convolution|custom-call)\((.*?)\), \w+=", line)
         labels = re.search(r"dim_labels=(\w+?)_(\w+)->(\w+)", line)
         if not (call and labels):
             raise Unrepresentable("the instruction is not whole")
@@ -67,7 +72,21 @@ class Module:
             _numbers("".join(re.findall(rf"\b{name}=(\S+)", window)))
             for name in ("stride", "pad", "lhs_dilate", "rhs_dilate")
         )
-        return _Convolution([shapes[n] for n in order], list(labels.groups()), *lists)
+        operands = [self._layouts.get(name, "") for name in names[:2]]
+        layouts = [*(re.findall(_LAYOUT, call[3])[:2] or operands), re.findall(_LAYOUT, call[0])[0]]
+        stored = [
+            _as_stored(shapes[n], letters, layouts[n])
+            for n, letters in zip(order, labels.groups(), strict=True)
+        ]
+        return _Convolution([shape for shape, _ in stored], [names for _, names in stored], *lists)
+
+
+def _as_stored(shape: Shape, labels: str, layout: str) -> tuple[Shape, str]:
+    """With the axes in their order in memory. A layout lists the fastest axis first."""
+    axes = _numbers(layout)[::-1]
+    if sorted(axes) != list(range(len(labels))) or len(shape[1]) != len(labels):
+        return shape, labels
+    return (shape[0], [shape[1][n] for n in axes]), "".join(labels[n] for n in axes)
 
 
 def _stablehlo(line: str) -> _Convolution:
@@ -117,6 +136,8 @@ def _keys(found: _Convolution, line: str) -> dict[str, Any]:
         raise Unrepresentable(str(cause)) from None
     if not fits:
         raise Unrepresentable("its window does not give the shape of its result")
+    if x["f"] != w["i"] * keys["groups"]:
+        raise Unrepresentable("its channels do not fit its groups, so its end may be cut off")
     layouts = {f"b{axes}f": "channels_last", f"bf{axes}": "channels_first"}
     keys["layout"] = layouts.get(found.labels[0], "native")
     if re.sub("[io]", "", found.labels[1]) == axes:

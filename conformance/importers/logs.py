@@ -14,7 +14,9 @@ _PREFIXES = re.compile(
     r"(\s*((\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d\S*|[>#](?!\d)|\[[^\]]*\]:?|#\d+ [\d.]+|\d+:))*"
 )
 _COMMAND = re.compile(r"MIOpenDriver|benchdnn|test_\w*conv\dd|--(de)?conv\b|--dir=")
-_OPEN_OPERATION = re.compile(r"(stablehlo|mhlo)\.convolution(?!.*->\s*tensor<)")
+_OPEN_OPERATION = re.compile(
+    r"(stablehlo|mhlo)\.convolution(?!.*->\s*tensor<)| (convolution|custom-call)\(.*,$"
+)
 # What is a convolution in some form that no reader takes.
 _UNREAD = re.compile(
     r"(?i)\b(conv(olution)?_?(transpose)?_?[123]d(_?transpose)?|conv_general_dilated)\s*[(\[](?!.*\bself\b)"

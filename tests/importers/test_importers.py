@@ -337,3 +337,61 @@ def test_output_shape_in_a_case_is_told_how_to_state_it(tmp_path):
     (tmp_path / "a.conv.yaml").write_text("cases:\n- {name: a, input: 3, output_shape: [1, 1, 2]}")
     with pytest.raises(InputError, match=r":2: .*output_padding.*expect: \{shape"):
         load(tmp_path / "a.conv.yaml")
+
+
+def read(text, size=(9,)):
+    found = collect(read_log(text.splitlines(), size))
+    return found.entries, " ".join(found.problems)
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("(0): Conv2dSame(8, 8, kernel_size=(5, 5))", "Conv2dSame is no plain"),
+        ("(0): LazyConv2d(0, 8, kernel_size=(3, 3), stride=(1, 1))", "LazyConv2d"),
+        ("(0): QuantizedConv2d(3, 8, kernel_size=(3, 3), scale=1.0, zero_point=0)", "Quantized"),
+        ("(0): ParametrizedConv2d(\n  3, 8, kernel_size=(3, 3), stride=(1, 1)", "this layer"),
+        ("(0): Conv2d(3, 8, kernel_size=3, scale=1.0)", "has scale"),
+        ("data = torch.randn([2, 3, 8, 8]).permute(0, 1, 3, 2)", "method permute"),
+        ("net = net.half()", "changed after the layer"),
+    ],
+)
+def test_what_bears_on_a_convolution_and_is_not_understood_is_named(line, named):
+    entries, problems = read(f"Conv2d(3, 4, 1)\n(1): MaxPool2d(kernel_size=2, stride=2)\n{line}")
+    assert len(entries) == 1 and named in problems
+
+
+def test_a_snippet_keeps_the_dtype_and_the_layout_that_methods_give():
+    (entry,), problems = read(
+        "data = torch.randn([2, 3, 8, 7], dtype=torch.float, device='cuda').half()\n"
+        "data = data.to(memory_format=torch.channels_last)\n"
+        "net = torch.nn.Conv2d(3, 4, kernel_size=[3, 3], device='cuda').half()\n"
+        "net = net.cuda().half().to(memory_format=torch.channels_last)\n"
+    )
+    assert (entry["dtype"], entry["layout"], problems) == ("float16", "channels_last", "")
+
+
+GROUPED = (
+    "%c = f32[1,3,3,4]{2,1,3,0} convolution(f32[1,5,5,4]{2,1,3,0} %x, f32[3,3,2,4]{3,2,1,0} %w), "
+    "window={size=3x3}, dim_labels=b01f_01io->b01f"
+)
+
+
+def test_hlo_is_read_across_lines_and_in_the_order_of_its_memory():
+    (entry,), _ = read(f"{GROUPED},\n  feature_group_count=2")
+    assert (entry["groups"], entry["layout"], entry["kernel_layout"]) == (
+        2,
+        "channels_first",
+        "HWIO",
+    )
+    assert read(GROUPED) == ([], "its channels do not fit its groups, so its end may be cut off")
+
+
+def test_an_instruction_in_an_error_of_xla_needs_no_name():
+    (entry,), _ = read(
+        "Failed to determine best cudnn algorithm for (f32[2,32,7,7]{3,2,1,0}, u8[0]{0}) "
+        "custom-call(f32[2,16,14,14]{3,2,1,0}, f32[32,16,3,3]{3,2,1,0}), window={size=3x3 "
+        "stride=2x2 pad=1_1x1_1}, dim_labels=bf01_oi01->bf01, "
+        'custom_call_target="__cudnn$convForward"'
+    )
+    assert (entry["in_channels"], entry["out_channels"], entry["stride"]) == (16, 32, 2)
