@@ -40,7 +40,7 @@ jobs:
         with: {python-version: "3.11"}
       - run: pip install -c constraints.txt tox
       - if: contains(matrix.env, 'arm')
-        run: sudo apt-get update && sudo apt-get install -y qemu-user-static
+        run: sudo apt-get update && sudo apt-get install -y qemu-user
       - name: Set up
         run: tox -e "${{ matrix.env }}" --notest
       - name: Run the cases

@@ -45,6 +45,16 @@ cases:
     matrix:
       with: [{}, {state: true, activation: silu}, {kernel: 2}, {state: true, kernel: 3, dilation: 2}]
 
+  - name: streaming-in-half-precision
+    description: A decoding step that keeps its state in another dtype than the whole call does.
+    <<: *causal
+    input: 11
+    state: true
+    checks: [output, streaming]
+    wrt: []
+    matrix:
+      dtype: [float16, bfloat16]
+
   - name: causal-views
     description: >
       The input is usually a slice of a wider projection, and the cotangent whatever the next op

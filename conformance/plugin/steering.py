@@ -18,7 +18,7 @@ from conformance.steering.steered import as_steered, steer
 
 
 def steered_cases(config: pytest.Config, runner: Runner) -> list[Case]:
-    """No search is made for a mere listing, or for a run of a few named cases. Raises InputError."""
+    """No search is made for a listing, or for a few named cases. Raises InputError."""
     if given := config.option.conv_case:
         return [
             as_steered(case) for n, keys in enumerate(given, 1) for case in load_mapping(keys, n)

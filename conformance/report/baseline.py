@@ -9,7 +9,6 @@ from pathlib import Path
 from filelock import SoftFileLock, Timeout
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
-from conformance.checks.reuse import REUSE
 from conformance.errors import InputError
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
@@ -248,7 +247,8 @@ def read_baseline(path: Path) -> Baseline:
 
 def _differs_by_edition(result: ResultRecord) -> bool:
     is_witness = result.file.startswith("backends/known_issues/")
-    return result.file == FITTED or is_witness or REUSE.name in result.case["checks"]
+    is_added = result.name.startswith(("reuse[", "streaming-in-half-precision["))
+    return result.file == FITTED or is_witness or (is_added and result.file.startswith("cases/"))
 
 
 def _read_line(row: str, where: str) -> list[Line]:

@@ -11,7 +11,7 @@ import numpy as np
 from conformance.checks.registry import REGISTRY
 from conformance.checks.reuse import REUSE
 from conformance.errors import InputError
-from conformance.generation.cost import work
+from conformance.generation import cost
 from conformance.model.adapter import CannotCheck
 from conformance.model.dtypes import carrier
 from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS, STEP
@@ -34,10 +34,19 @@ OUTCOMES: dict[str, list[Outcome]] = {
 _OUTCOME = {(op, sign): one for op, all_ in OUTCOMES.items() for one in all_ for sign in one}
 
 
+def work(case: Case) -> int:
+    """Libraries take long to plan for a huge stride or dilation, however small the case is."""
+    conv = case.conv
+    return cost.work(case) + 1000 * max(*conv.stride, *conv.dilation, *map(max, conv.padding))
+
+
 class Call(NamedTuple):
     operation: str
     # Empty in training.
     mode: str = ""
+
+
+DESCRIBE = Call("describe")
 
 
 class Comparison(NamedTuple):
@@ -123,9 +132,6 @@ class Prober:
 
 class ImplementationProber(Prober):
     """For a binary that names the implementation which it chooses. Each name is a branch."""
-
-    def calls(self, case: Case) -> Iterator[Call]:
-        yield Call("describe")
 
     def probe(self, case: Case, call: Call) -> Probe:
         reply = self.runner.executor().call(call.operation, case.conv, bias=case.bias)

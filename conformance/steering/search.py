@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from conformance.generation.cost import BUDGET, work
+from conformance.generation.cost import BUDGET
 from conformance.generation.stable_random import StableRandom
 from conformance.spec.case import Case
 from conformance.steering.guesses import Guesser, Sample
 from conformance.steering.knobs import Knob, changed, knobs_of, sizes_of, values_of
-from conformance.steering.probes import OUTCOMES, Call, Comparison, Outcome, Probe, Prober
+from conformance.steering.probes import OUTCOMES, Call, Comparison, Outcome, Probe, Prober, work
 from conformance.worker.tracing.trace import JUMP
 
 # For each round: how many guesses each open goal gets, and the most work that they may take. A goal
@@ -84,7 +84,7 @@ class Search:
             return earlier
         probe = self._probed[case.conv, case.bias, call] = self.prober.probe(case, call)
         is_fatal = probe.trouble in ("crash", "timeout")
-        self.spent += 1 + probe.work / (4 * BUDGET) + _FATAL_PRICE * is_fatal
+        self.spent += 1 + min(probe.work / (4 * BUDGET), _FATAL_PRICE) + _FATAL_PRICE * is_fatal
         if probe.trouble:
             last = probe.compared[-1].site if probe.compared else ""
             self.troubles.setdefault((probe.trouble, last), probe)

@@ -2,16 +2,16 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from conformance.generation.cost import BUDGET, work
+from conformance.generation.cost import BUDGET
 from conformance.judging.records import Branches
 from conformance.running.runner import Runner
 from conformance.spec.case import OPT_IN, STEERED, Case, Origin
-from conformance.steering.probes import ImplementationProber, Probe, Prober
+from conformance.steering.probes import Probe, Prober, work
 from conformance.steering.search import Search
 
 
@@ -30,8 +30,6 @@ _FIRST_LOOK = 12
 _MOST_TROUBLES = 12
 # A case that is varied gets so many tries at a change.
 _CHANGES = 10
-# In a hunt, so many changed cases are probed for each generated one.
-_HUNTED_PROBES = 8
 
 
 def steer(
@@ -153,34 +151,3 @@ def shown_path(file: str) -> str:
     if "site-packages" in path.parts:
         return "/".join(path.parts[path.parts.index("site-packages") + 1 :])
     return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
-
-
-def hunted(runner: Runner, cases: Iterable[Case], seed: int) -> Iterator[Case]:
-    """The cases, and between them any that runs a new branch, or gets a rare implementation."""
-    names_them = runner.executor().info.names_implementations
-    if not (runner.is_steerable or names_them):
-        yield from cases
-        return
-    kind = ImplementationProber if names_them else Prober
-    search = Search(kind(runner, runner.backend.cover), seed)
-    hunted_on: Counter[str] = Counter()
-    for number, case in enumerate(cases, start=1):
-        if runner.may_be_probed(case):
-            for call in search.prober.calls(case):
-                hunted_on.update(search.probe(case, call).ran)
-        yield case
-        if number % 50 == 0:
-            search.run(_QUICK.probes, _QUICK.patience)
-        rare = sorted(search.witnesses, key=lambda name: (search.hits[name], name))[:_HUNTED_PROBES]
-        for parent in [search.witnesses[search.rng.choice(rare)] for _ in rare]:
-            if child := search.mutated(search.rng.choice([parent.case, *search.corpus[-1:]])):
-                probe = search.probe(child, parent.call)
-                if probe.trouble or any(
-                    hunted_on[name] < _DEFAULT.cases_each for name in probe.ran
-                ):
-                    hunted_on.update(probe.ran)
-                    yield as_steered(child)
-        for name in [name for name in search.witnesses if not hunted_on[name]]:
-            if not hunted_on[name]:
-                hunted_on.update(search.witnesses[name].ran)
-                yield as_steered(search.witnesses[name].case)

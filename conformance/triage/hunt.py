@@ -18,7 +18,7 @@ from conformance.running.runner import Runner
 from conformance.spec.case import Case
 from conformance.spec.features import labels_of
 from conformance.spec.resolve import resolve
-from conformance.steering.steered import hunted
+from conformance.steering.hunting import hunted
 from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free
 from conformance.triage.repro import shrink_and_write, write_folder

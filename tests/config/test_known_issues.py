@@ -75,7 +75,7 @@ def test_a_users_adapter_is_not_excused_but_told(finding):
 
 @pytest.mark.parametrize("finding", built_in_findings(), ids=lambda finding: finding.id)
 def test_a_record_is_short_and_covers_its_witness(finding):
-    text = (FINDINGS / f"{finding.id}.yaml").read_text()
+    text = next(FINDINGS.glob(f"*/{finding.id}.yaml")).read_text()
     assert len(text.splitlines()) <= 45
     assert "<<" not in text
     assert any(

@@ -62,7 +62,7 @@ def test_intrinsics_and_guard_pages_on_each_processor(processor, tmp_path):
 def test_without_qemu_the_error_gives_the_command(monkeypatch):
     monkeypatch.setattr("sys.platform", "linux")
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(environments.CannotStart, match="apt-get install qemu-user-static"):
+    with pytest.raises(environments.CannotStart, match="apt-get install qemu-user"):
         environments.interpreter(BUILT_IN.backend("torch").on("arm-neon"))
 
 

@@ -22,7 +22,11 @@ class Mine(Reference):
 def test_only_the_values_of_switches_are_published(tmp_path, repro):
     (tmp_path / "my kernels").mkdir()
     (tmp_path / "my kernels/k.py").write_text(KERNEL)
-    env = {"API_TOKEN": TOKEN, "PYTHONPATH": str(TESTS / "kernels/right"), "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    env = {
+        "API_TOKEN": TOKEN,
+        "PYTHONPATH": str(TESTS / "kernels/right"),
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    }
     config = {"backends": {"mine": {"adapter": "my kernels/k.py:Mine", "env": env}}}
     (tmp_path / "conformance.yaml").write_text(json.dumps(config))
     write_cases(tmp_path / "a.conv.yaml", {"name": "a", **ORDINARY})

@@ -79,7 +79,12 @@ class Tiled(Adapter):
     gradients = ("kernel",)
 
     def backward(self, conv, x, w, b, dy):
-        if x.size > 9000 and conv.batch == 13 and conv.out_channels == 23 and conv.in_channels % 7 == 3:
+        if (
+            x.size > 9000
+            and conv.batch == 13
+            and conv.out_channels == 23
+            and conv.in_channels % 7 == 3
+        ):
             x = x * (np.arange(x.shape[2]) > 0)
         return None, np.einsum("niw,now->oi", x, dy).astype("float32")[..., None], None
 

@@ -24,7 +24,7 @@ def lacking() -> str | None:
         return (
             f"not to be had under QEMU's user mode, which needs Linux and not {platform.system()}"
         )
-    advice = "not to be had without QEMU; get it with: sudo apt-get install qemu-user-static"
+    advice = "not to be had without QEMU; get it with: sudo apt-get install qemu-user"
     return None if _qemu() else advice
 
 
