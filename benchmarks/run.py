@@ -64,6 +64,10 @@ def narrow(folder: Path) -> None:
     script("narrow.py", folder)
 
 
+def steering(folder: Path) -> None:
+    script("steering.py", folder)
+
+
 def page(folder: Path) -> None:
     measure(suite(folder, "--backend", "torch"))
     script("page.py", folder / "report/results.jsonl", folder)
@@ -161,6 +165,7 @@ SECTIONS: dict[str, Callable[[Path], None]] = {
         oracle,
         large,
         narrow,
+        steering,
         collection,
         memory,
         page,

@@ -21,6 +21,8 @@ conv-conformance repro --known-issue xla-crop-and-pad --out bug
 All were seen on Linux x86-64, unless they say that the processor was emulated. Kernel choice depends on the processor, so a fault may not show on another. Where no upstream report is linked, none is known and none has been filed. dx, dw and db are the input, kernel and bias gradients.
 
 One bundled report is a false alarm. [tvm#8087](https://github.com/apache/tvm/issues/8087) takes float32 differences of a summed output with a step of 1e-3, which also accuses correct code. Its case passes on PyTorch, TensorFlow and JAX.
+
+One fault has no built-in backend, and so no witness. In Darknet, as Debian 12 has it (0.0.0+git20180914), a 1×1 convolution ignores its stride and its padding, in the forward and the backward pass. On the numbers 1 to 9 as a 3×3 input, with a weight of 1 and a stride of 2, it gives 1, 2, 3, 4 for 1, 3, 7, 9. It was checked as a [C library](../docs/guides/c-libraries.md).
 """
 
 

@@ -137,6 +137,9 @@ def _steps(trial: TrialView, operations: list[Operation]) -> Iterator[_Step]:
         yield from (_Step(operation, RESIZED, first=other) for operation in operations)
     for mode in trial.modes if FORWARD in operations else ():
         yield _Step(FORWARD, UPDATED if trains and UPDATED in usages else "", mode)
+    # An inference path may keep a buffer for its result.
+    if INTERLEAVED in usages and FORWARD in operations:
+        yield from (_Step(FORWARD, INTERLEAVED, mode) for mode in trial.modes[:1])
     if RESUMED in usages and trains:
         yield from (_Step(BACKWARD, RESUMED, mode) for mode in trial.modes)
 
@@ -174,7 +177,7 @@ def _record(comparison: Comparison, reply: Reply, step: _Step) -> CheckRecord:
     if record.verdict == "pass":
         return CheckRecord(verdict="pass")
     record.detail = f"{where}, {comparison.name}: {record.detail}"
-    if step.mode and step.usage != RESUMED:
+    if step.mode and step.usage in ("", UPDATED):
         record.kind, record.diagnosis = "inference", f"it is wrong {where}, and right otherwise"
     elif step.usage:
         record.kind, record.diagnosis = step.usage, _DIAGNOSES[step.usage]

@@ -52,17 +52,30 @@ class Region:
 
 
 def regions_of(condition: Condition) -> list[Region]:
-    """One for each alternative that some case meets. Raises GaveUp."""
-    return [region for entries in condition.alternatives if (region := _region(_Entries(entries)))]
+    """One for each alternative that some case meets. Raises GaveUp only if none is known to."""
+    alternatives = list(map(_Entries, condition.alternatives))
+    # Most alternatives that the search finds empty are: a like's and an interface's that conflict.
+    share = 0.05 if any(_searched(Query(entries)) for entries in alternatives) else 1
+    found, gave_up = [], False
+    for entries in alternatives:
+        try:
+            found.append(_region(entries, share))
+        except GaveUp:
+            gave_up = True
+    if gave_up and not any(found):
+        raise GaveUp
+    return [region for region in found if region]
 
 
 def conflict(condition: Condition) -> str:
     """The fewest entries of each alternative that no case meets. Empty if the condition has a case.
     Raises GaveUp."""
-    if any(_region(_Entries(entries)) for entries in condition.alternatives):
+    if any(_searched(Query(one)) for one in condition.alternatives) or regions_of(condition):
         return ""
     found = (_suspects(Query(entries, may_be_empty=True)) for entries in condition.alternatives)
-    return "; nor ".join(dict.fromkeys(" with ".join(f"{{{e}}}" for e in one) for one in found))
+    return "; nor ".join(
+        dict.fromkeys(" with ".join(dict.fromkeys(f"{{{e}}}" for e in one)) for one in found)
+    )
 
 
 class _Entries(tuple[Entry, ...]):
@@ -76,21 +89,22 @@ class _Entries(tuple[Entry, ...]):
 
 
 @functools.lru_cache(maxsize=256)
-def _region(entries: _Entries) -> Region | None:
+def _region(entries: _Entries, share: float) -> Region | None:
+    """`share` is that of the most effort."""
     if region := _searched(Query(entries)):
         return region
-    if region := _axis_by_axis(Query(entries)):
+    if region := _axis_by_axis(Query(entries), share):
         return region
     loose = Query(entries, may_be_empty=True)
-    if not (empty := _searched(loose) or _axis_by_axis(loose)):
-        return _exact_region(Query(entries)) or _exact_region(loose)
+    if not (empty := _searched(loose) or _axis_by_axis(loose, share)):
+        return _exact_region(Query(entries), share) or _exact_region(loose, share)
     # Most likely the entries ask for an empty case, which takes long to prove.
     with contextlib.suppress(GaveUp):
         return _exact_region(Query(entries), share=0.05) or empty
     return empty
 
 
-def _axis_by_axis(query: Query) -> Region | None:
+def _axis_by_axis(query: Query, share: float) -> Region | None:
     """Where entries name a value for each axis, each axis is a far easier scope of its own."""
     listed = {entry.key: values for entry in query.entries if (values := for_each_axis(entry))}
     rank = query.fixed.get("rank", 1)
@@ -102,7 +116,7 @@ def _axis_by_axis(query: Query) -> Region | None:
             (entries,) = read_condition(own | {"op": op, "separate_padding": False}).alternatives
             alone = replace(query, entries=[*common, *entries])
             with contextlib.suppress(GaveUp):
-                if part := _searched(alone) or _exact_region(alone, share=0.2):
+                if part := _searched(alone) or _exact_region(alone, share / 5):
                     axes.append(part.least.conv)
         if len(axes) == rank:
             keys = ("kernel", "stride", "dilation", "input", "padding", "output_padding")
@@ -114,7 +128,7 @@ def _axis_by_axis(query: Query) -> Region | None:
     return None
 
 
-def _exact_region(query: Query, share: float = 1) -> Region | None:
+def _exact_region(query: Query, share: float) -> Region | None:
     # Z3 takes a moment to import, and few scopes need it.
     from conformance.generation.exact import exact_sizes
 

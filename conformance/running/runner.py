@@ -127,6 +127,12 @@ class Runner:
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         trial = Trial(case, data or self.data_for(case), self.executor(), self.may_run_beside)
+        is_unasked = (
+            case.conv.autocast and OPT_IN in case.origin.tags and not self.backend.promises_autocast
+        )
+        if is_unasked and self.known_issues.concerns(case):
+            trial.skip("its scope does not name autocast, and the framework has a known fault here")
+            return trial
         if self.known_issues.may_hang(case) and not memory.is_heavy(case):
             trial.timeouts = _SHARE_FOR_A_KNOWN_HANG
         with memory.room_for(case) as shortage:
@@ -140,8 +146,7 @@ class Runner:
             self.earlier_cases.add(
                 case if trial.data.allows_after else None, time.monotonic() - start
             )
-            promised = self.backend.promises_autocast
-            if case.conv.autocast and OPT_IN in case.origin.tags and not promised:
+            if is_unasked:
                 self._forgive_autocast(trial)
             if self.backend.whole_scope:
                 _hold_to_scope(trial, bool(trial.data.info.underneath))

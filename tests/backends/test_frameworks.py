@@ -167,7 +167,8 @@ def test_further_draws_cost_jax_no_compilation(tmp_path):
 
 @needs("tensorflow")
 def test_custom_rules_fail_as_plain_convolution_and_pass_once_declared():
-    done = python("custom_rules.py", cwd=TESTS, env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"})
+    env = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0", "PYTHONPATH": str(TESTS)}
+    done = python("kernels/custom_rules.py", cwd=TESTS, env=env)
     rules = ["channel-transpose", "spatial-flip", "masked", "quantised"]
     expected = dict.fromkeys(rules, ["fail", "pass"]) | {"swift": ["error", "fail", "pass"]}  # noqa: RUF024
     assert json.loads(done.stdout) == expected

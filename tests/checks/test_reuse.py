@@ -234,3 +234,22 @@ def test_in_keras(backend, tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", backend)
     done = python(TESTS / "kernels/reused_keras_layers.py", cwd=tmp_path)
     assert done.returncode == 0, done.output
+
+
+def test_an_inference_path_that_returns_one_buffer_again_fails():
+    torch = pytest.importorskip("torch")
+
+    class Static(torch.nn.Conv2d):
+        out = None
+
+        def forward(self, x):
+            y = super().forward(x)
+            if self.training or torch.is_grad_enabled():
+                return y
+            fits = self.out is not None and self.out.shape == y.shape
+            self.out = self.out.copy_(y) if fits else y
+            return self.out
+
+    case = {"input": [5, 4], "kernel": 3, "checks": ["output", "grad_kernel", "reuse"]}
+    with pytest.raises(AssertionError, match="calls disturb each other"):
+        assert_conforms(Static, like=torch.nn.Conv2d, cases=case)

@@ -148,7 +148,7 @@ def test_every_value_that_a_scope_names_is_met_or_the_call_says_why_not():
     assert sum(r.verdict == "pass" and 2 in r.case["stride"] for r in results) >= 30
     with pytest.raises(ValueError, match=r"no case with {stride: 2} .*not supported for strided"):
         assert_conforms(nn.Conv2d, scope=scope, **keywords)
-    with pytest.raises(ValueError, match=r"no case can meet {in_channels: 4} with {groups: 3}"):
+    with pytest.raises(ValueError, match=r"no case can meet {in_channels: 4} with {groups: .3.}"):
         assert_conforms(F.conv2d, like=F.conv2d, scope={"in_channels": 4, "groups": [1, 3]})
 
 

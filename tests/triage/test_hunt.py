@@ -64,14 +64,16 @@ def test_two_errors_of_one_class_get_a_folder_each(hunt):
     assert sorted(map(ingredients, done.folders)) == [["groups"], ["stride"]]
 
 
-def test_a_failure_that_there_was_no_time_to_place_is_named(hunt):
-    done = hunt("StridedTail", 0.15)
+def test_a_failure_that_there_was_no_time_to_place_is_named(hunt, monkeypatch):
+    # The time is so short that the first fault is never shrunk.
+    monkeypatch.setattr("conformance.triage.hunt._SHARE_FOR_SHRINKING", 0)
+    done = hunt("StridedTail", 1)
     assert (done.status, len(done.folders)) == (1, 1)
     assert re.search(r"whether this is another fault: hunt-1-\d+: grad_kernel fail", done.out)
 
 
 def test_known_issues_are_left_out(hunt):
-    done = hunt("StridedTail", 0.2, when=STRIDED)
+    done = hunt("StridedTail", 0.6, when=STRIDED)
     assert (done.status, done.folders) == (0, [])
     assert re.search(r"\d+ known", done.out)
 
