@@ -73,7 +73,10 @@ class Generator:
         for _, condition in self._offer.named_values():
             if not any(map(condition.holds, self._made[start:])):
                 yield regions_of(self._offer.generated & condition)
-        values, sizes = targets.value_targets(), targets.size_targets(self._offer.generated)
+        values, sizes = (
+            targets.value_targets(),
+            targets.size_targets(self._offer.generated, bool(self._offer.scope)),
+        )
         single = [*values, *self._rng.shuffled(list(sizes))]
         # An empty request is too often refused to be put to every kernel by default.
         for target in targets.empty_targets() * (3 if number else 0):

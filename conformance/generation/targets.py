@@ -82,8 +82,9 @@ def value_targets() -> Iterator[Target]:
             )
 
 
-def size_targets(scope: Condition) -> Iterator[Target]:
-    """The edges of each size, as near as the scope allows, and the bounds that the scope names."""
+def size_targets(scope: Condition, is_users: bool) -> Iterator[Target]:
+    """The edges of each size, as near as the scope allows, and the bounds that the scope names.
+    `is_users` says whether the cases are for a scope, and so may run in a user's process."""
     entries = [entry for one in scope.alternatives for entry in one]
     for name, own in _EDGES.items():
         # Three or six vectors make a tile too.
@@ -99,7 +100,8 @@ def size_targets(scope: Condition) -> Iterator[Target]:
     for end in _TYPE_ENDS:
         # A transposed convolution would spread its output over as many positions.
         plain = _target({"op": "conv", "padding_mode": "zeros"})
-        yield (*plain, _size_at("stride", end, 1))
+        # On the last axis, oneDNN takes minutes and gigabytes to plan for such a stride.
+        yield (*plain, _size_at("stride", end, 2 if is_users and end > 256 else 1))
         yield (*plain, _size_at("dilation", end, 1))
         if end < 2**31 - 1:
             yield (*plain, _size_at("padding_before", end, 1))

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 SCOPE = {"op": "conv", "rank": 2, "dtype": "float32", "padding_style": "even"}
-SCOPE |= {"padding_mode": "zeros", "autocast": "none"}
+SCOPE |= {"padding_mode": "zeros", "autocast": "none", "memory": "contiguous"}
 TUNED = {(24, 40, 14, 14): "small", (48, 24, 7, 28): "wide"}
 VECTOR = 8
 

@@ -55,7 +55,7 @@ def bare_environment(folder):
 
 
 def bundled_cases(interpreter, **options):
-    code = "from conformance.spec.files.loader import BUNDLED; print(BUNDLED)"
+    code = "from conformance.generation.bundled import BUNDLED; print(BUNDLED)"
     return subprocess.check_output([interpreter, "-c", code], text=True, **options)
 
 

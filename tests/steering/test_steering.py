@@ -175,7 +175,7 @@ def test_the_paths_of_a_c_library_are_found(tmp_path, compiler):
         "lib.so",
     ]
     subprocess.run(command, cwd=tmp_path, check=True)
-    scope = {"op": "conv", "rank": 2, "dtype": "float32", "multiplications": {"max": 200_000}}
+    scope = {"op": "conv", "rank": 2, "dtype": "float32", "multiplications": {"max": 2_000_000}}
     entry = {"library": "lib.so", "scope": scope}
     (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": {"mine": entry}}))
     done = cli("run", "--backend", "mine", "-k", STEERED, cwd=tmp_path)
