@@ -103,6 +103,7 @@ def test_a_residual_is_a_view_in_some_cases():
 
 
 @pytest.mark.parametrize("like", ["causal_conv1d_fn", "fla.causal_conv1d"])
+@pytest.mark.slow
 def test_a_state_is_a_view_in_some_cases(like):
     class Dense(causal_kernels.Causal):
         def compute(self, x, w, b, state, *others):
