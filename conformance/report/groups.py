@@ -147,4 +147,5 @@ def size(result: ResultRecord) -> tuple[bool, int]:
     work = keys["batch"] * channels * math.prod(keys["input"]) * math.prod(keys["kernel"])
     views = set(keys.get("memory", {}).values()) - {"contiguous"}
     extras = len(views) + bool(keys.get("after")) + bool(keys.get("magnitude"))
+    extras += max(*keys["stride"], *keys["dilation"]) > 16
     return not work, work * 8**extras
