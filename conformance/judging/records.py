@@ -209,24 +209,6 @@ class ResultRecord(_Record):
     def refused(self) -> bool:
         return self.verdict == "pass" and all(check.refused for check in self.checks.values())
 
-    def is_intermittent(self, check: str) -> bool:
-        """Whether what became of this check may be chance, on this run or by a known issue."""
-        record = self.checks.get(check)
-        if record and record.verdict in BAD:
-            return not record.steady and (self.intermittent or self.is_known_intermittent(check))
-        # A crash takes the other checks with it.
-        bad = [name for name, other in self.checks.items() if other.verdict in BAD]
-        return not record and bool(bad) and all(map(self.is_intermittent, bad))
-
-    def is_known_intermittent(self, check: str) -> bool:
-        """Whether an intermittent known issue accounts for what became of this check."""
-        record = self.checks.get(check)
-        return self.known_intermittent and bool(self.known_issue or (record and record.known))
-
-    def may_flip(self, check: str) -> bool:
-        """Whether a known issue lets this check pass on one run and not on the next."""
-        return self.is_known_intermittent(check) and self.is_intermittent(check)
-
     @property
     def reason(self) -> str:
         """The first line of what decided the verdict."""

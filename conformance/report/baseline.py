@@ -10,6 +10,11 @@ from filelock import SoftFileLock, Timeout
 
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
 from conformance.errors import InputError
+from conformance.judging.intermittence import (
+    is_excused_as_intermittent,
+    is_intermittent,
+    is_known_intermittent,
+)
 from conformance.judging.records import ResultRecord, backend_name
 from conformance.judging.verdicts import BAD
 from conformance.model.replies import INEXPRESSIBLE
@@ -78,7 +83,7 @@ def lines_of(result: ResultRecord, earlier: Mapping[str, str] | None = None) -> 
 
 
 def _is_marked(result: ResultRecord, check: str) -> bool:
-    return result.is_intermittent(check) or result.is_known_intermittent(check)
+    return is_intermittent(result, check) or is_known_intermittent(result, check)
 
 
 def _needs_no_line(result: ResultRecord, check: str) -> bool:
@@ -185,10 +190,10 @@ def _agrees(old: Line | None, new: Line | None, result: ResultRecord, marked: bo
     """A case is `marked` if any of its lines is intermittent."""
     if not new:
         return not old or old.intermittent
-    if result.may_flip(new.check) or _needs_no_line(result, new.check):
+    if is_excused_as_intermittent(result, new.check) or _needs_no_line(result, new.check):
         return True
     if not old or old.id == _EVERY:
-        lost_by_chance = marked and new.verdict == NOT_RUN and result.is_intermittent(new.check)
+        lost_by_chance = marked and new.verdict == NOT_RUN and is_intermittent(result, new.check)
         listed = old is not None and old.verdict == new.verdict
         return listed or lost_by_chance
     if old.intermittent and new.verdict != "unsupported":

@@ -11,6 +11,7 @@ from conformance.checks.registry import REGISTRY
 from conformance.config.backend import Backend
 from conformance.config.known_issues import KnownIssue
 from conformance.interrupts import interruptible
+from conformance.judging.intermittence import STEADY_RUNS
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.judging.tolerance import Arithmetic
 from conformance.judging.verdicts import BAD
@@ -26,7 +27,7 @@ from conformance.running.results import backend_record, result_record
 from conformance.running.trials.answers import Answers
 from conformance.running.trials.data import DenseData, data_for
 from conformance.running.trials.earlier_cases import EarlierCases
-from conformance.running.trials.retries import STEADY_RUNS, Retries
+from conformance.running.trials.retries import Retries
 from conformance.running.trials.trial import Trial
 from conformance.spec.case import OPT_IN, Case
 from conformance.spec.conditions import read_condition

@@ -9,6 +9,7 @@ from pathlib import Path
 from conformance.config.backend import Backend
 from conformance.errors import InputError
 from conformance.generation.selection import hunted_cases
+from conformance.judging.intermittence import INTERMITTENT_RUNS
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import FATAL
 from conformance.report.messages import case_line
@@ -23,7 +24,6 @@ from conformance.triage.bench import Bench, progress
 from conformance.triage.folders import is_free
 from conformance.triage.repro import shrink_and_write, write_folder
 from conformance.triage.shrink import (
-    INTERMITTENT_RUNS,
     Shrinker,
     provoke,
     symptoms,

@@ -19,6 +19,7 @@ from conformance.errors import InputError
 from conformance.generation.bundled import BUNDLED
 from conformance.generation.selection import fitted_cases, usual_cases
 from conformance.interrupts import interruptible
+from conformance.judging.intermittence import INTERMITTENT_RUNS
 from conformance.judging.records import BackendRecord
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD, FATAL
@@ -38,7 +39,6 @@ from conformance.triage.paths import without_absolute_paths
 from conformance.triage.rendering import TEMPLATES
 from conformance.triage.script import processor_where_right, run_script, write_script
 from conformance.triage.shrink import (
-    INTERMITTENT_RUNS,
     Shrinker,
     provoke,
     symptoms,

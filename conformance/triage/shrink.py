@@ -8,6 +8,7 @@ from typing import Any
 from conformance.checks.causes import MAGNITUDE_KINDS
 from conformance.checks.gradients import Gradient
 from conformance.checks.registry import REGISTRY
+from conformance.judging.intermittence import INTERMITTENT_RUNS
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD
 from conformance.report.messages import case_line
@@ -30,8 +31,6 @@ _PER_AXIS = (
     "padding",
     "separate_padding",
 )
-# How often an intermittent fault gets to show itself before a candidate counts as passing.
-INTERMITTENT_RUNS = 20
 _LONG = 256
 
 

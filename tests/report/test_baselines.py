@@ -94,9 +94,7 @@ def test_a_subject_with_no_name_is_asked_for_one(tmp_path):
         )
 
 
-@pytest.mark.parametrize(
-    "name", ["mine", "KernelInOihw", f"{TESTS}/planted.py:KernelInOihw"]
-)
+@pytest.mark.parametrize("name", ["mine", "KernelInOihw", f"{TESTS}/planted.py:KernelInOihw"])
 def test_stored_lines_under_another_name_of_the_same_kernel_apply(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "conformance.yaml").write_text(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from conformance.judging.diagnosis import UNSTABLE, VAGUE
+from conformance.judging.intermittence import STEADY_RUNS
 from conformance.judging.records import ResultRecord
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD, FATAL
@@ -23,8 +24,6 @@ _CONFIRMATIONS = 3
 _CANARY_MULTIPLICATIONS = 1_000_000
 # Bisecting a history takes a dozen fresh workers, so only this many failures get it.
 _SEARCHES = 5
-# A failure is steady if it shows this many times in a row.
-STEADY_RUNS = 10
 
 
 class Retries:
