@@ -25,7 +25,7 @@ def functions(kernel, like):
 @functools.cache
 def default_run(like):
     function, step = functions(kernels.Causal(), like)
-    return assert_conforms(function, like=like, step=step)
+    return assert_conforms(function, like=like, step=step, cover=False)
 
 
 @pytest.mark.parametrize("like", ["causal_conv1d_fn", "fla.causal_conv1d"])

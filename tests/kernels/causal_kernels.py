@@ -57,6 +57,8 @@ class Causal:
         if seq_idx is not None or initial_states is not None or return_final_states:
             assert x.stride(1) == 1 or x.shape[1] == 1
         if seq_idx is not None:
+            # Autograd would add up the gradients of the rows in the weight's own dtype.
+            weight, bias = weight.float(), bias if bias is None else bias.float()
             rows = zip(x.split(1), self.lengths(seq_idx), strict=True)
             return torch.cat(
                 [self.compute(r, weight, bias, None, n, activation)[0] for r, n in rows]
