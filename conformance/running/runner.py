@@ -128,12 +128,6 @@ class Runner:
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         trial = Trial(case, data or self.data_for(case), self.executor(), self.may_run_beside)
-        is_unasked = (
-            case.conv.autocast and OPT_IN in case.origin.tags and not self.backend.promises_autocast
-        )
-        if is_unasked and self.known_issues.concerns(case):
-            trial.skip("its scope does not name autocast, and the framework has a known fault here")
-            return trial
         if self.known_issues.may_hang(case) and not memory.is_heavy(case):
             trial.timeouts = _SHARE_FOR_A_KNOWN_HANG
         with memory.room_for(case) as shortage:
@@ -147,7 +141,8 @@ class Runner:
             self.earlier_cases.add(
                 case if trial.data.allows_after else None, time.monotonic() - start
             )
-            if is_unasked:
+            promised = self.backend.promises_autocast
+            if case.conv.autocast and OPT_IN in case.origin.tags and not promised:
                 self._forgive_autocast(trial)
             if self.backend.whole_scope:
                 _hold_to_scope(trial, bool(trial.data.info.underneath))
@@ -171,8 +166,14 @@ class Runner:
         return self.offer.is_made(other) and not self.known_issues.concerns(other)
 
     def _forgive_autocast(self, trial: Trial) -> None:
-        """Errors and wrong dtypes are forgiven if they go away without autocast."""
+        """Errors and wrong dtypes are forgiven if they go away without autocast. So is a known
+        fault of the framework, which the subject would not have met without it."""
         case, checks = trial.case, trial.checks.items()
+        if known := self.known_issues.apply(case, trial.checks).resembled:
+            reason = f"under autocast it meets a known fault of the framework: {known[0].id}"
+            for name in [name for name, check in checks if check.verdict in BAD]:
+                trial.withdraw(name, reason)
+            return
         blamed = {name: check for name, check in checks if _may_be_of_autocast(check)}
         if not blamed:
             return
