@@ -8,14 +8,15 @@ backends:
     packages: [torch]
     neighbours: &fused [activation, residual, batch_norm, separate_padding]
     interface:
-      - {padding: {min: 0}, symmetric_padding: true}
-      - {padding: same, stride: 1, op: conv}
+      - &symmetric {padding: {min: 0}, symmetric_padding: true}
+      - &same {padding: same, stride: 1, op: conv}
   torch-no-onednn:
     extends: torch
     options: {onednn: false}
   torch-grad-ops:
     extends: torch
     adapter: conformance.backends.torch.grad_ops:TorchGradOpsAdapter
+    interface: {<<: *symmetric, op: conv, padding_mode: zeros, autocast: none}
   torch-compile:
     extends: torch
     adapter: conformance.backends.torch.compiled:TorchCompileAdapter
@@ -26,6 +27,7 @@ backends:
   torch-onnx:
     extends: torch
     adapter: conformance.backends.torch.exported:TorchOnnxAdapter
+    interface: [{<<: *symmetric, autocast: none}, {<<: *same, autocast: none}]
     modules: [torch, onnx, onnxscript, onnxruntime]
     packages: [torch, onnx, onnxscript, onnxruntime]
   torch-cuda:
@@ -58,7 +60,7 @@ backends:
     interface:
       - &dense {padding_mode: zeros, memory: contiguous, autocast: none, padding: [valid, same]}
       - {<<: *dense, rank: 2, padding: {min: 0}}
-    implemented:
+    implemented: &eigen-kernels
       - &eigen {layout: {not: channels_first}, dilation: 1, groups: 1}
       - &eigen-depthwise {<<: *eigen, groups: depthwise, op: conv, rank: 2, square_stride: true}
       # Without a gradient of the input or the kernel, it also has groups and a dilation.
@@ -81,16 +83,21 @@ backends:
   tensorflow-convolution:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowConvolutionAdapter
+    interface: *dense
+    # It makes a dilation out of other ops.
+    implemented: {layout: {not: channels_first}, groups: 1}
   tensorflow-raw-ops:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowRawOpsAdapter
+    interface: [{<<: *dense, rank: 3}, {<<: *dense, rank: 2, padding: {min: 0}}]
+    implemented: *eigen-kernels
 
   jax:
     adapter: conformance.backends.jax.adapter:JaxAdapter
     neighbours: *fused
     modules: [jax, jaxlib]
     packages: [jax]
-    interface: {padding_mode: zeros, memory: contiguous, autocast: none}
+    interface: &plain {padding_mode: zeros, memory: contiguous, autocast: none}
   jax-cuda:
     extends: jax
     options: {device: cuda}
@@ -138,35 +145,45 @@ backends:
 
   tvm:
     adapter: conformance.backends.tvm_adapter:TvmAdapter
+    interface: *plain
     modules: [tvm]
     packages: [apache-tvm, ml_dtypes]
   mlx:
     adapter: conformance.backends.mlx_adapter:MlxAdapter
+    interface: {padding_mode: zeros, autocast: none, layout: {not: channels_first}}
     modules: [mlx]
     packages:
       - mlx[cpu]; sys_platform == "linux"
       - mlx; sys_platform != "linux"
   paddle:
     adapter: conformance.backends.paddle_adapter:PaddleAdapter
+    interface: {autocast: none, padding: {min: 0}}
+    implemented: {dtype: [float32, float64]}
     modules: [paddle]
     packages: [paddlepaddle]
   tinygrad:
     adapter: conformance.backends.tinygrad_adapter:TinygradAdapter
+    interface: {padding_mode: zeros, autocast: none, layout: {not: channels_last}}
     modules: [tinygrad]
     packages: [tinygrad]
   onnxruntime:
     adapter: conformance.backends.onnx.adapter:OnnxRuntimeAdapter
+    interface: &onnx {<<: *plain, layout: {not: channels_last}}
+    implemented: &onnx-kernels {dtype: [float32, float16]}
     neighbours: *fused
     modules: [onnx, onnxruntime]
     packages: [onnx, onnxruntime]
   onnxscript:
     adapter: conformance.backends.onnx.variants:OnnxScriptAdapter
+    interface: *onnx
+    implemented: *onnx-kernels
     neighbours: *fused
     modules: [onnx, onnxruntime, onnxscript]
     packages: [onnx, onnxruntime, onnxscript]
   onnxruntime-causal:
     extends: onnxruntime
     adapter: conformance.backends.onnx.variants:CausalOnnxAdapter
+    interface: {}
     neighbours: [activation, state, final_state, sequences]
     scope:
       - &onnx-causal
@@ -191,10 +208,12 @@ backends:
 
   onednn:
     adapter: conformance.backends.c.onednn:OneDnnAdapter
+    interface: *plain
     neighbours: [activation, residual]
     env: {OMP_WAIT_POLICY: passive}
   tfjs:
     command: [node, tfjs_adapter.mjs]
+    interface: {<<: *plain, dtype: float32}
   tfjs-wasm:
     extends: tfjs
     options: {backend: wasm}

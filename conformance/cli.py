@@ -107,7 +107,10 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     capture = command("capture", _capture, "run a script and write its convolutions as cases")
-    path(capture, "--out", "FILE", default="captured.conv.yaml")
+    path(capture, "--out", "FILE", "default: captured.conv.yaml, or none with --check")
+    capture.add_argument(
+        "--check", action="store_true", help="then check each layer and call that it has run"
+    )
     path(capture, "script", "SCRIPT", "a Python script")
     capture.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG")
 
@@ -253,11 +256,22 @@ def _import(arguments: Arguments) -> int:
 def _capture(arguments: Arguments) -> int:
     from conformance.capture.scripts import capture_script
 
-    if not is_case_file(arguments.out.name):
-        raise InputError(
-            f"{arguments.out}: the name of a case file ends in .conv.yaml or .conv.yml"
-        )
-    return capture_script(arguments.script, arguments.arguments, arguments.out)
+    out = arguments.out or (None if arguments.check else Path("captured.conv.yaml"))
+    if out and not is_case_file(out.name):
+        raise InputError(f"{out}: the name of a case file ends in .conv.yaml or .conv.yml")
+    status, seen = capture_script(arguments.script, arguments.arguments, out, arguments.check)
+    if not arguments.check:
+        return status or (0 if seen.cases else 2)
+    from conformance.testing.models.checking import check_captured
+
+    try:
+        check_captured(arguments.script.name, seen)
+    except AssertionError as failure:
+        print(failure)
+        return 1
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return status
 
 
 def _bisect(arguments: Arguments) -> int:

@@ -11,3 +11,7 @@ class Unconfirmed(Exception):
 
 class GaveUp(InputError):
     """The solver found no case for a scope, and no proof that there is none. The limit is ours."""
+
+
+class NeedsKernel(InputError):
+    """A layer computes with another kernel than its own, and nothing says with which."""

@@ -63,7 +63,10 @@ class KerasAdapter(Base):
 
     def call(self, conv: Conv) -> Call:
         require_zero_padding(conv, "Keras")
-        padding, extra = _transposed_padding(conv) if conv.transposed else (_padding(conv), None)
+        if conv.transposed:
+            padding, extra = _transposed_padding(conv)
+        else:
+            padding, extra = _padding(conv, self.is_depthwise_layer(conv)), None
         common = {
             "kernel_size": conv.kernel,
             "strides": conv.stride,
@@ -159,8 +162,8 @@ def _zeros(shape: Sequence[int], dtype: str) -> Any:
     return keras.ops.convert_to_tensor(np.zeros(shape, np.float32), dtype)
 
 
-def _padding(conv: Conv) -> str:
-    name = padding_name(conv, "valid", "same", *(["causal"] if conv.rank == 1 else []))
+def _padding(conv: Conv, is_depthwise: bool) -> str:
+    name = padding_name(conv, "valid", "same", *["causal"] * (conv.rank == 1 and not is_depthwise))
     if name is None:
         raise Unsupported("Keras layers pad by name only: valid, same, and causal in Conv1D")
     return name

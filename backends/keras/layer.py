@@ -8,24 +8,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import keras
+import numpy as np
 
 from conformance import Conv
 from conformance.model.adapter import Array, Inexpressible, WrongSignature
 from conformance.model.call_text import read_call
-from conformance.model.roles import OPERANDS
 from conformance.model.usages import RESIZED, RESUMED, UPDATED
 from conformance.worker.service import arena_of
 
 from ..base.calls import Call
+from ..base.derivations import ROLES, PureDerivation, operand, unaccounted
 from ..base.framework import Function, per_case
-from ..base.layers import LayerStandIn, one_if_equal, weight_named
-from ..base.stand_in import StandIn
+from ..base.layers import LayerStandIn, one_if_equal, own_weights, weight_named
 from ..base.usages import Tensors
 from .adapter import KerasAdapter
 from .state import PythonState
 
 
-class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
+class KerasLayer(LayerStandIn, KerasAdapter):
     """The case's tensors stand in for the layer's variables during a request, and no longer. What
     the layer changes of its own variables and attributes is undone after each request."""
 
@@ -69,7 +69,11 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
         """Keras tells the input's channels only by the shape of the kernel."""
         layer: Any = self.subject
         kernels = [v for v in layer.weights if tuple(v.shape[:-2]) == model.kernel_size]
-        if len(kernels) != 1:
+        if "kernel" in self.functions and layer.built:
+            kernels = [self.functions["kernel"](layer)]
+        if len({tuple(kernel.shape) for kernel in kernels}) != 1 and kernels:
+            raise unaccounted([v.path for v in layer.trainable_weights])
+        if not kernels:
             listed = ", ".join(f"{v.path} {list(v.shape)}" for v in layer.weights)
             raise WrongSignature(
                 f"the layer must be built, with one kernel; it has {listed or 'none'}"
@@ -88,7 +92,7 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
             "dilation": [list(model.dilation_rate)],
             "padding": model.padding,
             "output_padding": [_output_padding(model)],
-            "bias": model.use_bias,
+            "bias": model.use_bias or "bias" in self.functions,
             "layout": layouts or "channels_first",
             "dtype": layer.variable_dtype,
             "autocast": layer.compute_dtype
@@ -103,7 +107,7 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
             found["lacking"]["groups"] = 1
         if not self._takes("depth_multiplier") and "Depthwise" in self.like:
             found["lacking"]["out_channels_per_group"] = 1
-        return {**found, "geometry": self._geometry, "fuses_bias": True}
+        return {**found, "geometry": self._geometry}
 
     def _takes(self, keyword: str) -> bool:
         """A layer's constructor hands the keywords that it does not name to that of its base."""
@@ -127,8 +131,6 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
         keywords = {name: one_if_equal(value) for name, value in call.kwargs.items()}
         if "output_padding" in keywords and not self._takes("output_padding"):
             raise Inexpressible("the layer takes no output_padding")
-        if keywords["padding"] == "causal" and "Depthwise" in self.like:
-            raise Inexpressible("Keras's depthwise layers have no causal padding")
         return Call(
             call.function, *call.args, keywords.pop("kernel_size"), **keywords, use_bias=bias
         )
@@ -139,16 +141,52 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
         earlier = self._layer
         tensors = super().tensors(conv, roles, arrays)
         self._layer = earlier if arena_of(self).usage == RESIZED else self._layer
-        variables = {f"{v.path} ({n})": v for n, v in enumerate(self._layer.weights)}
-        shapes, layouts = {name: v.shape for name, v in variables.items()}, self.layouts(conv)
-        self._variables = []
-        for role, array in zip(OPERANDS[1:], arrays[1:]):
-            name = weight_named(shapes, role, layouts.shape(role, conv.shape(role)))
-            self._variables.append(variables[name] if name else None)
+        if derivation := self._derivation(conv, arrays[2] is not None):
+            return [tensors[0], derivation.tensor(derivation.flat(derivation.values)), *tensors[2:]]
+        for role, variable, array in zip(ROLES, self._variables, arrays[1:]):
             shape = conv.shape(role)
-            if array is not None and not (name and array.shape[-len(shape) :] == shape):
+            if array is not None and (variable is None or array.shape[-len(shape) :] != shape):
                 raise Inexpressible(f"the layer has no such {role}")
         return tensors
+
+    def derivation(self, conv: Conv, bias: bool) -> PureDerivation | None:
+        self._layer = self.built(conv, np.zeros(0) if bias else None)
+        return self._derivation(conv, bias)
+
+    def _derivation(self, conv: Conv, bias: bool) -> PureDerivation | None:
+        wanted = [self.layouts(conv).shape(role, conv.shape(role)) for role in ROLES]
+        if self.functions:
+            built = "" if self._geometry else repr(self.construction(conv, bias))
+            derivation: PureDerivation = self.kept_derivation(
+                built, lambda seed: self._new_derivation(conv, wanted[: 1 + bias], seed)
+            )
+            self._layer = derivation.layer
+            return derivation
+        variables = _variables(self._layer)
+        trainable = [name for name, variable in variables.items() if variable.trainable]
+        names = own_weights({name: v.shape for name, v in variables.items()}, trainable, wanted)
+        self._variables = [variables.get(name) for name in names]
+        return None
+
+    def _new_derivation(self, conv: Conv, wanted: list[Any], seed: int) -> PureDerivation:
+        layer, variables = self._layer, _variables(self._layer)
+        shapes, functions = {name: v.shape for name, v in variables.items()}, []
+        for role, shape in zip(ROLES, wanted):
+            name = "" if role in self.functions else weight_named(shapes, role, shape)
+            if name is None:
+                raise Inexpressible("the layer has no such bias")
+            functions.append(self.functions.get(role) or (lambda _, name=name: variables[name]))
+
+        def derive(tensors: Mapping[str, Any]) -> list[Any]:
+            with keras.StatelessScope([(variables[name], t) for name, t in tensors.items()]):
+                triples = zip(functions, ROLES, wanted)
+                return [keras.ops.reshape(operand(f, layer, r, s), s) for f, r, s in triples]
+
+        own = {
+            n: np.asarray(v.numpy(), np.float64) for n, v in variables.items() if "float" in v.dtype
+        }
+        trainable = [name for name in own if variables[name].trainable]
+        return PureDerivation(self, conv, layer, derive, own, trainable, seed)
 
     @per_case
     def built(self, conv: Conv, b: Array | None) -> Any:
@@ -195,10 +233,14 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
         return None
 
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
-        kernel, bias = self._variables
-        values = [(kernel, w)]
-        if bias is not None:
-            values.append((bias, keras.ops.zeros(bias.shape, conv.dtype) if b is None else b))
+        if self.functions:
+            tensors = self._derived[1].unpacked(w, keras.ops.reshape)
+            values = [(_variables(self._layer)[name], tensor) for name, tensor in tensors.items()]
+        else:
+            kernel, bias = self._variables
+            values = [(kernel, w)]
+            if bias is not None:
+                values.append((bias, keras.ops.zeros(bias.shape, conv.dtype) if b is None else b))
         keywords = {} if residual is None else {"residual": residual}
         with keras.StatelessScope([*self._updates, *values]) as scope:
             y = self._layer(x, training=self._training, **keywords)
@@ -220,6 +262,15 @@ class KerasLayer(LayerStandIn, StandIn, KerasAdapter):
         call = self.construction(conv, bias=True)
         del call.kwargs["use_bias"]
         return f"{self.shown(conv.bare, call)}(x)"
+
+
+def _variables(layer: Any) -> dict[str, Any]:
+    """Two may have one path."""
+    paths = [variable.path for variable in layer.weights]
+    return {
+        path if paths.count(path) == 1 else f"{path} ({number})": variable
+        for number, (path, variable) in enumerate(zip(paths, layer.weights))
+    }
 
 
 def _output_padding(model: Any) -> list[int]:

@@ -64,6 +64,11 @@ class TensorFlowXlaAdapter(TensorFlowAdapter):
 class TensorFlowRawOpsAdapter(TensorFlowAdapter):
     """The raw ops called directly. Second order uses their registered gradients."""
 
+    refusals = (
+        *TensorFlowAdapter.refusals,
+        r"Depthwise.*(Current kernel implementation does not support dilations)",
+    )
+
     def raw_calls(self, conv: Conv) -> dict[str, Call]:
         if conv.rank == 1:
             raise Unsupported("TensorFlow has no raw 1-D convolution")

@@ -338,6 +338,8 @@ class TorchAdapter(BatchingAdapter):
     def negated(self, weight: Any) -> Any:
         with torch.no_grad():
             weight[first_members(weight.stride())].neg_()
+        # Inside a caller's autocast, the casts of the old weights would live on.
+        getattr(torch, "clear_autocast_cache", list)()
         return weight
 
     def scaled(self, tensor: Any, factor: float) -> Any:

@@ -9,10 +9,11 @@ import torch
 
 from conformance import Conv, Unsupported
 from conformance.model.adapter import NotChecked
+from conformance.worker.service import arena_of
 
 from ..base.framework import Function, per_case
 from .adapter import TorchAdapter
-from .fusers import CompilingFuser
+from .fusers import AS_MATMUL, FOLDING, CompilingFuser, variants
 
 
 class TorchCompileAdapter(TorchAdapter):
@@ -20,6 +21,8 @@ class TorchCompileAdapter(TorchAdapter):
 
     per_sample = ensemble = None  # type: ignore[assignment]
     dynamic = False
+    # Inductor's switch for the optional pass that the current variant turns on, if any.
+    switch = ""
     fuser = CompilingFuser
     refusals = (
         *TorchAdapter.refusals,
@@ -32,11 +35,26 @@ class TorchCompileAdapter(TorchAdapter):
         # Without a reset, a few recompiles use up the limit and the rest run eagerly.
         torch.compiler.reset()
 
+    def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
+        return variants(conv)[: 1 if self.dynamic else None]
+
+    def step_for(self, conv: Conv, name: str, bias: bool) -> Function:
+        self.choose_passes(conv)
+        return super().step_for(conv, name, bias)
+
+    def _recipe(self, conv: Conv, operation: str, shapes: dict[str, Any]) -> dict[str, Any]:
+        self.choose_passes(conv)
+        return super()._recipe(conv, operation, shapes)
+
+    def choose_passes(self, conv: Conv) -> None:
+        chosen = variants(conv)[arena_of(self).variant]
+        self.switch = next((name for name in (FOLDING, AS_MATMUL) if name in chosen), "")
+
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any) -> Any:
-        return self.compiled_call(conv)(x, w, b)
+        return self.compiled_call(conv, self.switch)(x, w, b)
 
     @per_case
-    def compiled_call(self, conv: Conv) -> Any:
+    def compiled_call(self, conv: Conv, switch: str) -> Any:
         return self.proven(self.eager(conv))
 
     def forward_mode_step(self, conv: Conv, x: Any, w: Any, b: Any, *tangents: Any) -> list[Any]:
@@ -60,7 +78,8 @@ class TorchCompileAdapter(TorchAdapter):
         def witnessed(*tensors: Any) -> tuple[Any, bool]:
             return function(*tensors), torch.compiler.is_compiling()
 
-        optimised = torch.compile(witnessed, fullgraph=True, dynamic=self.dynamic)
+        options = {self.switch: True} if self.switch else None
+        optimised = torch.compile(witnessed, fullgraph=True, dynamic=self.dynamic, options=options)
 
         def checked(*tensors: Any) -> Any:
             result, was_compiled = optimised(*tensors)

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from conformance import Conv
 from conformance.model.conv import NORM_EPSILON
 from conformance.model.operations import FORWARD
 from conformance.model.roles import symbol
 
+from ..base.calls import Call
 from ..base.fusers import Fuser
 from ..base.recipes import function
+
+# Inductor's switches for the passes that rewrite a convolution and are off by default.
+FOLDING, AS_MATMUL = "efficient_conv_bn_eval_fx_passes", "conv_1x1_as_mm"
 
 
 class TorchFuser(Fuser):
@@ -54,11 +59,32 @@ class FoldingFuser(TorchFuser):
         ]
 
 
+def variants(conv: Conv) -> list[str]:
+    """The ways to compile a case: as by default, and with each optional pass that rewrites it."""
+    is_fused = bool(conv.neighbours) and not conv.autocast
+    found = ["weights as inputs", "freezing"] if is_fused and not conv.wrt else [""]
+    if is_fused and conv.batch_norm and conv.padding_mode == "zeros":
+        # A wrong output ends a case, so one with gradients gets only the layers' own spelling.
+        found += [f"{FOLDING}, by position", *[f"{FOLDING}, by keyword"] * (not conv.wrt)]
+    is_pointwise = {*conv.kernel, *conv.stride, *conv.dilation, conv.groups} == {1}
+    if is_pointwise and not (conv.transposed or any(map(any, conv.padding))):
+        found.append(AS_MATMUL)
+    return found
+
+
 class CompilingFuser(TorchFuser):
     """Under autocast the convolution is compiled alone."""
 
-    def variants(self) -> list[str]:
-        return [""] if self.conv.wrt or self.conv.autocast else ["weights as inputs", "freezing"]
+    def _plain(self, variant: str) -> str:
+        """Defines the convolution as a function of (x, w, b)."""
+        if not variant.endswith("by position"):
+            return "plain = self.eager(conv)"
+        call = self.adapter.call(self.conv.bare)
+        order = ["stride", "padding", "dilation", "groups"]
+        if self.conv.transposed:
+            order[2:] = ["output_padding", "groups", "dilation"]
+        spelled = Call(call.function, *call.args, *(call.kwargs[name] for name in order))
+        return f"plain = lambda x, w, b: {spelled}"
 
     def convolved(self, operation: str) -> list[str]:
         lines = super().convolved(operation)
@@ -68,9 +94,13 @@ class CompilingFuser(TorchFuser):
         lines = super().definition(operation)
         if self.conv.autocast:
             return lines
-        if not self.variant:
+        variant = variants(self.conv)[self.variant]
+        if variant != "freezing":
             # Without a reset, cases that differ only in their neighbours use up the recompiles.
-            first = ["torch.compiler.reset()", "plain = self.eager(conv)"]
+            first = [
+                "torch.compiler.reset()" + f"  # {variant}" * bool(variant),
+                self._plain(variant),
+            ]
             return [*first, *lines, "fused = self.proven(fused)"]
         # Inductor folds only what a module holds.
         held = [symbol(r) for r in self.conv.operands if r in ("kernel", "bias", "norm")]

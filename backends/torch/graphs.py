@@ -40,11 +40,22 @@ def is_not_differentiable(conv: Conv, gradients: Sequence[Any]) -> bool:
     return any("Error" in own for own in names) or lacks_every_rule(conv, lacking)
 
 
+def has_custom_backward(tensor: Any) -> bool:
+    """Whether an autograd.Function lies on the way to it."""
+    return any(
+        isinstance(node, torch.autograd.function.BackwardCFunction) for node in _nodes(tensor)
+    )
+
+
 def _node_names(tensor: Any) -> set[str]:
+    return {node.name().rpartition("::")[2] for node in _nodes(tensor)}
+
+
+def _nodes(tensor: Any) -> set[Any]:
     seen, pending = set(), [tensor.grad_fn]
     while pending:
         node = pending.pop()
         if node is not None and node not in seen:
             seen.add(node)
             pending += [following for following, _ in node.next_functions]
-    return {node.name().rpartition("::")[2] for node in seen}
+    return seen

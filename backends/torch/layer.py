@@ -4,102 +4,65 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 
 from conformance import Conv
-from conformance.model.adapter import Array, CannotCheck, Inexpressible, WrongSignature
-from conformance.model.call_text import read_call
-from conformance.model.usages import RESIZED, RESUMED, UPDATED
+from conformance.model.adapter import Array, Inexpressible
+from conformance.model.operations import BACKWARD, FORWARD
+from conformance.model.usages import RESIZED, RESUMED, TWICE, UPDATED
 from conformance.worker.service import arena_of
 
-from ..base.calls import Call
-from ..base.layers import LayerStandIn, one_if_equal, weight_named
+from ..base.autodiff import Linearized
+from ..base.derivations import ROLES, Operands
+from ..base.framework import Function
+from ..base.layers import own_weights
 from ..base.usages import Tensors
 from .adapter import first_members
 from .copying import copy_of
-from .function import TorchStandIn
+from .derived import TorchDerivation, write
+from .layer_building import LayerBuilder
 
 
-class TorchLayer(LayerStandIn, TorchStandIn):
-    """Each request gets a layer of its own: one that the class builds, or a copy of the user's.
-    That layer gets the weights in place, in training mode, as from a checkpoint or an optimiser."""
+class TorchLayer(LayerBuilder):
+    """Each request gets a layer of its own. That layer gets the weights in place, in training mode,
+    as from a checkpoint or an optimiser. The option `input_dtype` is that in which a model hands
+    the layer its input under autocast."""
 
     inference_modes = ("eval() and no_grad", "eval() and inference_mode")
     mixed_modes = ("eval()", "no_grad")
+    option_names = (*LayerBuilder.option_names, "input_dtype")
     # The layers of the current request. The first is the one whose results count.
     _layers: list[Any] = []
-    optional: ClassVar = {**TorchStandIn.optional, "padding_mode": {"padding_mode": "zeros"}}
+    # Whether the plain calls are made in inference.
+    _is_for_inference = False
 
-    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
-        super().__init__(options)
-        self._geometry: dict[str, Any] = {}
-        if isinstance(self.subject, torch.nn.Module):
-            if _is_lazy(self.subject):
-                raise CannotCheck("the layer is lazy and has no weights yet; call it once first")
-            self._geometry = self._pinned(self._model())
-            self._signature = None
-        elif "(" in self.like:
-            raise TypeError("like is a layer that is built, so the subject must be one too")
+    def derivation(self, conv: Conv, bias: bool) -> TorchDerivation | None:
+        return self._derivation(conv, bias, self.fresh_layer(conv, bias))
 
-    def _model(self) -> Any:
-        """The built layer that the subject is like."""
-        name = self.like.partition("(")[0]
-        kind = getattr(torch.nn, name.rpartition(".")[2])
-        if "(" in self.like:
-            arguments, keywords = read_call(self.like)
-            return kind(*arguments, **{**keywords, "device": "meta"})
-        if not isinstance(self.subject, kind):
-            raise TypeError(f"for a layer that is built, give like with its arguments: {name}(...)")
-        return self.subject
+    def _derivation(self, conv: Conv, bias: bool, layer: Any) -> TorchDerivation | None:
+        if not self.derives(layer):
+            self._derived = None, None
+            shapes = {name: p.shape for name, p in layer.named_parameters()}
+            trainable = [name for name, p in layer.named_parameters() if p.requires_grad]
+            self._names = own_weights(shapes, trainable, list(map(conv.shape, ROLES)))
+            self._records_samples = any(hasattr(p, "grad_sample") for p in layer.parameters())
+            return None
+        self._records_samples = False
+        if self._is_for_inference:
+            layer.eval()
+        built = "" if self._geometry else repr(self.construction(conv, bias))
+        given = {role: f for role, f in self.functions.items() if bias or role != "bias"}
+        derivation: TorchDerivation = self.kept_derivation(
+            (built, conv.dtype), lambda seed: TorchDerivation(layer, conv, bias, given, seed)
+        )
+        return derivation
 
-    def _pinned(self, model: Any) -> dict[str, Any]:
-        layer: Any = self.subject
-        kernel = dict(layer.named_parameters())[_named(layer, "kernel", model.weight.shape)]
-        self.device = kernel.device
-        entries = {key: getattr(model, key) for key in ("in_channels", "out_channels", "groups")}
-        entries.update({key: [list(getattr(model, key))] for key in ("stride", "dilation")})
-        entries.update(kernel=[list(model.kernel_size)], padding_mode=model.padding_mode)
-        entries.update(output_padding=[list(model.output_padding)], bias=model.bias is not None)
-        if isinstance(model.padding, str):
-            entries["padding"] = model.padding
-        else:
-            entries["padding_before"] = entries["padding_after"] = [list(model.padding)]
-        if bool(_named(layer, "bias", [model.out_channels])) != entries["bias"]:
-            has = "has no" if entries["bias"] else "has a"
-            raise WrongSignature(f"unlike {self.like}, the layer {has} bias")
-        entries["dtype"] = str(kernel.dtype).partition(".")[2]
-        return {**entries, "kernel_layout": "native", "expect": {"not": "rejected"}}
-
-    def _introduction(self) -> dict[str, Any]:
-        return {**super()._introduction(), "geometry": self._geometry, "fuses_bias": True}
-
-    def channels_last(self, conv: Conv, role: str) -> bool:
-        """The weights of a built layer stay as they lie."""
-        pinned = self._geometry and role.startswith("kernel")
-        return not pinned and super().channels_last(conv, role)
-
-    def arguments(self, conv: Conv) -> dict[str, Any]:
-        if conv.padding_name != "same" or conv.transposed:
-            return super().arguments(conv)
-        common = {"stride": conv.stride, "dilation": conv.dilation, "groups": conv.groups}
-        return {"padding": "same", **common}
-
-    def construction(self, conv: Conv, bias: bool) -> Call:
-        call = self.layer_call(conv.bare, **({"bias": bias} if self._takes("bias") else {}))
-        keywords = {name: one_if_equal(value) for name, value in call.kwargs.items()}
-        named = self._signature and self._signature.parameters.get("padding_mode")
-        if conv.padding_mode == "zeros" and named and named.default == "constant":
-            # That is F.pad's word for the same.
-            del keywords["padding_mode"]
-        # A lazy layer learns its input's channels from its first call.
-        lazy = next(iter(self._signature.parameters), "") if self._signature else ""
-        sizes = call.args[1:] if lazy == "out_channels" else call.args
-        return Call(call.function, *map(one_if_equal, sizes), **keywords)
-
-    def is_default(self, conv: Conv, name: str, value: Any) -> bool:
-        return super().is_default(conv, name, (value,) if type(value) is int else value)
+    def _inspect(self, conv: Conv, bias: bool) -> tuple[Operands, dict[str, Any]]:
+        self._is_for_inference = bool(arena_of(self).mode)
+        operands, facts = super()._inspect(conv, bias)
+        return operands, {**facts, "records_samples": self._records_samples}
 
     def tensors(
         self, conv: Conv, roles: Sequence[str], arrays: Sequence[Array | None]
@@ -113,56 +76,48 @@ class TorchLayer(LayerStandIn, TorchStandIn):
         x, w, b, *others = super().tensors(conv, roles, arrays)
         if arena_of(self).usage == RESIZED and self._layers:
             del self._layers[1:]
-            w, own_bias = self._weights_of(self._layers[0])
-            return [x, w, None if b is None else own_bias, *others]
-        self._layers = []
-        layer = self._new_layer(conv, b is not None, x)
-        if bias is not None and not (self._names[1] and bias.shape[-1] == conv.out_channels):
-            raise Inexpressible("the layer has no such bias")
-        # Under any other transform than a backward pass, the tensors stand in for the parameters.
-        if not any({"stack", "tangent"} & set(role.split()) for role in roles):
-            w, b = self._loaded(layer, w, b)
-        return [x, w, b, *others]
+        else:
+            self._layers = []
+            layer = self._new_layer(conv, b is not None)
+            fits = self._derived[1] or self._names[1]
+            if bias is not None and not (fits and bias.shape[-1] == conv.out_channels):
+                raise Inexpressible("the layer has no such bias")
+            # Under any other transform than a backward pass, the tensors stand in for the weights.
+            if any({"stack", "tangent"} & set(role.split()) for role in roles):
+                return [x, w, b, *others]
+            if not self._derived[1]:
+                self._load(layer, w, b)
+        if self._derived[1]:
+            # This stands for all the parameters, and gets their gradients.
+            self._token, self._is_updated = w, False
+            return [x, w, b, *others]
+        w, own_bias = self._weights_of(self._layers[0])
+        return [x, w, None if b is None else own_bias, *others]
 
-    def as_another_layer(self, conv: Conv, tensors: Tensors) -> Tensors:
-        layer = self._new_layer(conv, tensors["bias"] is not None, tensors["input"])
-        w, b = self._loaded(layer, tensors["kernel"], tensors["bias"])
+    def as_another_layer(self, conv: Conv, tensors: Tensors) -> Tensors | None:
+        if self._derived[1]:
+            return None
+        layer = self._new_layer(conv, tensors["bias"] is not None)
+        w, b = self._load(layer, tensors["kernel"], tensors["bias"])
         if not self._layers[0].training:
             layer.eval()
         return {**tensors, "kernel": w, "bias": b}
 
-    def _new_layer(self, conv: Conv, bias: bool, x: Any) -> Any:
-        layer = copy_of(self.subject) if self._geometry else self._built(conv, bias, x)
-        layer.train()
-        for parameter in layer.parameters():
-            parameter.requires_grad_(False)
-        self._names = [_named(layer, role, conv.shape(role)) for role in ("kernel", "bias")]
+    def _new_layer(self, conv: Conv, bias: bool) -> Any:
+        layer = self.fresh_layer(conv, bias)
+        if derivation := self._derivation(conv, bias, layer):
+            layer = derivation.new_layer()
+        elif not self._records_samples:
+            for parameter in layer.parameters():
+                parameter.requires_grad_(False)
         self._layers.append(layer)
-        return layer
-
-    def _built(self, conv: Conv, bias: bool, x: Any) -> Any:
-        call = self.subject_call(conv.bare, self.construction(conv, bias), bias=True)
-        with torch.random.fork_rng(devices=[]):
-            try:
-                layer = call.run(subject=self.subject)
-            except ValueError as error:
-                if "padding='same' is not supported for strided" in str(error):
-                    raise Inexpressible(str(error)) from None
-                raise
-            if not isinstance(layer, torch.nn.Module):
-                kind = type(layer).__name__
-                raise WrongSignature(f"like is a layer, but the subject made a {kind}")
-            layer = layer.to(self.device, getattr(torch, conv.dtype))
-            if _is_lazy(layer):
-                with torch.no_grad():
-                    layer(x.new_zeros(conv.shape("input")))
         return layer
 
     def _weights_of(self, layer: Any) -> list[Any]:
         parameters = dict(layer.named_parameters())
         return [parameters.get(name) for name in self._names]
 
-    def _loaded(self, layer: Any, w: Any, b: Any) -> tuple[Any, Any]:
+    def _load(self, layer: Any, w: Any, b: Any) -> tuple[Any, Any]:
         """Writes the weights into the layer, and gives the parameters that now hold them."""
         kernel, bias = self._weights_of(layer)
         with torch.no_grad():
@@ -174,6 +129,32 @@ class TorchLayer(LayerStandIn, TorchStandIn):
             layer.load_state_dict(copy_of(layer.state_dict()), strict=False)
         return kernel, None if b is None else bias
 
+    def negated(self, weight: Any) -> Any:
+        """A parameter such as a scale may not be negative, so a derived layer gets another draw."""
+        if not (self._derived[1] and weight is self._token):
+            return super().negated(weight)
+        self._is_updated = not self._is_updated
+        write(self._layers[0], self._derived[1].drawn("other" if self._is_updated else "values"))
+        torch.clear_autocast_cache()
+        return weight
+
+    def linearized(self, function: Function, primals: Sequence[Any]) -> Linearized:
+        places = [
+            n for n, primal in enumerate(primals) if self._derived[1] and primal is self._token
+        ]
+        if not places:
+            return super().linearized(function, primals)
+        parameters = list(map(self._layers[0].get_parameter, self._derived[1].trainable))
+        outputs, pull = super().linearized(lambda *_: function(*primals), [*primals, *parameters])
+
+        def with_parameters(cotangents: Sequence[Any], again: bool) -> list[Any]:
+            found = list(pull(cotangents, again))
+            own = [self._token.new_zeros(0), *(g.flatten() for g in found[len(primals) :])]
+            found[places[0]] = torch.cat(own).to(self._token.dtype)
+            return found[: len(primals)]
+
+        return outputs, with_parameters
+
     @contextlib.contextmanager
     def in_mode(self, mode: str) -> Iterator[None]:
         for layer in self._layers:
@@ -182,11 +163,23 @@ class TorchLayer(LayerStandIn, TorchStandIn):
         with super().in_mode(mode):
             yield
 
+    @property
+    def kept_dtypes(self) -> tuple[str, ...]:
+        """In a model, a layer may opt out of autocast."""
+        return ("float32",) if "input_dtype" in self.options else super().kept_dtypes
+
     def convolve(self, conv: Conv, x: Any, w: Any, b: Any, residual: Any = None) -> Any:
         keywords = {} if residual is None else {"residual": residual}
+        x = x.to(self.options["input_dtype"]) if "input_dtype" in self.options else x
+        if self._derived[1]:
+            with self._derived[1].from_the_start(self._layers[0]):
+                return self._layers[0](x, **keywords)
         for layer in self._layers:
             if w is self._weights_of(layer)[0]:
                 return layer(x, **keywords)
+        return self._transformed(x, w, b, keywords)
+
+    def _transformed(self, x: Any, w: Any, b: Any, keywords: Mapping[str, Any]) -> Any:
         layer, (kernel, bias) = self._layers[0], self._names
         if isinstance(layer, torch.jit.ScriptModule):
             raise Inexpressible("PyTorch cannot transform a scripted layer by its parameters")
@@ -204,20 +197,38 @@ class TorchLayer(LayerStandIn, TorchStandIn):
                 own.clear()
                 own.update(before)
 
-    def describe(self, conv: Conv) -> str:
-        if self._geometry:
-            return f"{type(self.subject).__name__}(x){self.remark(conv)}"
-        call = self.construction(conv, bias=True)
-        call.kwargs.pop("bias", None)
-        return f"{self.shown(conv.bare, call)}(x){self.remark(conv)}"
+    def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
+        arena = arena_of(self)
+        if self._records_samples and name == "per_sample":
+            return self._recorded_samples(conv, *tensors)
+        is_plain = name in (FORWARD.name, BACKWARD.name) and arena.usage != TWICE
+        if self._records_samples and not is_plain:
+            raise Inexpressible("a layer that records per-sample gradients takes one plain pass")
+        if self._records_samples and arena.mode == "eval()":
+            raise Inexpressible("a layer that records per-sample gradients trains in train()")
+        return super().perform(conv, name, tensors)
 
-
-def _named(layer: Any, role: str, shape: Sequence[int]) -> Any:
-    return weight_named({name: p.shape for name, p in layer.named_parameters()}, role, shape)
-
-
-def _is_lazy(layer: Any) -> bool:
-    return any(map(torch.nn.parameter.is_lazy, layer.parameters()))
+    def _recorded_samples(self, conv: Conv, xs: Any, w: Any, b: Any, dys: Any) -> list[Any]:
+        """What a backward pass leaves in `grad_sample`, as Opacus's does."""
+        layer = self._layers[0]
+        weights = dict(zip(ROLES, self._load(layer, w, b)))
+        # For a mean loss they are scaled by the batch, which in 16 bits is exact only for 1 or 2.
+        is_mean = getattr(layer, "loss_reduction", "sum") == "mean"
+        size = 2 if is_mean and conv.arithmetic.endswith("16") else len(xs)
+        pieces = []
+        for x, dy in zip(xs[:, 0].split(size), dys[:, 0].split(size)):
+            for parameter in layer.parameters():
+                parameter.grad_sample = None
+            x = x.detach().requires_grad_("input" in conv.wrt)
+            y = self.output(conv, x, *weights.values())
+            y.backward(dy)
+            found = [y[:, None], *([x.grad[:, None]] if "input" in conv.wrt else [])]
+            for role in (role for role in ROLES if role in conv.wrt):
+                if weights[role].grad_sample is None:
+                    raise Inexpressible(f"it records no per-sample gradient of the {role}")
+                found.append(weights[role].grad_sample.to(w.dtype) / (len(x) if is_mean else 1))
+            pieces.append(found)
+        return [torch.cat(parts) for parts in zip(*pieces)]
 
 
 def _write(layer: Any, parameter: Any, values: Any) -> None:

@@ -10,14 +10,22 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from conformance.capture.children import watch_children
-from conformance.capture.hooks import FRAMEWORKS, Keys, Unstatable, Watcher, hooks_of
+from conformance.capture.hooks import (
+    FRAMEWORKS,
+    Keys,
+    Meeting,
+    Source,
+    Unstatable,
+    Watcher,
+    hooks_of,
+)
 from conformance.oracle.draws import RANDOM_KINDS
 from conformance.report.messages import printable
 from conformance.report.outputs import replace_file, require_replaceable
@@ -35,16 +43,22 @@ NOTHING = "capture saw no convolution of PyTorch, JAX, TensorFlow or Keras that 
 
 
 @dataclass
-class Captured:
-    """What has been seen. Iterating gives the cases, so it can go to `assert_conforms`."""
+class Captured(Sequence[dict[str, Any]]):
+    """What has been seen. It is a sequence of the cases, so it can go to `assert_conforms`."""
 
     # Each distinct convolution as a mapping of case keys, named after its first layer.
     cases: list[dict[str, Any]] = field(default_factory=list)
     # A sentence for each call that no case can state, and for what could not be seen.
     left_out: list[str] = field(default_factory=list)
+    # Internal: who first called each case, and each layer's name with the inputs that it met.
+    sources: list[Source] = field(default_factory=list, repr=False, compare=False)
+    meetings: list[tuple[str, Meeting]] = field(default_factory=list, repr=False, compare=False)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.cases)
+    def __getitem__(self, index: Any) -> Any:
+        """By position, by slice or by name."""
+        if isinstance(index, str):
+            return {case["name"]: case for case in self.cases}[index]
+        return self.cases[index]
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -53,35 +67,47 @@ class Captured:
 class _Collector(Watcher):
     """Only the `owner` process keeps findings. Its children leave theirs in the folder."""
 
-    def __init__(self, folder: str, owner: int | None = None, out: Path | None = None) -> None:
+    def __init__(
+        self, folder: str, owner: int | None = None, out: Path | None = None, layers: bool = False
+    ) -> None:
+        """With `layers`, it keeps the layers that it sees, and so keeps them alive."""
         super().__init__()
+        self._keeps_layers = layers
+        self._met: set[object] = set()
         self.seen = Captured()
         self._folder, self._owner, self._out = Path(folder), owner, out
         self._calls: set[str] = set()
         self._ids: set[str] = set()
         self._lock = threading.Lock()
 
-    def called(self, name: str, keys: Keys) -> None:
+    def called(self, name: str, keys: Keys, source: Source) -> None:
         if self.is_muted:
             return
-        name = plain_name(" ".join(printable(name).split()))[:180]
+        name = _plain(name)
         try:
             given = keys()
             if repr(given) in self._calls:
                 return
-            case, note = _within_limits(given)
+            case, note = within_limits(given)
         except (Problem, Unstatable) as reason:
             self._found({"left_out": f"{name}: {reason}"})
             return
         self._calls.add(repr(given))
         tags = [OPTIONAL_ACTIVATION] * bool(case.conv.activation)
         entry = writer.entry(case.keys(), name=name, description=note, tags=tags)
-        self._found({"id": case.id, "case": entry})
+        layer = source.layer if self._keeps_layers else None
+        self._found({"id": case.id, "case": entry, "source": source[:2]}, layer)
+
+    def met(self, name: Callable[[], str], meeting: Meeting) -> None:
+        key = id(meeting.source.layer), meeting.source.device, *meeting[1:]
+        if self._keeps_layers and key not in self._met:
+            self._met.add(key)
+            self.seen.meetings.append((_plain(name()), meeting))
 
     def cannot_see(self, what: str) -> None:
         self._found({"left_out": f"not seen: {what}"})
 
-    def _found(self, finding: dict[str, Any]) -> None:
+    def _found(self, finding: dict[str, Any], layer: Any = None) -> None:
         if os.getpid() != self._owner:
             # The capture may have ended, and its folder with it.
             with contextlib.suppress(OSError), (self._folder / str(os.getpid())).open("a") as file:
@@ -92,6 +118,7 @@ class _Collector(Watcher):
                 self._ids.add(finding["id"])
                 name = self._unused(finding["case"]["name"])
                 self.seen.cases.append(finding["case"] | {"name": name})
+                self.seen.sources.append(Source(*finding["source"])._replace(layer=layer))
                 self._write()
             elif "left_out" in finding and finding["left_out"] not in self.seen.left_out:
                 self.seen.left_out.append(finding["left_out"])
@@ -104,7 +131,12 @@ class _Collector(Watcher):
         for path in sorted(self._folder.iterdir()):
             for line in path.read_text().split("\n")[:-1]:
                 self._found(json.loads(line))
+            if self._keeps_layers:
+                self.cannot_see("the layers' own code in child processes, only their calls")
         shutil.rmtree(self._folder, ignore_errors=True)
+        if self._keeps_layers:
+            # The check of the layers says what was left out.
+            return
         for line in self.seen.left_out:
             notice(f"capture left out {line}")
         if not self.seen.cases:
@@ -123,7 +155,11 @@ class _Collector(Watcher):
             replace_file(self._out, [text.encode()])
 
 
-def _within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
+def _plain(name: str) -> str:
+    return plain_name(" ".join(printable(name).split()))[:180]
+
+
+def within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
     """The case, with as much of its batch as a case may have, and a note if that is not all."""
     keys = spelling.keys(keys)
     if isinstance(keys["padding"], list) and not any(map(any, keys["padding"])):
@@ -140,15 +176,21 @@ def _within_limits(keys: dict[str, Any]) -> tuple[Case, str]:
             batch //= 2
 
 
-@contextlib.contextmanager
-def capture(out: str | os.PathLike[str] | None = None) -> Iterator[Captured]:
+def capture(
+    out: str | os.PathLike[str] | None = None,
+) -> contextlib.AbstractContextManager[Captured]:
     """Collect the convolutions that PyTorch, JAX, TensorFlow and Keras run in the block, in any
     thread or child process. `out` names a case file to write them to."""
+    return capturing(out, layers=False)
+
+
+@contextlib.contextmanager
+def capturing(out: str | os.PathLike[str] | None, layers: bool) -> Iterator[Captured]:
     path = Path(out).absolute() if out else None
     if path:
         require_replaceable(path, "a capture", lambda start: start.startswith(MARK.encode()))
     folder = tempfile.mkdtemp(prefix="conv-conformance-")
-    collector = _Collector(folder, os.getpid(), path)
+    collector = _Collector(folder, os.getpid(), path, layers)
     with contextlib.ExitStack() as stack:
         stack.callback(collector.finish)
         _watch(collector, folder, stack)

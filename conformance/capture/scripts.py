@@ -6,20 +6,22 @@ import sys
 import traceback
 from pathlib import Path
 
-from conformance.capture.capturing import capture
+from conformance.capture.capturing import Captured, capturing
 from conformance.errors import InputError
 from conformance.report.overview import counted
 
 
-def capture_script(script: Path, arguments: list[str], out: Path) -> int:
-    """The exit status is the script's own, unless it succeeded and left nothing to write."""
+def capture_script(
+    script: Path, arguments: list[str], out: Path | None, layers: bool = False
+) -> tuple[int, Captured]:
+    """The exit status is the script's own."""
     if not script.is_file():
         raise InputError(f"{script}: there is no such script")
-    with capture(out) as seen:
+    with capturing(out, layers) as seen:
         status = _run(script, arguments)
-    if seen.cases:
+    if seen.cases and out:
         print(f"wrote {counted(len(seen.cases), 'distinct convolution')} to {out}", file=sys.stderr)
-    return status or (0 if seen.cases else 2)
+    return status, seen
 
 
 def _run(script: Path, arguments: list[str]) -> int:

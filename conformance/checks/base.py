@@ -70,6 +70,10 @@ class Data(Protocol):
     @property
     def declared(self) -> Arithmetic: ...
 
+    @property
+    def is_derived(self) -> bool:
+        """Whether a layer derives its kernel, and so has gradients of its parameters instead."""
+
     def compare(self, name: str, role: str, truth: Truth, actual: Any) -> Comparison:
         """`actual` is one of a reply's arrays."""
 

@@ -84,9 +84,9 @@ def fused_truth(case: Computation, draw: Draw, method: Gradients, declared: Arit
 
 
 def _where_it_bends(case: Computation, draw: Draw) -> tuple[Draw, float]:
-    """Values that the case itself dictates stay as they are."""
+    """Values that the case itself dictates, or that a layer derives, stay as they are."""
     dictated = draw.kind in case.data and draw.kind not in RANDOM_KINDS
-    if dictated or not (case.conv.activation and draw.dy.size):
+    if dictated or draw.derived or not (case.conv.activation and draw.dy.size):
         return draw, 1.0
     z = neighbours.argument(case.conv, draw)
     typical = math.sqrt(np.mean(z * z))
@@ -111,7 +111,7 @@ def _is_whole(draw: Draw, step: float) -> bool:
 
 def _absolute(draw: Draw) -> Draw:
     """Data on which each result is the sum of the sizes of its terms."""
-    absolute = draw.mapped(np.abs)
+    absolute = draw.absolute()
     if draw.sparse:
         # Its bounds are those of dense data, so that a zero does not demand an exact zero back.
         absolute = absolute.mapped(lambda a: np.where(a == 0, a.max(initial=0) / 2, a))

@@ -10,6 +10,7 @@ from conformance.checks import gradients
 from conformance.checks.base import Check, Proof, Request, TrialView
 from conformance.checks.final_state import FINAL_STATE
 from conformance.checks.output import OUTPUT
+from conformance.checks.parameters import PARAMETERS
 from conformance.checks.values import ValueCheck, values_proof
 from conformance.judging.compare import Comparison
 from conformance.judging.records import CheckRecord
@@ -158,7 +159,11 @@ def _comparisons(
     conv = trial.case.conv
     checks: list[ValueCheck] = [OUTPUT, FINAL_STATE] if conv.final_state else [OUTPUT]
     if operation == BACKWARD:
-        checks = [check for check in gradients.CHECKS if check.applies(conv.wrt)]
+        checks = [*gradients.CHECKS]
+        if trial.data.is_derived:
+            checks = [check for check in checks if check.name not in PARAMETERS.replaces]
+            checks += [PARAMETERS] * (PARAMETERS.name in truth.values)
+        checks = [check for check in checks if check.applies(conv.wrt)]
     for check in checks:
         (result,) = check.results(conv)
         found: Comparison | Reply = check.compare(trial, result, truth, reply.arrays[result.place])

@@ -1,6 +1,6 @@
 """Draws the data that a case's checks need, and gets the truth of each from the oracle."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from conformance.judging.tolerance import (
 from conformance.model.computation import Computation
 from conformance.model.dtypes import roundoff
 from conformance.oracle import adjoint, differences, neighbours
+from conformance.oracle.definition import Array
 from conformance.oracle.draws import (
     RANDOM_KINDS,
     Draw,
@@ -76,6 +77,31 @@ def solve_checks(
     return Solution("differences" if cheap else "adjoint", truths)
 
 
+def solve_derived(
+    case: Computation,
+    operands: Mapping[str, Array],
+    sizes: Mapping[str, float],
+    declared: Arithmetic,
+) -> Solution:
+    """With the kernel and the bias that a layer has derived, in place of drawn ones."""
+    checks = [REGISTRY[name] for name in applicable(DEFAULT_CHECKS, case.conv.wrt)]
+    cheap = differences.cost(case.conv.bare) <= _DIFFERENCES_BUDGET
+    method = differences if cheap else adjoint
+    truths = []
+    for drawn in {
+        draw.kind: draw for draw in planned_draws(case) if draw.kind in case.data
+    }.values():
+        kind = "real" if drawn.kind in RANDOM_KINDS else drawn.kind
+        draw = replace(drawn.having(operands), kind=kind, derived=sizes)
+        if case.conv.neighbours:
+            truths.append(fused_truth(case, draw, method, declared))
+        else:
+            truths.append(_truth(case, checks, draw, method))
+    if not (cheap or case.conv.neighbours) and case.conv.wrt:
+        _confirm(case, truths[0])
+    return Solution("differences" if cheap else "adjoint", truths)
+
+
 def _truth(case: Computation, checks: list[Check], draw: Draw, method: Gradients) -> Truth:
     values = {k: v for check in checks for k, v in check.truth(case.conv, draw, method).items()}
     random = draw.kind in RANDOM_KINDS and draw.cotangent != "literal"
@@ -83,7 +109,7 @@ def _truth(case: Computation, checks: list[Check], draw: Draw, method: Gradients
     if random and draw.kind == "integers" and 9 * terms * roundoff(case.conv.arithmetic) <= 1:
         return Truth(draw, values, {})
     # The sums only scale a bound, so single precision is enough where nothing can overflow.
-    absolute = draw.mapped(lambda array: np.abs(array, dtype=np.float32 if random else np.float64))
+    absolute = draw.absolute(np.float32 if random else np.float64)
     if draw.sparse:
         # Its bounds are those of dense data, so that a zero does not demand an exact zero back.
         for array in absolute.arrays.values():

@@ -19,6 +19,7 @@ from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
 from conformance.model.conv import NEIGHBOURS
 from conformance.model.dtypes import PRECISIONS
+from conformance.model.geometry import SIZE_KEEPING
 from conformance.model.processors import PROCESSORS
 from conformance.model.roles import DIFFERENTIABLE
 from conformance.spec import spelling
@@ -30,6 +31,11 @@ from conformance.spec.validation import Model, choices, many, unknown, validate
 BUILT_IN = Path(str(resources.files("conformance.backends"))).resolve()
 LIBRARY_ADAPTER = "conformance.backends.c.library:LibraryAdapter"
 _KERNEL_KEYS = ("adapter", "function", "library", "command")
+# The further functions that may go with `function`.
+_COMPANIONS = ("step", "kernel", "bias")
+_Function = Annotated[
+    str, Field(pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name")
+]
 PYTHON_VERSION = re.compile(r"\d+(\.\d+){0,2}")
 
 if TYPE_CHECKING:
@@ -59,17 +65,15 @@ class _BackendKeys(Declared):
     adapter: str = Field(
         "", pattern=r".:[^\W\d]\w*$", description="file.py:Class or package.module:Class"
     )
-    function: str = Field(
-        "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
-    )
+    function: _Function = ""
     library: str = Field("", min_length=1, description="the path of a shared library")
     command: Annotated[str | list[str | int], Field(min_length=1)] = Field(
         "", description="a program and its arguments, such as [node, adapter.mjs]"
     )
     like: str = Field("", description="a function's name, such as torch.nn.functional.conv2d")
-    step: str = Field(
-        "", pattern=r".:[^\W\d]\w*$", description="file.py:name or package.module:name"
-    )
+    step: _Function = ""
+    kernel: _Function = ""
+    bias: _Function = ""
     neighbours: list[Neighbour] = Field([], description=f"a list of any of {choices(NEIGHBOURS)}")
     options: dict[str, Any] = Field({}, description="a mapping")
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = Field(
@@ -123,6 +127,8 @@ class Backend:
     activation: Any = None
     residual: str | None = None
     forward_only: bool = False
+    # Whether it is a layer that pads by itself, whatever its `like` says of the padding.
+    pads_itself: bool = False
     # Whether cases are steered into the kernel's branches; or the files and modules that have them.
     cover: bool | Sequence[str] = True
     precision: str | int | None = None
@@ -175,7 +181,7 @@ class Backend:
         return Offer(
             written_scope=self.scope,
             scope=self.whole_scope,
-            interface=self.interface or EVERYTHING,
+            interface=EVERYTHING if self.pads_itself else self.interface or EVERYTHING,
             implemented=self.implemented or EVERYTHING,
             neighbours=(*self.neighbours, *always),
             activation=activation,
@@ -217,7 +223,7 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     parent = known.get(keys.extends or name) or (
         on_device(known, like_of(like).backend, device) if like else Backend(name)
     )
-    own_keys = keys.model_fields_set - {"extends", "step", *_KERNEL_KEYS}
+    own_keys = keys.model_fields_set - {"extends", *_COMPANIONS, *_KERNEL_KEYS}
     given = {key: getattr(keys, key) for key in own_keys}
     given["options"] = {**parent.options, **keys.options}
     given["env"] = {**parent.env, **keys.env}
@@ -240,6 +246,9 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         raise Problem("function and like go together, and in place of adapter", "function")
     if keys.step and not (keys.function and like_of(like or parent.like).has_step):
         raise Problem("step goes with function, and the like of a causal convolution", "step")
+    if (keys.kernel or keys.bias) and not (keys.function and like_of(like or parent.like).is_layer):
+        key = "kernel" if keys.kernel else "bias"
+        raise Problem(f"{key} goes with function, and the like of a layer", key)
     if keys.residual and keys.library:
         raise Problem("the C interface takes no residual", "residual")
     if keys.neighbours and (keys.function or keys.library):
@@ -256,12 +265,26 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
         # Built-in variants differ from their parents on purpose, so they inherit no known issue.
         given["ancestors"] = parent.lineage
     backend = replace(parent, name=name, **given)
+    if names_own_padding(backend.like, backend.scope):
+        options = {**backend.options, "pads_itself": True}
+        backend = replace(backend, pads_itself=True, options=options)
     if not (backend.adapter or backend.command):
         others = "function with like, library or command"
         raise Problem(f"the backend {name} needs adapter or extends, or {others}")
     if backend.command and (backend.requires or backend.python):
         raise Problem("a command brings its own environment, so it takes no requires or python")
     return backend.on(backend.processor)
+
+
+def names_own_padding(like: str, scope: Condition | None) -> bool:
+    """Whether the scope of a layer says that it always pads to keep the size."""
+    if not (like and like_of(like).is_layer and scope):
+        return False
+    paddings = scope.only(("padding", "padding_style")).alternatives
+    return all(
+        any(spelling.value("padding", entry.wanted) in SIZE_KEEPING for entry in entries)
+        for entries in paddings
+    )
 
 
 def on_device(known: Mapping[str, Backend], name: str, device: str) -> Backend:
@@ -277,7 +300,7 @@ def _kernel(keys: _BackendKeys, like: str, folder: Path) -> dict[str, Any]:
         raise Problem(f"give only one of {choices(named, 'and')}", named[-1])
     if keys.function:
         options = {"function": located(keys.function, folder, "function"), "like": like}
-        options |= {"step": located(keys.step, folder, "step")} if keys.step else {}
+        options |= {k: located(text, folder, k) for k in _COMPANIONS if (text := getattr(keys, k))}
         return {"adapter": like_of(like).adapter, "like": like, "options": options}
     if keys.library:
         return library_fields(keys.library, folder)

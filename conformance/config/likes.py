@@ -53,6 +53,20 @@ def _keras_layer(op: str, rank: int, **more: Any) -> Like:
     )
 
 
+def _jax_layer(name: str) -> Like:
+    op = "conv_transpose" if "Transpose" in name else "conv"
+    scope: dict[str, Any] = {"op": op, "kernel_layout": "native"}
+    scope |= {"rank": int(name[-2])} if name.endswith("d") else {}
+    interface: Written = {}
+    if name.startswith("flax"):
+        scope |= {"layout": {"not": "channels_first"}} | ({} if op == "conv" else {"groups": 1})
+        centred = {"padding_mode": ["reflect", "circular"], "padding": "same", "stride": 1}
+        interface = [{"padding_mode": "zeros"}, centred]
+    else:
+        scope |= {"layout": {"not": "channels_last"}}
+    return Like("jax", "jax.layer:JaxLayer", scope, {}, interface, True)
+
+
 def _causal(name: str, alternatives: list[dict[str, Any]]) -> Like:
     scope = _plain("conv", 1) | {"padding": "causal", "stride": 1, "dilation": 1, "expect": "none"}
     scope |= {"in_channels_per_group": 1, "out_channels_per_group": 1, "kernel_layout": "native"}
@@ -76,6 +90,10 @@ _CHANNELS_ADJACENT = {
 }
 _STATELESS = {"state": False, "final_state": False}
 _OPS = {"conv": "", "conv_transpose": "Transpose"}
+_JAX_LAYERS = [
+    *(f"flax.{api}.Conv{op}" for api in ("linen", "nnx") for op in _OPS.values()),
+    *(f"equinox.nn.Conv{op}{n}" for op in _OPS.values() for n in ("1d", "2d", "3d", "")),
+]
 LIKES = {
     **{
         f"torch.nn.functional.{op}{n}d": Like(
@@ -98,6 +116,7 @@ LIKES = {
     "jax.lax.conv_general_dilated": Like(
         "jax", "jax.function:JaxFunction", {"op": "conv", "padding_mode": "zeros"}
     ),
+    **{name: _jax_layer(name) for name in _JAX_LAYERS},
     "tf.nn.conv2d": Like("tensorflow", "tensorflow.function:TensorFlowFunction", _plain("conv", 2)),
     **{f"keras.layers.Conv{n}D": _keras_layer("conv", n) for n in _RANKS},
     **{
@@ -123,6 +142,9 @@ _SHORT = {
     "nn.": "torch.nn.",
     "lax.": "jax.lax.",
     "tensorflow.": "tf.",
+    "linen.": "flax.linen.",
+    "nnx.": "flax.nnx.",
+    "eqx.": "equinox.",
 }
 
 

@@ -12,7 +12,7 @@ from conformance.checks.registry import REGISTRY, applicable, default_checks
 from conformance.checks.reuse import REUSE
 from conformance.model.activations import ACTIVATIONS
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
-from conformance.model.geometry import named_padding, spans
+from conformance.model.geometry import SIZE_KEEPING, named_padding, spans
 from conformance.model.layouts import spatial_letters
 from conformance.model.roles import DIFFERENTIABLE, OPERANDS
 from conformance.oracle.draws import DATA_KINDS, RANDOM_KINDS
@@ -73,7 +73,9 @@ def _paddings(draft: Any) -> Iterator[Any]:
         [(draw((0, 1, 2, 4)), draw((0, 1, 2, 4))) for _ in reaches],
         [draw(((-1, 0), (-1, 1), (1, -1), (-2, -1))) for _ in reaches],
     ]
-    names = ["valid", "same", *get_args(keys.PaddingName)]
+    names = ["valid", "same", *keys.PADDING_STYLES]
+    if "causal_frames" in draft.hints.get("padding", ()):
+        yield "causal_frames"
     if any(True in draft.hints.get(key, ()) for key in ("state", "final_state", "sequences")):
         yield "causal"
     yield from draft.rng.shuffled([*names, *map(tuple, explicit)])
@@ -89,7 +91,7 @@ def _paddings(draft: Any) -> Iterator[Any]:
 
 def _output_paddings(draft: Any) -> list[Any]:
     none = (0,) * draft.rank
-    if not draft.transposed or draft.padding_name in ("same", "same_lower", "causal"):
+    if not draft.transposed or draft.padding_name in SIZE_KEEPING:
         return [none]
     some = tuple(draft.rng.randrange(stride) for stride in draft.stride)
     usual = draft.rng.shuffled([none, tuple(stride - 1 for stride in draft.stride), some])

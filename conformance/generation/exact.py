@@ -7,6 +7,7 @@ from conformance.generation.choices import CHOICES
 from conformance.generation.draft import Draft, Undecided
 from conformance.generation.search import RULES, Query, has_samples, has_values
 from conformance.generation.symbols import DeadEnd, Paths, Unknown
+from conformance.model.geometry import SIZE_KEEPING
 from conformance.spec.keys import PaddingName
 from conformance.spec.neighbours import is_causal
 
@@ -82,7 +83,7 @@ class _UnknownDraft(Draft):
         if name == "padding":
             return paths.choose([None, *get_args(PaddingName)]) or amounts()
         if name == "output_padding":
-            free = self.transposed and self.padding_name not in ("same", "same_lower", "causal")
+            free = self.transposed and self.padding_name not in SIZE_KEEPING
             return axes(name, 0) if free else (0,) * self.rank
         if name == "separate_padding":
             return self._separate(amounts()) if paths.choose([False, True]) else None

@@ -128,7 +128,7 @@ _EDITS: dict[str, list[Callable[[Case], Keys]]] = {
     "dilation": [_undilated, _set("dilation")],
     **dict.fromkeys(("padding", "symmetric_padding"), _PADDINGS),
     **{name: [_one_group] for name in ("groups", "grouped")},
-    "layout": [_set("layout", lambda _: "channels_last")],
+    "layout": [_set("layout", lambda _: "channels_last"), _set("layout")],
     "bias": [_set("bias", lambda _: True)],
     "square_stride": [_set("stride", lambda case: min(case.conv.stride))],
     "wrt": [lambda case: _without(_set("wrt", lambda _: [])(case), "checks")],

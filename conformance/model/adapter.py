@@ -36,6 +36,10 @@ class CannotCheck(NotChecked):
     """Internal: a limit of ours keeps the subject from being checked. No verdict comes of it."""
 
 
+class Unaccounted(CannotCheck):
+    """Internal: a layer has a trainable parameter that is no part of its kernel or its bias."""
+
+
 class Fault(NotChecked):
     """Internal: the framework broke a promise that its returned values would not show."""
 
@@ -148,7 +152,17 @@ class Adapter:
     # The rest is internal: the built-in adapters tell the host more than a user's needs to.
 
     # The attributes that hold only what was built for earlier calls.
-    _transient = ("_arena", "_kept", "_layer", "_layers", "_left", "_tracer", "_updates")
+    _transient = (
+        "_arena",
+        "_derived",
+        "_kept",
+        "_layer",
+        "_layers",
+        "_left",
+        "_token",
+        "_tracer",
+        "_updates",
+    )
 
     @property
     def _shares_guards(self) -> bool:
@@ -176,6 +190,14 @@ class Adapter:
     def _variants(self, conv: Conv, bias: bool) -> Sequence[str]:
         """The ways in which every call is to be made, each under its implementation's name."""
         return [""]
+
+    def _inspect(self, conv: Conv, bias: bool) -> tuple[Sequence[Array | None], dict[str, Any]]:
+        """Of a layer: the kernel and the bias if it derives them, and facts on its parameters."""
+        raise NotImplementedError
+
+    def _carry(self, conv: Conv, bias: bool, dw: Array, db: Array | None) -> Array:
+        """Of such a layer: what these gradients come to for its parameters."""
+        raise NotImplementedError
 
     def _probe(self) -> None:
         """Raises if a failed call has left the device unusable."""

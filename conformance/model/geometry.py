@@ -7,6 +7,9 @@ from typing import Sequence
 
 from conformance.model.conv import Conv
 
+# The paddings that keep the size, apart from the stride.
+SIZE_KEEPING = ("same", "same_lower", "causal", "causal_frames")
+
 
 def span(kernel: int, dilation: int) -> int:
     """How many input positions a dilated kernel reaches across."""
@@ -24,9 +27,14 @@ def named_padding(
         return 0, 0
     if name == "full":
         return reach - 1, reach - 1
-    if name == "causal":
+    if name.startswith("causal") and transposed:
         # A transposed convolution crops, so it is causal when it crops at the end.
-        return (0, reach - stride) if transposed else (reach - 1, 0)
+        return 0, reach - stride
+    if name == "causal":
+        return reach - 1, 0
+    if name == "causal_frames":
+        # Each window ends with a whole frame of `stride` samples, and the last frame is filled up.
+        return reach - stride, -(-size // stride) * stride - size
     if transposed:
         total = reach - stride
     else:
@@ -37,8 +45,8 @@ def named_padding(
 
 def amounts_of(conv: Conv, name: str) -> tuple[tuple[int, int], ...]:
     """What a named padding comes to on this convolution's axes."""
-    # Only `same` depends on the input, which a case that is being generated may not have yet.
-    sizes = conv.padded_input if name.startswith("same") else conv.kernel
+    # Only some depend on the input, which a case that is being generated may not have yet.
+    sizes = conv.padded_input if name.startswith(("same", "causal_frames")) else conv.kernel
     return tuple(
         named_padding(name, conv.transposed, size, reach, max(stride, 1))
         for size, reach, stride in zip(sizes, spans(conv), conv.stride)

@@ -46,6 +46,9 @@ class Draw:
     tails: bool = False
     # For an array that is an outer product: by role, the vectors from which a script builds it.
     recipes: Mapping[str, Any] = field(default_factory=dict)
+    # For an operand that a layer derives from its parameters: the size of the terms that make up
+    # its elements. Rounding errors go by that, however small an element turns out.
+    derived: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def x(self) -> Array:
@@ -72,6 +75,11 @@ class Draw:
 
     def mapped(self, function: Callable[[Array], Array]) -> "Draw":
         return self.having({role: function(array) for role, array in self.arrays.items()})
+
+    def absolute(self, dtype: Any = np.float64) -> "Draw":
+        """The size of each element."""
+        sizes = {r: np.full(self.arrays[r].shape, size, dtype) for r, size in self.derived.items()}
+        return self.mapped(lambda array: np.abs(array, dtype=dtype)).having(sizes)
 
 
 def generator(case: Computation, *stream: int | str) -> np.random.Generator:

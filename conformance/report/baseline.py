@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import SoftFileLock, Timeout
 
+from conformance.checks.parameters import PARAMETERS
 from conformance.checks.registry import DEFAULT_CHECKS, REGISTRY
 from conformance.errors import InputError
 from conformance.judging.intermittence import (
@@ -71,9 +72,9 @@ class Difference:
 def lines_of(result: ResultRecord, earlier: Mapping[str, str] | None = None) -> list[Line]:
     """One for each check that did not pass: in the result, or in these earlier verdicts."""
     now = {name: check.verdict for name, check in result.checks.items()}
-    verdicts = dict.fromkeys(result.case["checks"], NOT_RUN) | dict(
-        now if earlier is None else earlier
-    )
+    found = dict(now if earlier is None else earlier)
+    replaced = PARAMETERS.replaces if PARAMETERS.name in found else ()
+    verdicts = {name: NOT_RUN for name in result.case["checks"] if name not in replaced} | found
     case = result.name, result.id, result.backend
     return [
         Line(*case, check, verdict, earlier is None and _is_marked(result, check))

@@ -22,6 +22,7 @@ _OF_THE_CALL |= {"precision", "saturated", "stale"}
 class Alike:
     """Failures with one symptom in cases with the same traits. No condition tells them apart."""
 
+    symptom: tuple[object, ...]
     traits: int
     # The smallest case, and its check that speaks for them.
     example: ResultRecord
@@ -94,7 +95,7 @@ class Grouping:
     def groups(self) -> list[Group]:
         """The largest first."""
         found: list[Group] = []
-        for members in (list(by_traits.values()) for by_traits in self._failures.values()):
+        for members in _without_accidents([list(one.values()) for one in self._failures.values()]):
             passing = self._passing[members[0].example.backend, members[0].check]
             found += Group(members, passing).split()
         return sorted(found, key=lambda group: -group.count)
@@ -115,7 +116,7 @@ class Grouping:
         name = min(names, key=lambda name: (name not in result.checks, name == SHAPE.name))
         check = result.checks.get(name)
         key = result.backend, result.known_issue, *result.resembles, *_cause(name, check)
-        fresh = Alike(traits(outline(result.case)), result, name)
+        fresh = Alike(key, traits(outline(result.case)), result, name)
         alike = self._failures[key].setdefault(fresh.traits, fresh)
         if size(result) < size(alike.example):
             alike.example, alike.check = result, name
@@ -123,6 +124,20 @@ class Grouping:
         message = check.detail.partition("\n")[0] if check else result.reason
         alike.causes[result.known_issue or (check and check.diagnosis) or message] += 1
         return alike
+
+
+def _without_accidents(symptoms: list[list[Alike]]) -> list[list[Alike]]:
+    """On an input of one position, many mistakes give the same values. A diagnosis that only such
+    cases have is taken for chance, if the check has other wrong values with no diagnosis."""
+    undiagnosed = {one[0].symptom[:-1]: one for one in symptoms if one[0].symptom[-1] == ""}
+    kept = []
+    for members in symptoms:
+        host = undiagnosed.get(members[0].symptom[:-1], members)
+        if host is not members and all(max(one.example.case["input"]) == 1 for one in members):
+            host += members
+        else:
+            kept.append(members)
+    return kept
 
 
 def unexpected_checks(result: ResultRecord) -> list[str]:

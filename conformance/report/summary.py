@@ -77,6 +77,10 @@ class Summary:
                 yield f"{name} cannot start: {backend.error}"
                 continue
             yield f"{name}{backend.label}: {self.tally.line(name)}"
+            if compared := self.tally.compared(name):
+                yield "    compared " + ", ".join(
+                    f"{check} in {n:,}" for check, n in compared.items()
+                )
             facts = [backend.packages, backend.device, *backend.device_facts]
             facts += [f"{backend.threads} threads"] if backend.threads else []
             yield "    " + ", ".join(filter(None, [*facts, *backend.switches]))
@@ -84,13 +88,9 @@ class Summary:
                 yield f"    left out, as the adapter lacks them: {', '.join(backend.left_out)}"
             if not backend.guarded:
                 yield "    bounds is not checked, as no guard reaches this kernel's memory"
-            if compared := self.tally.compared(name):
-                yield "    compared " + ", ".join(
-                    f"{check} in {n:,}" for check, n in compared.items()
-                )
             if reasons := self._unsupported[name].most_common(_REASONS_SHOWN):
                 listed = "; ".join(f"{printable(text)[:100]} ({n:,})" for text, n in reasons)
-                yield f"    unsupported, most often: {listed}"
+                yield f"    not checked, most often: {listed}"
             if outside := self.outside.get(name):
                 entries = ", ".join(f"{n:,} not {entry}" for entry, n in outside.items())
                 yield f"    {counted(sum(outside.values()), 'case')} outside its scope: {entries}"
@@ -100,10 +100,13 @@ class Summary:
 
     def complaints(self, baseline_name: object, most: int) -> list[str]:
         """Why the run is not green, apart from its failures."""
+        return [*self.tally.unchecked.values(), *self.needed_edits(baseline_name, most)]
+
+    def needed_edits(self, baseline_name: object, most: int) -> list[str]:
         edits = [f"  {line}" for line in self.edits]
         if len(edits) > most:
             edits[most:] = [
                 f"  and {len(edits) - most:,} more; writing the baseline makes them all"
             ]
         heading = [f"to agree with this run, {baseline_name} needs:"] if edits else []
-        return [*self.tally.unchecked.values(), *heading, *edits]
+        return [*heading, *edits]

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from conformance.checks import gradients
 from conformance.checks.output import OUTPUT
+from conformance.checks.parameters import PARAMETERS
 from conformance.checks.registry import REGISTRY
 from conformance.config.configuration import load_config
 from conformance.judging.records import BackendRecord, ResultRecord
 
 OUTCOMES = ("pass", "known", "unsupported", "fail", "error", "timeout", "crash")
-_GRADIENTS = {check.name for check in gradients.CHECKS}
+_GRADIENTS = {check.name for check in (*gradients.CHECKS, PARAMETERS)}
 
 
 def outcome(result: ResultRecord) -> str:
@@ -57,6 +58,8 @@ class Tally:
     outcomes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     # On each backend, the passes that were allowed refusals.
     refusals: Counter[str] = field(default_factory=Counter)
+    # On each backend, the `unsupported` cases in which the other checks compared values and passed.
+    partly: Counter[str] = field(default_factory=Counter)
     # Backends whose scope left them no case.
     out_of_scope: set[str] = field(default_factory=set)
     unexpected: int = 0
@@ -66,6 +69,10 @@ class Tally:
     def add(self, result: ResultRecord) -> None:
         self.outcomes[result.backend][outcome(result)] += 1
         self.refusals[result.backend] += result.refused
+        self.partly[result.backend] += result.verdict == "unsupported" and any(
+            check.verdict == "pass" and _compares(name) and not check.refused
+            for name, check in result.checks.items()
+        )
         self.unexpected += result.unexpected
         self._coverage[result.backend].add(result)
         for issue, shown in result.covered_by.items():
@@ -96,6 +103,8 @@ class Tally:
         for name, seen in self._coverage.items():
             if not seen.judged or (seen.asked and not seen.compared):
                 found[name] = f"nothing was checked on {name}: no value was compared"
+            elif PARAMETERS.name in seen.refused and not seen.compared[PARAMETERS.name]:
+                found[name] = f"on {name}, no case could judge the gradient of every parameter"
             elif self._withheld_gradients(name, seen):
                 found[name] = (
                     f"no gradient was checked on {name}: its adapter refused every one. "
@@ -122,4 +131,9 @@ class Tally:
         parts = {name: f"{counts[name]:,} {name}" for name in OUTCOMES if counts[name]}
         if refusals:
             parts["pass"] += f" ({counts['pass'] - refusals:,} compared, {refusals:,} refused)"
+        if partly := self.partly[backend] if backend else self.partly.total():
+            wholly = counts["unsupported"] - partly
+            parts["unsupported"] = f"{partly:,} pass in part" + f", {wholly:,} unsupported" * bool(
+                wholly
+            )
         return ", ".join(parts.values()) or "no cases"

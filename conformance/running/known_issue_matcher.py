@@ -47,7 +47,13 @@ class KnownIssueMatcher:
         )
 
     def covering(self, case: Case) -> Rules:
-        return [(issue, rule) for issue, rule in self._own if rule.when.holds(case, self._facts)]
+        """A known crash in a call that comes first, by `after`, ends the case too."""
+
+        def covers(rule: Rule) -> bool:
+            calls = (case, *case.after) if set(rule.verdicts) <= FATAL else (case,)
+            return any(rule.when.holds(call, self._facts) for call in calls)
+
+        return [(issue, rule) for issue, rule in self._own if covers(rule)]
 
     def concerns(self, case: Case) -> bool:
         """Whether any issue covers the case, of this backend or of the framework under it."""

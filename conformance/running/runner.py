@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from conformance.checks.output import OUTPUT
 from conformance.checks.registry import REGISTRY
 from conformance.config.backend import Backend
 from conformance.config.known_issues import KnownIssue
@@ -19,6 +20,7 @@ from conformance.model.replies import OUTSIDE_ANY_SCOPE
 from conformance.running import memory
 from conformance.running.instruction_caps import capped
 from conformance.running.known_issue_matcher import KnownIssueMatcher
+from conformance.running.layer_survey import require_own_kernel, with_its_causal_padding
 from conformance.running.machine import machine_of
 from conformance.running.notices import notice
 from conformance.running.processes.executor import Executor, Launcher
@@ -27,6 +29,7 @@ from conformance.running.results import backend_record, result_record
 from conformance.running.trials.answers import Answers
 from conformance.running.trials.data import DenseData, data_for
 from conformance.running.trials.earlier_cases import EarlierCases
+from conformance.running.trials.layer_data import for_layer
 from conformance.running.trials.retries import Retries
 from conformance.running.trials.trial import Trial
 from conformance.spec.case import OPT_IN, Case
@@ -77,6 +80,14 @@ class Runner:
         self.known_issues = KnownIssueMatcher(issues, backend, self._executor.info, machine)
         self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
+        # Whether a layer has been asked which kernel it uses, as it is at its first wrong output.
+        self._is_surveyed = not self._executor.info.is_layer
+        if (
+            backend.pads_itself
+            and backend.scope
+            and backend.scope.keys & {"padding", "padding_style"}
+        ):
+            self.offer = with_its_causal_padding(self, self.offer)
 
     def __enter__(self) -> Self:
         return self
@@ -119,6 +130,9 @@ class Runner:
             if (trial := self.attempt(case, data)).verdict in BAD:
                 break
         result = self.result(trial)
+        output = result.checks.get(OUTPUT.name)
+        if output and output.wrong and not (self._is_surveyed or data.is_derived):
+            self._is_surveyed = require_own_kernel(self, case)
         if result.unexpected:
             result.printed = self._executor.printed(wait=True)[-_PRINTED_CHARACTERS:]
         self._retries.follow_up(case, data, result, listed_intermittent)
@@ -191,7 +205,8 @@ class Runner:
         precision = self.backend.precision or info.precision
         declared = Arithmetic(precision, bool(by_build or (fast and fast.holds(case, info.facts))))
         solver = functools.partial(settings.answers.solve, full=settings.oracle_full)
-        return data_for(case, declared, info, solver)
+        data = data_for(case, declared, info, solver)
+        return for_layer(data, self.executor()) if info.is_layer else data
 
     def result(self, trial: Trial) -> ResultRecord:
         return result_record(trial, self.backend.name, self.known_issues)

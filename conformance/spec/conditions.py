@@ -167,7 +167,8 @@ def _special(key: str, wanted: Any) -> Test | None:
             or any(fits(FEATURES[key].of(case)) for fits in named)
         )
     if key == "padding" and options and all(o in get_args(keys.PaddingName) for o in options):
-        return lambda case: case.conv.padding_name in options
+        names = [*options, *["causal_frames"] * ("causal" in options)]
+        return lambda case: case.conv.padding_name in names
     if not FEATURES[key].words and options and all(isinstance(option, list) for option in options):
         return lambda case: any(way in [*options, options] for way in _as_written(case, key))
     return None

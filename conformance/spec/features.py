@@ -44,7 +44,7 @@ class Feature:
 def _padding_style(case: Case) -> str:
     conv = case.conv
     if conv.padding_name:
-        return conv.padding_name
+        return conv.padding_name.removesuffix("_frames")
     if min(map(min, conv.padding)) < 0:
         return "negative"
     if any(before != after for before, after in conv.padding):
@@ -177,7 +177,7 @@ _TABLE = [
     Feature("equal_channels", lambda c: c.conv.in_channels == c.conv.out_channels, _YES_NO),
     Feature("grouped", lambda c: 1 < c.conv.groups != c.conv.in_channels, _YES_NO,
             rows={"grouped": bool}),
-    Feature("padding_style", _padding_style, (*get_args(keys.PaddingName), *_EXPLICIT),
+    Feature("padding_style", _padding_style, (*keys.PADDING_STYLES, *_EXPLICIT),
             rows={"same padding": _is("same"), "explicit padding": _EXPLICIT.__contains__,
                   "uneven padding": _is("uneven"), "negative padding": _is("negative")}),
     Feature("symmetric_padding", lambda c: all(a == b for a, b in c.conv.padding), _YES_NO,

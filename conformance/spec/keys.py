@@ -42,7 +42,9 @@ Viewed = Literal[
 ]
 Autocast = Literal["float16", "bfloat16"]
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
-PaddingName = Literal["valid", "same", "same_lower", "causal", "full"]
+PaddingName = Literal["valid", "same", "same_lower", "causal", "full", "causal_frames"]
+# For a condition, `causal_frames` is a kind of `causal`.
+PADDING_STYLES = get_args(PaddingName)[:-1]
 NpzName = Annotated[str, Field(pattern=r"\.npz$")]
 
 # The checks for which a report can give values.
@@ -193,7 +195,7 @@ class Keys(Model):
     )
     padding: PaddingName | Amounts = _key(
         "valid",
-        "valid, same, same_lower, causal, full, a number, one number per axis, "
+        "valid, same, same_lower, causal, causal_frames, full, a number, one number per axis, "
         "or one [before, after] per axis",
         synonyms={"same_upper": "same"},
         of=lambda case: case.conv.padding_name or case.conv.padding,

@@ -5,7 +5,7 @@ from typing import Any
 
 from conformance.model.activations import parsed
 from conformance.model.conv import Conv
-from conformance.model.geometry import named_padding, output_size, span
+from conformance.model.geometry import SIZE_KEEPING, named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
 from conformance.spec.keys import CONV_KEYS, Keys
 from conformance.spec.problems import Problem
@@ -255,7 +255,7 @@ def _check_expressible(conv: Conv) -> None:
         raise Contradiction(text, "autocast")
     if any(conv.output_padding) and not conv.transposed:
         raise Contradiction("output_padding needs op: conv_transpose", "output_padding")
-    if any(conv.output_padding) and conv.padding_name in ("same", "same_lower", "causal"):
+    if any(conv.output_padding) and conv.padding_name in SIZE_KEEPING:
         text = f"transposed padding={conv.padding_name} gives input*stride: no output_padding"
         raise Contradiction(text, "output_padding")
     if conv.transposed and conv.padding_mode != "zeros":

@@ -1,54 +1,42 @@
 """`assert_conforms`: the suite as one call."""
 
-import contextlib
 import os
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conformance.config.backend import Backend, Declared, on_device
-from conformance.config.configuration import load_config
-from conformance.config.known_issues import built_in_findings
-from conformance.config.likes import like_of
-from conformance.errors import GaveUp, InputError
+from conformance.errors import InputError
 from conformance.generation.selection import fitted_cases, select
-from conformance.judging.records import ResultRecord, backend_name
-from conformance.model.adapter import Adapter, CannotCheck, WrongSignature
-from conformance.model.dtypes import PRECISIONS
-from conformance.report import baseline as baselines
+from conformance.judging.records import ResultRecord
+from conformance.model.adapter import Adapter, WrongSignature
 from conformance.report.summary import Summary
 from conformance.running.notices import notice
-from conformance.running.processes.executor import ExecutorInfo
-from conformance.running.processes.in_process import InProcess
 from conformance.running.progress import Progress
 from conformance.running.runner import Runner, Settings
-from conformance.spec import spelling
 from conformance.spec.case import Case
-from conformance.spec.conditions import read_condition, read_scope
 from conformance.spec.files import writer
 from conformance.spec.files.loader import as_yaml
-from conformance.spec.problems import Problem
-from conformance.spec.validation import validate
-from conformance.steering.steered import steer
-from conformance.testing.crash_guard import CrashGuard
 from conformance.testing.exits import exits_as_failures
-from conformance.testing.isolation import Isolation
 from conformance.testing.names import baseline_name, other_names
-from conformance.testing.reporting import failure_report
+from conformance.testing.reporting import EDITS_SHOWN, early_failure, failure_report
+from conformance.testing.session import Session, started
 from conformance.testing.subjects import (
     CaseSource,
+    Conditions,
     Covered,
     adapter_for,
+    as_errors_of_the_call,
+    backend_for,
     cases_from,
     covered,
+    expected_failures,
     name_of_like,
 )
 from conformance.worker.loading import function_name
 
-_EDITS_SHOWN = 10
-Conditions = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+# So many cases run before steering, which can take a slow subject minutes.
+_FIRST_CASES = 8
 
 
 def assert_conforms(
@@ -69,6 +57,8 @@ def assert_conforms(
     forward_only: bool = False,
     step: Callable[..., Any] | None = None,
     cover: bool | Covered | Iterable[Covered] = True,
+    kernel: Callable[[Any], Any] | None = None,
+    bias: Callable[[Any], Any] | None = None,
 ) -> list[ResultRecord]:
     """Check a convolution against the exact oracle, in this process, and return the results.
 
@@ -88,63 +78,47 @@ def assert_conforms(
     forward_only     whether it is for inference, and has no gradients
     step             for a causal convolution, the function that decodes one sample
     cover            the files and modules into whose branches cases are steered, or False
+    kernel, bias     for a layer that derives them from its parameters, functions of the layer
 
     Raises AssertionError if it is wrong, and ValueError or TypeError for a bad argument.
     """
     __tracebackhide__ = True
-    try:
+    fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
+    given = {"step": step, "kernel": kernel, "bias": bias}
+    functions = {key: function for key, function in given.items() if function is not None}
+    with as_errors_of_the_call(), exits_as_failures():
         like_name = "" if like is None else name_of_like(like)
-        with exits_as_failures():
-            adapter = adapter_for(subject, like_name, device, step)
-            info = InProcess(adapter).info
-        kernel = subject if like_name else adapter
+        backend = backend_for(like_name, scope, precision, fast_algorithms, fused)
+        adapter = adapter_for(subject, backend, device, functions)
+        code = subject if like_name else adapter
         short = function_name(subject if like_name else type(adapter))
-        expected = _expected(baseline, write_baseline)
-        aliases = other_names(kernel, expected.backends) if expected and not name else set()
-        known_as = name or baseline_name(kernel)
+        expected = expected_failures(baseline, write_baseline)
+        aliases = other_names(code, expected.backends) if expected and not name else set()
+        known_as = name or baseline_name(code)
         if write_baseline and not known_as:
             raise ValueError("a baseline needs a name for this subject; give it with name=")
         # The lines that `run` wrote keep the name under which `run` looks for them.
         known_as = min(aliases - {short}, default=known_as or short)
         expected = expected and expected.renamed(aliases, known_as)
-        fused = {"activation": activation, "residual": residual, "forward_only": forward_only}
-        backend = _backend(known_as, like_name, scope, precision, fast_algorithms, fused)
-        backend = _with_settings_of_device(backend, info)
-        backend = replace(backend, cover=covered(cover) if cases is None else False)
-        offer = info.declared_as(backend).offer(backend)
-        given = list(offer.adapt(cases_from(cases)))
-        given += fitted_cases(offer, "quick" if quick else "default") if cases is None else []
-    except GaveUp as error:
-        raise RuntimeError(str(error)) from None
-    except (CannotCheck, InputError, Problem, WrongSignature) as error:
-        raise ValueError(str(error)) from None
-    if not given:
-        raise ValueError(f"cases={cases!r} holds no case")
-    selection = select(offer, given, quick)
-    if not selection.cases:
-        entries = " and ".join(selection.outside)
-        raise ValueError(f"the scope of {short} matches no case, as they do not meet {entries}")
+        backend = replace(backend, name=known_as, cover=covered(cover) if cases is None else False)
 
-    summary = Summary(None if write_baseline else expected)
-    summary.outside[backend_name(known_as)] = selection.outside
-    summary.expect_values(backend_name(known_as), offer)
-    first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
-    declared: dict[str, Any] = {
-        "like": like_name,
-        "device": like_name and device,
-        "precision": precision,
-    }
-    declared |= {"fast_algorithms": fast_algorithms, **fused}
-    # A scope that lifts one of the like's usual limits is needed to reach the case again.
-    if like_name and backend.lifted_limits:
-        declared["scope"] = as_yaml(scope)
-    call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
-    call += [f"step={function_name(step)}"] if step else []
-    settings = Settings(listed_intermittent=expected.listed_intermittent if expected else ())
-    try:
-        results = _run(adapter, backend, selection.cases, settings, summary, call, quick)
-    except InputError as error:
-        raise ValueError(f"{short} cannot be checked: {error}") from None
+        declared: dict[str, Any] = {"like": like_name, "device": like_name and device}
+        declared |= {"precision": precision, "fast_algorithms": fast_algorithms, **fused}
+        # A scope that lifts one of the like's usual limits is needed to reach the case again.
+        if like_name and (backend.lifted_limits or backend.pads_itself):
+            declared["scope"] = as_yaml(scope)
+        first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
+        call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]
+        call += [f"{key}={_name_of(key, function)}" for key, function in functions.items()]
+
+        summary = Summary(None if write_baseline else expected)
+        settings = Settings(listed_intermittent=expected.listed_intermittent if expected else ())
+        with started(adapter, backend, settings) as session:
+            chosen = _chosen(session.runner, cases, quick, short, summary)
+            try:
+                results = _run(session, chosen, quick, summary, call, not write_baseline)
+            except InputError as error:
+                raise ValueError(f"{short} cannot be checked: {error}") from None
     _require_a_fitting_call(short, results)
     if unmet := summary.unmet_values():
         raise ValueError("\n".join(unmet))
@@ -152,7 +126,7 @@ def assert_conforms(
     if baseline and write_baseline:
         summary.write_baseline(Path(baseline), aliases)
     lines = [] if write_baseline else failure_report(short, summary)
-    lines += summary.complaints(baseline, _EDITS_SHOWN)
+    lines += summary.complaints(baseline, EDITS_SHOWN)
     if summary.edits and expected and expected.backends and known_as not in expected.backends:
         others = ", ".join(sorted(expected.backends))
         lines.append(f"its lines are for {others}; if that is this kernel, say so with name=")
@@ -161,53 +135,39 @@ def assert_conforms(
     return results
 
 
-def _expected(path: str | os.PathLike[str] | None, writing: bool) -> baselines.Baseline | None:
-    if path is None and writing:
-        raise ValueError("write_baseline needs baseline, the file to write")
-    if path is None:
-        return None
-    if not (writing or os.path.exists(path)):
-        raise ValueError(f"there is no baseline {path}; write_baseline=True makes one")
-    return (baselines.earlier_baseline if writing else baselines.read_baseline)(Path(path))
+def _name_of(key: str, function: Callable[..., Any]) -> str:
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else key
+
+
+def _chosen(
+    runner: Runner,
+    cases: CaseSource | Iterable[CaseSource] | None,
+    quick: bool,
+    name: str,
+    summary: Summary,
+) -> list[Case]:
+    offer = runner.offer
+    given = list(offer.adapt(cases_from(cases)))
+    given += fitted_cases(offer, "quick" if quick else "default") if cases is None else []
+    if not given:
+        raise ValueError(f"cases={cases!r} holds no case")
+    selection = select(offer, given, quick)
+    if not selection.cases:
+        entries = " and ".join(selection.outside)
+        raise ValueError(f"the scope of {name} matches no case, as they do not meet {entries}")
+    summary.tally.backends[runner.record.name] = runner.record
+    summary.expect_values(runner.record.name, offer)
+    # Nobody expects the bundled cases that lie outside a scope.
+    if cases is not None:
+        summary.outside[runner.record.name] = selection.outside
+    return selection.cases
 
 
 def _repeat_line(result: ResultRecord, call: list[str]) -> str:
     refused = any(check.kind == "scope" for check in result.checks.values())
     scope = ["scope={}"] * (refused and not any(word.startswith("scope=") for word in call))
     return f"assert_conforms({', '.join([*call, *scope])}, cases=[{writer.entry(result.case)}])"
-
-
-def _backend(
-    name: str,
-    like: str,
-    scope: Conditions | None,
-    precision: str | int | None,
-    fast: bool,
-    fused: dict[str, Any],
-) -> Backend:
-    if precision not in (None, *PRECISIONS, *range(2, 54)):
-        raise ValueError(f"precision={precision!r}: give {', '.join(PRECISIONS)} or 2 to 53 bits")
-    interface = load_config().backend(like_of(like).backend).interface if like else None
-    if like and (own := like_of(like).interface) is not None:
-        interface = read_condition(own)
-    return Backend(
-        name,
-        like=like,
-        interface=interface,
-        scope=None if scope is None else read_scope(as_yaml(scope)),
-        precision=precision,
-        fast_algorithms=read_condition({}) if fast else None,
-        **dict(validate(Declared, spelling.keys(as_yaml(fused)), "an argument")),
-    )
-
-
-def _with_settings_of_device(backend: Backend, info: ExecutorInfo) -> Backend:
-    """On CUDA, a subject gets what the built-in backend of its framework has there."""
-    if not (info.underneath and info.facts["device"] == "cuda"):
-        return backend
-    built_in = on_device(load_config().backends, info.underneath[0], "cuda")
-    fast = backend.fast_algorithms or built_in.fast_algorithms
-    return replace(backend, fast_algorithms=fast, env=built_in.env)
 
 
 def _require_a_fitting_call(name: str, results: list[ResultRecord]) -> None:
@@ -218,32 +178,21 @@ def _require_a_fitting_call(name: str, results: list[ResultRecord]) -> None:
 
 
 def _run(
-    adapter: Adapter,
-    backend: Backend,
-    cases: list[Case],
-    settings: Settings,
-    summary: Summary,
-    call: list[str],
-    quick: bool,
+    session: Session, cases: list[Case], quick: bool, summary: Summary, call: list[str], tell: bool
 ) -> list[ResultRecord]:
+    """With `tell`, the first failure of each kind is shown at once: a run may be cut short."""
     __tracebackhide__ = True
-    results, progress = [], Progress()
-    with exits_as_failures(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
-        # Turned into errors, a framework's warnings would count against the subject.
-        warnings.simplefilter("default")
-        unset = {name: value for name, value in backend.env.items() if name not in os.environ}
-        os.environ.update(unset)
-        for name in unset:
-            stack.callback(os.environ.pop, name, None)
-        guard, isolation = CrashGuard(adapter), Isolation(adapter, backend, stack)
-        runner = Runner(backend, built_in_findings(), settings, guard)
-        guard.watch(runner.known_issues.fatal_underneath, stack)
-        summary.tally.backends[runner.record.name] = runner.record
-        cases = [*cases, *steer(runner, cases, quick, lambda case: setattr(guard, "case", case))]
-        for case in cases:
-            guard.case = case
-            results.append(result := isolation.completed(case, runner.run(case)))
-            result.repeat = _repeat_line(result, call) if result.unexpected else ""
-            if line := progress.step(bool(summary.add(result)), len(cases)):
-                notice(f"{backend.name}: {line}")
+    results, progress, name = [], Progress(), session.runner.backend.name
+    pending, told = list(cases), set()
+    for number, case in enumerate(pending, start=1):
+        results.append(result := session.run(case))
+        result.repeat = _repeat_line(result, call) if result.unexpected else ""
+        failure = summary.add(result)
+        if failure and tell and len(cases) > _FIRST_CASES and failure.symptom not in told:
+            told.add(failure.symptom)
+            notice("\n".join(early_failure(name, result, failure.check)))
+        if line := progress.step(bool(failure), len(pending)):
+            notice(f"{name}: {line}")
+        if number == min(_FIRST_CASES, len(cases)):
+            pending += session.steered(cases, quick)
     return results

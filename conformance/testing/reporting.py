@@ -1,17 +1,26 @@
 """The message of the AssertionError: one screenful, by cause, the smallest case first."""
 
+from conformance.judging.records import ResultRecord
 from conformance.model.adapter import WrongSignature
 from conformance.report.groups import Group, size
 from conformance.report.messages import case_line, printable
 from conformance.report.overview import counted
 from conformance.report.summary import Summary
 
+EDITS_SHOWN = 10
 _LINES = 48
 _WIDTH = 160
 
 
-def failure_report(name: str, summary: Summary) -> list[str]:
-    """No line, if nothing has failed."""
+def early_failure(name: str, result: ResultRecord, check: str) -> list[str]:
+    record = result.checks[check]
+    cause = record.diagnosis or record.detail.partition("\n")[0]
+    heading = f"{name}: {check} {record.verdict} in {case_line(result.case)}: {cause}"
+    return [printable(heading[: 2 * _WIDTH]), printable(f"   repeat: {result.repeat}")]
+
+
+def failure_report(name: str, summary: Summary, headline: str = "") -> list[str]:
+    """No line, if nothing has failed. Under a given `headline`, each group names its backend."""
     # The subject's own faults come before those of the framework under it.
     groups = sorted(
         summary.grouping.groups(), key=lambda g: (bool(g.example.resembles), size(g.example))
@@ -20,12 +29,13 @@ def failure_report(name: str, summary: Summary) -> list[str]:
         return []
     ran = summary.tally.total.total() - summary.tally.total["unsupported"]
     counts = f"{counted(ran, 'case')}, in {counted(len(groups), 'group')}"
-    lines = [f"{name} fails {sum(group.count for group in groups):,} of {counts}"]
+    lines = [headline or f"{name} fails {sum(group.count for group in groups):,} of {counts}"]
+    titles = [f"{n}. " + f"{g.backend}: " * bool(headline) for n, g in enumerate(groups, start=1)]
     room = _LINES - 3
     # Every group gets a short entry before any gets a long one.
-    entries = [_short(number, group) for number, group in enumerate(groups[: room // 2], start=1)]
+    entries = list(map(_short, titles, groups[: room // 2]))
     for number, group in enumerate(groups[: len(entries)]):
-        longer = _long(number + 1, group)
+        longer = _long(titles[number], group)
         if sum(map(len, entries)) - len(entries[number]) + len(longer) > room:
             break
         entries[number] = longer
@@ -35,17 +45,17 @@ def failure_report(name: str, summary: Summary) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _heading(number: int, group: Group) -> str:
-    return f"{number}. {group.what} in {counted(group.count, 'case')}"
+def _heading(title: str, group: Group) -> str:
+    return f"{title}{group.what} in {counted(group.count, 'case')}"
 
 
-def _short(number: int, group: Group) -> list[str]:
+def _short(title: str, group: Group) -> list[str]:
     known = [f"known fault {text}" for text in group.example.resembles]
-    heading = f"{_heading(number, group)}: {'; '.join(known) or group.cause}"
+    heading = f"{_heading(title, group)}: {'; '.join(known) or group.cause}"
     return [heading[:_WIDTH], f"   repeat: {group.example.repeat}"]
 
 
-def _long(number: int, group: Group) -> list[str]:
+def _long(title: str, group: Group) -> list[str]:
     example, record = group.example, group.record
     assert record
     details = [case_line(example.case), *record.detail.splitlines()[:3], record.diagnosis]
@@ -54,6 +64,6 @@ def _long(number: int, group: Group) -> list[str]:
     details += [
         f"this matches a known fault of the framework: {text}" for text in example.resembles
     ]
-    heading = _heading(number, group) + (f" ({group.condition})" if group.condition else "")
+    heading = _heading(title, group) + (f" ({group.condition})" if group.condition else "")
     body = [f"   {line[: 2 * _WIDTH]}" for line in details if line]
     return [heading, *body, f"   repeat: {example.repeat}"]

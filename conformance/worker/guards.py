@@ -74,6 +74,8 @@ class Arena:
         self.may_keep_float32 = False
         # Whether the call is made only to see which code runs.
         self.is_probe = False
+        # From which a layer that derives its kernel draws its parameters.
+        self.parameter_seed = 0
         # The roles of the arguments whose values this call has changed.
         self.changed: list[str] = []
         # By their places in `conv.wrt`, the operands to which no gradient leads back.

@@ -72,9 +72,10 @@ def introduce(adapter: Adapter, packages: Sequence[str] = ()) -> dict[str, Any]:
 def answer(
     adapter: Adapter, request: str, conv: Conv, arrays: Sequence[Array | None], **details: Any
 ) -> Reply:
-    """A request is an operation's name, `describe`, or `recipe`."""
+    """A request is an operation's name, `describe`, `recipe`, `inspect` or `carry`."""
+    arena_of(adapter).parameter_seed = details.pop("parameter_seed", 0)
     if request not in OPERATIONS:
-        return _replied(lambda: _tell(adapter, request, conv, details))
+        return _replied(lambda: _tell(adapter, request, conv, arrays, details))
     if details.get("base"):
         adapter = adapter._base()
     arena, factors = arena_of(adapter), details.get("separable")
@@ -143,7 +144,16 @@ def _replied(call: Callable[[], Reply]) -> Reply:
         return Reply("broken" if is_slip else "raised", explain(error), kind_of(error))
 
 
-def _tell(adapter: Adapter, request: str, conv: Conv, details: dict[str, Any]) -> Reply:
+def _tell(
+    adapter: Adapter, request: str, conv: Conv, arrays: Sequence[Any], details: dict[str, Any]
+) -> Reply:
+    if request in ("inspect", "carry"):
+        arena_of(adapter).begin(())
+        arena_of(adapter).mode = details["mode"]
+        if request == "carry":
+            return Reply("ok", arrays=[adapter._carry(conv, details["bias"], *arrays)])
+        operands, found = adapter._inspect(conv, details["bias"])
+        return Reply("ok", arrays=operands, facts=found)
     if request == "recipe":
         arena_of(adapter).begin((), details.pop("variant", 0))
         arena_of(adapter).deterministic = details.pop("deterministic", False)

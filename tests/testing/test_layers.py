@@ -66,9 +66,9 @@ def test_an_instance_gets_its_own_geometry_and_is_left_as_it_was():
     )
 
 
-def test_an_ambiguous_bias_is_an_error_that_lists_the_parameters():
+def test_further_parameters_are_an_error_that_lists_them():
     layer = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8))
-    with pytest.raises(ValueError, match=r"bias is ambiguous.*: 0.bias, 1.weight, 1.bias"):
+    with pytest.raises(ValueError, match=r": 0.bias, 1.weight, 1.bias. Say how .*kernel="):
         assert_conforms(layer, like="nn.Conv2d(3, 8, 3)")
 
 
@@ -158,15 +158,15 @@ def test_a_keras_layer_as_a_class_and_built():
         def call(self, x):
             return self.inner(x)
 
-    class Doubles(keras.layers.Conv2D):
+    class Shifts(keras.layers.Conv2D):
         def convolution_op(self, x, kernel):
-            return 2 * super().convolution_op(x, kernel)
+            return keras.ops.roll(super().convolution_op(x, kernel), 1, 1)
 
     cases = [SMALL, SMALL | {"bias": False, "dtype": "float64"}, SMALL | {"stride": 2}]
     results = assert_conforms(Plain, like=keras.layers.Conv2D, cases=cases)
     assert all_pass(results) and len(results) == 2
-    with pytest.raises(AssertionError, match="Doubles fails 3 of 3"):
-        assert_conforms(Doubles, like=keras.layers.Conv2D, cases=cases)
+    with pytest.raises(AssertionError, match="Shifts fails 3 of 3"):
+        assert_conforms(Shifts, like=keras.layers.Conv2D, cases=cases)
     built = keras.layers.Conv2D(4, (3, 2), activation="relu")
     built.build((None, 7, 6, 3))
     results = assert_conforms(built, like=built, cases=cases, activation="relu")

@@ -6,11 +6,11 @@ witness:
   backend: torch
   case: {dtype: bfloat16, in_channels: 2, groups: depthwise, input: [40, 40], kernel: 3, dilation: 2,
          layout: channels_last}
-seen: [torch==2.13.0]
+seen: [torch==2.13.0, onednn==3.13.4]
 when: {op: conv, rank: 2, depthwise: true, stride: 1, dilation: {any: {min: 2}},
        output: {any: {min: 17}}, layout: channels_last}
 applies:
-  - backend: [torch, torch-grad-ops]
+  - backend: [torch, torch-grad-ops, "torch-compile*", keras-torch, onednn]
     when: [{dtype: bfloat16}, {autocast: bfloat16}]
     cpu: avx512_bf16
     checks: [grad_kernel, bounds]

@@ -8,10 +8,10 @@ witness:
   backend: tensorflow-onednn
   case: {dtype: bfloat16, batch: 2, in_channels: 17, out_channels: 17, input: [1], kernel: 2,
          stride: 3, padding: same}
-seen: [tensorflow==2.22.0, torch==2.13.0]
+seen: [tensorflow==2.22.0, torch==2.13.0, onednn==3.13.4]
 when: {op: conv, idle_taps: {any: {min: 1}}, in_channels: {min: 2}}
 applies:
-  - backend: "*tensorflow-onednn"
+  - backend: ["*tensorflow-onednn", onednn, keras-torch, "torch-compile*"]
     when:
       - {dtype: bfloat16, stride: {any: {min: 2}}}
       - {dtype: bfloat16, rank: 3}

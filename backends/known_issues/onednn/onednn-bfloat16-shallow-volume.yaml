@@ -6,10 +6,11 @@ description: >
 witness:
   backend: torch
   case: {dtype: bfloat16, in_channels: 18, out_channels: 18, input: [2, 3, 3], kernel: 3, padding: 1}
-seen: [torch==2.13.0, tensorflow==2.22.0]
+seen: [torch==2.13.0, tensorflow==2.22.0, onednn==3.13.4]
 when: {rank: 3, depth_excess: {max: -1}}
 applies:
-  - backend: &all [torch, torch-grad-ops, "torch-compile*", keras-torch, "*tensorflow-onednn"]
+  - backend: &all [torch, torch-grad-ops, "torch-compile*", keras-torch, "*tensorflow-onednn",
+                   onednn]
     when: [{dtype: bfloat16}, {autocast: bfloat16}]
     cpu: avx512_bf16
     checks: [grad_kernel, grad_bias, second_order, per_sample, ensemble]

@@ -6,5 +6,6 @@ description: >
 witness: {backend: paddle, case: {input: [1, 1], kernel: 1, wrt: [kernel], checks: [second_order]}}
 seen: [paddlepaddle==3.3.1]
 applies:
-  - {backend: paddle, when: {op: conv, rank: 2, wrt: kernel}, checks: [second_order], message: by cotangent}
-  - {backend: paddle, when: {op: conv, rank: 2, wrt: kernel}, checks: [forward_mode], message: all values are zero}
+  - {backend: paddle, when: &kernel {op: conv, rank: [1, 2], wrt: [kernel, bias]},
+     checks: [second_order], message: by cotangent}
+  - {backend: paddle, when: *kernel, checks: [forward_mode], message: all values are zero}

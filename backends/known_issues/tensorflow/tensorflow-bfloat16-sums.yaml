@@ -20,6 +20,10 @@ applies:
     checks: [grad_kernel, per_sample]
     message: on data of one sign
   - backend: "keras-tensorflow*"
+    when: {autocast: bfloat16, terms: {bias: {min: 257}}}
+    checks: [grad_bias]
+    message: on data of one sign
+  - backend: "keras-tensorflow*"
     when: {autocast: bfloat16, terms: {kernel: {min: 257}}}
     checks: [grad_kernel]
     message: on data of one sign

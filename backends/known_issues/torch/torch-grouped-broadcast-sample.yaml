@@ -1,6 +1,7 @@
-title: PyTorch's grouped kernel gradient is wrong for one sample whose stride is 0
+title: PyTorch's grouped kernel gradient is wrong for one sample with an unusual batch stride
 description: >
-  A batch of 1 that was expanded from a sample in channels last has such a stride. The fault is in
+  A batch of 1 in channels last has such a stride once it is expanded, or has passed through
+  `view_as`, as it does in every module with a full backward hook, such as Opacus's. The fault is in
   PyTorch's own kernel, which float64 always takes. A batch of 2 is right, and so are one group and
   one channel in each group.
 witness:

@@ -8,6 +8,22 @@ seen: [torch==2.13.0]
 applies:
   - backend: keras-torch
     when: {op: conv, out_channels: 1, in_channels: {min: 2}}
+    checks: [grad_kernel, second_order]
+    verdicts: [error]
+    message: grad_weight must be contiguous
+  # In a transposed convolution, the input's channels take that part.
+  - backend: keras-torch
+    when: &transposed {op: conv_transpose, in_channels: 1, out_channels: {min: 2}}
+    checks: [grad_kernel]
+    verdicts: [error]
+    message: grad_weight needs to be contiguous
+  - backend: torch-no-onednn
+    when: {<<: *transposed, memory: {kernel: [transposed, broadcast]}}
+    checks: [grad_kernel]
+    verdicts: [error]
+    message: grad_weight needs to be contiguous
+  - backend: torch-no-onednn
+    when: {op: conv, grouped: true, out_channels_per_group: 1, memory: {kernel: transposed}}
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight must be contiguous

@@ -10,7 +10,7 @@ import importlib
 import threading
 from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from conformance.model.geometry import named_padding, span
 
@@ -23,6 +23,28 @@ class Unstatable(Exception):
     """No case can say what this call computes."""
 
 
+class Source(NamedTuple):
+    """Who has made a call."""
+
+    framework: str
+    device: str = ""
+    # The innermost layer that was running, if any.
+    layer: Any = None
+
+
+class Meeting(NamedTuple):
+    """A layer that may be a convolution, with an input that it has met."""
+
+    source: Source
+    shape: tuple[int | None, ...]
+    dtype: str
+    is_channels_last: bool = False
+    # The dtype of the autocast that was in force, if any was.
+    autocast: str = ""
+    # Whether it got more than that one input.
+    has_more: bool = False
+
+
 class Watcher:
     def __init__(self) -> None:
         self._thread = threading.local()
@@ -30,8 +52,11 @@ class Watcher:
     def computing(self, keys: Keys, checks: Collection[str]) -> None:
         """A kernel is about to compute what these checks compare. Raising prevents that."""
 
-    def called(self, name: str, keys: Keys) -> None:
+    def called(self, name: str, keys: Keys, source: Source) -> None:
         """The program has made this forward call."""
+
+    def met(self, name: Callable[[], str], meeting: Meeting) -> None:
+        """The program has called this layer."""
 
     def cannot_see(self, what: str) -> None:
         """Some calls will escape the hooks."""

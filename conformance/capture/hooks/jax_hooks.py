@@ -7,7 +7,7 @@ from unittest import mock
 
 import jax
 
-from conformance.capture.hooks import Keys, Unstatable, Watcher, with_same_named
+from conformance.capture.hooks import Keys, Source, Unstatable, Watcher, with_same_named
 from conformance.capture.hooks.callers import calling_function, frames, frames_of, package
 from conformance.model.geometry import span
 
@@ -34,7 +34,9 @@ def watch_kernels(watcher: Watcher, stack: contextlib.ExitStack) -> None:
         watcher.computing(lambda: _keys(x, w, parameters, transposed), ["output"])
         result = bind(x, w, **parameters)
         name, bias = _layer()
-        watcher.called(name, lambda: _keys(x, w, parameters, transposed) | {"bias": bias})
+        watcher.called(
+            name, lambda: _keys(x, w, parameters, transposed) | {"bias": bias}, Source("jax")
+        )
         return result
 
     stack.enter_context(mock.patch.object(primitive, "bind", watched))

@@ -9,7 +9,7 @@ from unittest import mock
 
 import keras
 
-from conformance.capture.hooks import Unstatable, Watcher
+from conformance.capture.hooks import Meeting, Source, Unstatable, Watcher
 from conformance.capture.hooks.callers import calling_function, frames
 from conformance.model.geometry import span
 
@@ -29,6 +29,25 @@ def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     for name in _FUNCTIONS:
         watched = _watched(watcher, name, getattr(functions, name))
         stack.enter_context(mock.patch.object(functions, name, watched))
+    call = keras.Layer.__call__
+
+    @functools.wraps(call)
+    def called(layer: Any, *arguments: Any, **keywords: Any) -> Any:
+        result = call(layer, *arguments, **keywords)
+        x = arguments[0] if arguments else None
+        is_run = hasattr(x, "shape") and not isinstance(x, keras.KerasTensor) and not _is_made_up()
+        if is_run and any("Conv" in kind.__name__ for kind in type(layer).__mro__):
+            has_more = len(arguments) > 1 or bool(keywords.keys() - {"training", "mask"})
+            meeting = Meeting(Source("keras", layer=layer), tuple(x.shape), "", has_more=has_more)  # type: ignore[union-attr]
+            watcher.met(lambda: layer.path or layer.name, meeting)
+        return result
+
+    stack.enter_context(mock.patch.object(keras.Layer, "__call__", called))
+
+
+def _is_made_up() -> bool:
+    """Keras finds the shape of a custom layer's output by running it on made-up sizes."""
+    return any(frame.f_code.co_name == "compute_output_spec" for frame in frames())
 
 
 def _watched(watcher: Watcher, function: str, real: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,8 +57,7 @@ def _watched(watcher: Watcher, function: str, real: Callable[..., Any]) -> Calla
             result = real(*arguments, **keywords)
         bound = inspect.signature(real).bind(*arguments, **keywords)
         bound.apply_defaults()
-        # Keras finds the shape of a custom layer's output by running it on made-up sizes.
-        if not any(frame.f_code.co_name == "compute_output_spec" for frame in frames()):
+        if not _is_made_up():
             _record(watcher, function, dict(bound.arguments), result)
         return result
 
@@ -50,14 +68,14 @@ def _record(watcher: Watcher, function: str, given: dict[str, Any], result: Any)
     owners = (frame.f_locals.get("self") for frame in frames())
     layer = next((owner for owner in owners if isinstance(owner, keras.layers.Layer)), None)
     name = layer.name if layer else calling_function("keras")
-    bias = {"bias": bool(getattr(layer, "use_bias", False))} | _activation(layer)
-    mixed = {}
+    bias = {"bias": bool(getattr(layer, "use_bias", False))} | activation_of(layer)
+    mixed, source = {}, Source("keras", layer=layer)
     dtype = keras.backend.standardize_dtype(result.dtype)
     if layer and layer.variable_dtype == "float32" and layer.compute_dtype == dtype != "float32":
         mixed = {"dtype": "float32", "autocast": dtype}
     if function != "separable_conv":
         causal = getattr(layer, "padding", None) == "causal"
-        watcher.called(name, lambda: _keys(function, given, result, causal) | bias | mixed)
+        watcher.called(name, lambda: _keys(function, given, result, causal) | bias | mixed, source)
         return
 
     def depthwise() -> dict[str, Any]:
@@ -70,11 +88,11 @@ def _record(watcher: Watcher, function: str, given: dict[str, Any], result: Any)
         sizes = {"in_channels": inputs, "out_channels": outputs, "input": _sizes(result, given)[2]}
         return kept | sizes | {"kernel": 1, "padding": "valid"} | bias | mixed
 
-    watcher.called(f"{name}.depthwise", depthwise)
-    watcher.called(f"{name}.pointwise", pointwise)
+    watcher.called(f"{name}.depthwise", depthwise, source)
+    watcher.called(f"{name}.pointwise", pointwise, source)
 
 
-def _activation(layer: Any) -> dict[str, Any]:
+def activation_of(layer: Any) -> dict[str, Any]:
     """That of one of Keras's own layers, if a case can state it."""
     own = any(kind.__name__.startswith("Base") for kind in type(layer).__mro__)
     for name, ours in _ACTIVATIONS.items() if own else ():

@@ -11,7 +11,7 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.ops import gen_nn_ops
 
-from conformance.capture.hooks import Unstatable, Watcher, with_same_named
+from conformance.capture.hooks import Source, Unstatable, Watcher, with_same_named
 from conformance.capture.hooks.callers import calling_function, frames_of
 from conformance.model.geometry import named_padding, span
 
@@ -81,7 +81,9 @@ def _watched(watcher: Watcher, real: Callable[..., Any], check: str) -> Callable
         differentiating = any(f.f_globals["__name__"].endswith("nn_grad") for f in running.values())
         if check != "grad_kernel" and not differentiating:
             name = calling_function("tensorflow")
-            watcher.called(name, lambda: _as_written(given, depthwise, running))
+            watcher.called(
+                name, lambda: _as_written(given, depthwise, running), Source("tensorflow")
+            )
         return result
 
     return watched

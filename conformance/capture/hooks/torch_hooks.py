@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from conformance.capture.hooks import Unstatable, Watcher
+from conformance.capture.hooks import Meeting, Source, Unstatable, Watcher
 from conformance.capture.hooks.callers import calling_function
 
 _PLAIN = ("input", "weight", "bias", "stride", "padding", "dilation", "groups")
 _TRANSPOSED = (*_PLAIN[:5], "output_padding", "groups", "dilation")
 _GENERAL = (*_PLAIN[:6], "transposed", "output_padding", "groups")
-_FUNCTION = re.compile(r"(conv[123]d|conv_transpose[123]d|_?convolution|conv_tbc)(\.\w+)?")
+FUNCTION = re.compile(r"(conv[123]d|conv_transpose[123]d|_?convolution|conv_tbc)(\.\w+)?")
 # Freezing and quantising a scripted module replace its convolutions with these.
 _OPAQUE = re.compile(r"(quantized|prepacked)::conv|::mkldnn_convolution")
 _GRADIENTS = ("grad_input", "grad_kernel", "grad_bias")
@@ -51,14 +51,14 @@ def watch_kernels(watcher: Watcher, stack: contextlib.ExitStack) -> None:
 
 def _forward(keyset: Any, *arguments: Any) -> Any:
     def keys() -> dict[str, Any]:
-        return _keys("convolution", arguments, {}, _modules.running)
+        return call_keys("convolution", arguments, {}, _modules.running)
 
     for watcher in _watchers:
-        watcher.computing(lambda: _keys("convolution", arguments, {}, []), ["output"])
+        watcher.computing(lambda: call_keys("convolution", arguments, {}, []), ["output"])
     below = keyset.remove(torch.DispatchKey.BackendSelect)
     result = torch.ops.aten._convolution.default.redispatch(below, *arguments)
     for watcher in _watchers:
-        watcher.called(_name(_modules.running), keys)
+        watcher.called(_name(_modules.running), keys, _source(result))
     return result
 
 
@@ -67,7 +67,7 @@ def _backward(keyset: Any, dy: Any, *arguments: Any) -> Any:
     # oneDNN has one kernel for dw and db, and runs it for either.
     checks += ["grad_kernel"] * ("grad_bias" in checks)
     for watcher in _watchers:
-        watcher.computing(lambda: _keys("convolution", arguments, {}, []), checks)
+        watcher.computing(lambda: call_keys("convolution", arguments, {}, []), checks)
     below = keyset.remove(torch.DispatchKey.BackendSelect)
     return torch.ops.aten.convolution_backward.default.redispatch(below, dy, *arguments)
 
@@ -80,21 +80,27 @@ def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
         quantised = re.search(r"quantized.*\.conv", type(module).__module__)
         scripted = isinstance(module, torch.jit.ScriptModule)
         if quantised or (scripted and _OPAQUE.search(str(getattr(module, "inlined_graph", "")))):
-            watcher.called(_name(_modules.running), _opaque)
+            watcher.called(_name(_modules.running), _opaque, Source("torch"))
+        elif isinstance(module, torch.nn.modules.conv._ConvNd):
+            _meet(watcher)
 
     def leave(*_: Any) -> None:
         del _modules.running[-1:]
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-            found, running = _FUNCTION.fullmatch(getattr(func, "__name__", "")), _modules.running
+            found, running = FUNCTION.fullmatch(getattr(func, "__name__", "")), _modules.running
             if not found:
                 return func(*args, **(kwargs or {}))
             with watcher.muted():
                 y = func(*args, **(kwargs or {}))
             watcher.called(
-                _name(running), lambda: _as_run(_keys(found[1], args, kwargs or {}, running), y)
+                _name(running),
+                lambda: _as_run(call_keys(found[1], args, kwargs or {}, running), y),
+                _source(y),
             )
+            if running and any(p.dim() > 2 for p in running[-1][0].parameters(recurse=False)):
+                _meet(watcher)
             return y
 
     hooks = torch.nn.modules.module
@@ -104,6 +110,29 @@ def watch_program(watcher: Watcher, stack: contextlib.ExitStack) -> None:
     if hasattr(torch.compiler, "set_stance"):
         # Compiled code would hide its calls.
         stack.enter_context(torch.compiler.set_stance("force_eager"))
+
+
+def _source(tensor: Any) -> Source:
+    running = _modules.running
+    return Source("torch", str(tensor.device), running[-1][0] if running else None)
+
+
+def _meet(watcher: Watcher) -> None:
+    """Tells of the innermost module that is running."""
+    module, arguments = _modules.running[-1]
+    if not (arguments and torch.is_tensor(x := arguments[0]) and x.dim() > 1):
+        return
+    kind = x.device.type
+    is_mixed = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    meeting = Meeting(
+        Source("torch", str(x.device), module),
+        tuple(x.shape),
+        str(x.dtype).partition(".")[2],
+        x.dim() > 2 and _channels_last(x),
+        str(torch.get_autocast_dtype(kind)).partition(".")[2] if is_mixed else "",
+        len(arguments) > 1,
+    )
+    watcher.met(lambda: _name(_modules.running), meeting)
 
 
 def _opaque() -> dict[str, Any]:
@@ -125,7 +154,9 @@ def _name(running: list[tuple[Any, Any]]) -> str:
     return next(paths, "") or type(module).__name__
 
 
-def _keys(function: str, args: Any, kwargs: Any, running: list[tuple[Any, Any]]) -> dict[str, Any]:
+def call_keys(
+    function: str, args: Any, kwargs: Any, running: list[tuple[Any, Any]]
+) -> dict[str, Any]:
     if function == "conv_tbc":
         raise Unstatable("conv_tbc has a layout that no case has")
     transposed = "transpose" in function

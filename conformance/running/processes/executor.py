@@ -56,6 +56,8 @@ class ExecutorInfo(BaseModel):
     lacking: dict[str, Any] = {}
     # For a function: whether it takes the bias, and so can add it in front of an activation.
     fuses_bias: bool = True
+    # Whether it stands in for a layer, and so answers the requests `inspect` and `carry`.
+    is_layer: bool = False
     # For a layer that is built already: the entries that its geometry adds to its scope.
     geometry: dict[str, Any] = {}
     # The gradients that its backward pass computes.
@@ -106,7 +108,12 @@ class ExecutorInfo(BaseModel):
         """What the backend's entry offers, as far as the started executor bears that out."""
         offer = backend.offer
         unbiased = {"bias": False} if backend.activation and not self.fuses_bias else {}
-        lacking = self.lacking | unbiased
+        lacking, geometry = self.lacking | unbiased, self.geometry
+        if backend.pads_itself:
+            own = {"padding", "padding_before", "padding_after", "output_padding"}
+            own |= {"padding_mode"} & (backend.scope.keys if backend.scope else set())
+            lacking = {key: value for key, value in lacking.items() if key not in own}
+            geometry = {key: value for key, value in geometry.items() if key not in own}
         limits: list[Written] = [] if self.views else [{"memory": "contiguous"}]
         if not self.autocast:
             limits.append({"autocast": "none"})
@@ -115,10 +122,9 @@ class ExecutorInfo(BaseModel):
             limits.append([{"autocast": "none"}, {"terms": {"max": 256}}])
         return replace(
             offer,
-            scope=offer.scope
-            and offer.scope & read_condition(lacking) & read_condition(self.geometry),
+            scope=offer.scope and offer.scope & read_condition(lacking) & read_condition(geometry),
             lacking=tuple(lacking),
-            built=tuple(self.geometry),
+            built=tuple(geometry),
             interface=functools.reduce(operator.and_, map(read_condition, limits), offer.interface),
             neighbours=tuple(self.neighbours),
             gradients=tuple(self.gradients),

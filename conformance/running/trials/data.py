@@ -42,6 +42,16 @@ class DenseData:
     solver: Callable[[Case, Arithmetic], Solution]
     # Whether such a case can have an `after`, or stand in one.
     allows_after = True
+    is_derived = False
+
+    @property
+    def checks(self) -> Sequence[str]:
+        return self.case.checks
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the executor is told with every call on this data."""
+        return {}
 
     @functools.cached_property
     def solution(self) -> Solution:

@@ -67,7 +67,7 @@ class Trial:
         self.usages = executor.info.usages
         self.modes = [*executor.info.inference_modes, *executor.info.mixed_modes]
         # What goes with every call, unless its request says otherwise.
-        self._details: dict[str, Any] = {}
+        self._details = dict(data.details)
         if executor.info.forward_only and self.modes:
             self._details["mode"] = self.modes[0]
         if case.conv.autocast and OPT_IN in case.origin.tags and not executor.info.autocast_dtype:
@@ -79,7 +79,7 @@ class Trial:
         self._executor = executor
         self.timeouts = memory.timeouts(case)
         absent = left_out(executor.info.operations, executor.info.results)
-        self._wanted = [name for name in case.checks if name not in absent]
+        self._wanted = [name for name in data.checks if name not in absent]
         self._unsupported: list[Request] = []
         self._records: dict[str, CheckRecord] = {}
         self._replies: dict[tuple[Operation, Conv, bool], list[Reply]] = {}
@@ -205,9 +205,10 @@ class Trial:
 
     def other_sizes(self) -> list[Conv]:
         found = other_sizes(self.case, self._is_allowed)
-        if self._executor.info.users_code or not found:
+        info = self._executor.info
+        if not found or (info.users_code and "jax" not in info.underneath):
             return found
-        # A framework may compile each size anew, so its cases take one each.
+        # A framework may compile each size anew, as JAX always does, so its cases take one each.
         return [found[self.case.data_seed % len(found)]]
 
     def judged(self, check: str) -> bool:

@@ -1,0 +1,1 @@
+"""Checks the convolutions of a whole model: each layer's own code, and the bare calls."""
