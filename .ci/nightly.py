@@ -9,6 +9,7 @@ import yaml
 
 CONFIG = Path(__file__).with_name("nightly.yaml")
 PINNED = ["torch", "tensorflow", "tensorflow-onednn", "jax", "keras-tensorflow"]
+PINNED += ["torch-split", "jax-split"]
 RAW, LATEST = Path("reports/latest/raw"), Path("reports/latest/nightly")
 HISTORY = Path("reports/history")
 

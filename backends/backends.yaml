@@ -30,6 +30,14 @@ backends:
     interface: [{<<: *symmetric, autocast: none}, {<<: *same, autocast: none}]
     modules: [torch, onnx, onnxscript, onnxruntime]
     packages: [torch, onnx, onnxscript, onnxruntime]
+  torch-split:
+    extends: torch
+    ranks: true
+    env: {OMP_NUM_THREADS: "1"}
+    neighbours: []
+    scope: &split {split: {not: none}, dtype: [float32, float64], padding_mode: zeros,
+                   autocast: none}
+    implemented: {layout: native, kernel_layout: native}
   torch-cuda:
     extends: torch
     options: {device: cuda, tf32: false}
@@ -80,6 +88,11 @@ backends:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowXlaAdapter
     neighbours: *fused
+  tensorflow-xla-onednn:
+    extends: tensorflow-xla
+    # XLA's optional pass that rewrites a convolution and its neighbours into a call of oneDNN.
+    env: {XLA_FLAGS: --xla_cpu_experimental_onednn_custom_call=true}
+    not_on: [darwin]
   tensorflow-convolution:
     extends: tensorflow
     adapter: conformance.backends.tensorflow.variants:TensorFlowConvolutionAdapter
@@ -98,6 +111,11 @@ backends:
     modules: [jax, jaxlib]
     packages: [jax]
     interface: &plain {padding_mode: zeros, memory: contiguous, autocast: none}
+  jax-split:
+    extends: jax
+    env: {XLA_FLAGS: --xla_force_host_platform_device_count=8}
+    neighbours: []
+    scope: *split
   jax-cuda:
     extends: jax
     options: {device: cuda}

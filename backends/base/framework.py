@@ -14,6 +14,7 @@ from typing import Any, Callable, ClassVar, Mapping, Sequence, TypeVar, cast
 import numpy as np
 
 from conformance import Adapter, Conv
+from conformance.model import splits
 from conformance.model.adapter import Array, Inexpressible, NotChecked, is_built_in
 from conformance.model.dtypes import is_carried
 from conformance.model.layouts import Layouts, reorder
@@ -133,6 +134,17 @@ class FrameworkAdapter(Refusing, Adapter):
         """Like `array`, for a result that is too large to copy: bfloat16 may stay as it is."""
         return self.array(conv, tensor)
 
+    def placed(self, conv: Conv, tensor: Any, dimensions: Sequence[int | None]) -> Any:
+        """A whole tensor, dealt out over the case's devices along these dimensions."""
+        raise Inexpressible(f"{self.title} cannot be given a split convolution")
+
+    def other_copies(self, conv: Conv, results: Sequence[Any]) -> list[list[Array]]:
+        """The results as other devices in this process hold them, where that differs."""
+        return []
+
+    def split_dimensions(self, conv: Conv, role: str) -> tuple[int | None, ...]:
+        return splits.dimensions(conv, role, self.layouts(conv).letters(role))
+
     def static_shape(self, conv: Conv, x: Any, w: Any, b: Any) -> Sequence[int] | None:
         """The output's shape in `self.layouts(conv)`, with no convolution computed."""
         return None
@@ -209,6 +221,8 @@ class FrameworkAdapter(Refusing, Adapter):
     forward = by_step("forward")
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
+        if conv.split:
+            return None
         with self.settings(conv), self.refusing(conv, "output_shape"):
             shape = self.static_shape(conv, *self.tensors(conv, OPERANDS, [x, w, b]))
         if shape is None or len(shape) != conv.rank + 2:
@@ -233,12 +247,18 @@ class FrameworkAdapter(Refusing, Adapter):
             self.require_placed(results)
             read = self.uncopied if arena_of(self).lean else self.array
             returned = [t if t is None else read(conv, t) for t in results]
+            copies = self.other_copies(conv, results) if conv.split else []
         for role, tensor, array in zip(operation.arguments, tensors, arrays):
-            if array is not None and self._shares_guards:
+            if array is not None and self._shares_guards and not conv.split:
                 self.require_unchanged(conv, role, tensor, layouts.arrange(role, array))
-        wanted = (role for role in operation.results if is_wanted(role, conv))
-        found = {role: array for role, array in zip(wanted, returned) if array is not None}
-        return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
+        wanted = [role for role in operation.results if is_wanted(role, conv)]
+
+        def restored(arrays: Sequence[Array | None]) -> list[Any]:
+            found = {role: array for role, array in zip(wanted, arrays) if array is not None}
+            return [layouts.restore(r, found[r]) if r in found else None for r in operation.results]
+
+        arena_of(self).copies = list(map(restored, copies))
+        return restored(returned)
 
     def perform(self, conv: Conv, name: str, tensors: list[Any]) -> Sequence[Any]:
         return self.execute(conv, self.step_for(conv, name, tensors[2] is not None), tensors)
@@ -293,6 +313,9 @@ class FrameworkAdapter(Refusing, Adapter):
 
     def tensor(self, conv: Conv, role: str, array: Array | Outer) -> Any:
         """An array in `self.layouts(conv)` as a tensor that lies in memory as the case says."""
+        if conv.split and not isinstance(array, Outer):
+            whole = self.convert(conv, np.ascontiguousarray(array))
+            return self.placed(conv, whole, self.split_dimensions(conv, role))
         placement = self.placement(conv, role, array.shape)
         view = self.view_call(conv, Name("storage"), placement)
         if view is None and set(conv.memory.values()) != {"contiguous"}:
@@ -351,6 +374,10 @@ class FrameworkAdapter(Refusing, Adapter):
             if 0 in conv.output:
                 lines[1:] = ["try:", f"    {lines[1]}", "except Exception:", "    return y"]
         return {"convolve": recipes.function("convolve(x, w, b)", *lines)}
+
+    def spelled_step(self, conv: Conv, name: str, step: str) -> str:
+        """What a script makes of the expression for a step, if `step_for` wraps that."""
+        return step
 
     def _base(self) -> Adapter:
         ours = filter(is_built_in, type(self).__mro__)

@@ -45,9 +45,11 @@ def recipe(
         sources[step] = fuser.source(operation)
     if _overrides(adapter, "compiled"):
         step = f"compiled({step})"
+    step = adapter.spelled_step(conv, operation, step)
     run = f"execute({step}, tensors)" if _overrides(adapter, "execute") else f"{step}(*tensors)"
     values = {"output": "mixed" if conv.autocast else "convolve"}
     pending = [first, "static_shape", "convert", "array", "compiled", "execute"]
+    pending += [name for name in ("placed", "on_the_mesh") if conv.split and hasattr(adapter, name)]
     pending += [values["output"], *(name for text in sources.values() for name in _members(text))]
     while pending:
         name = pending.pop()
@@ -80,6 +82,8 @@ def _members(source: str) -> list[str]:
 
 def _tensor(adapter: FrameworkAdapter, conv: Conv, role: str, shape: Sequence[int]) -> str:
     name, placement = symbol(role), adapter.placement(conv, role, shape)
+    if conv.split:
+        return f"placed(convert({name}), {adapter.split_dimensions(conv, role)})"
     storage = f"stored({name}, {placement.strides}, {placement.offset}, {placement.size})"
     view = adapter.view_call(conv, Name(f"convert({storage})"), placement)
     is_dense = placement[:3] == place_canonical(shape, "contiguous")[:3]

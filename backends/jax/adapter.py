@@ -31,16 +31,17 @@ from ..base.calls import (
     require_zero_padding,
 )
 from ..base.devices import cudnn_version, in_worker, nvidia_driver
-from ..base.framework import Function
+from ..base.framework import Function, per_case
 from ..base.fusers import Fuser
 from ..base.refusals import require_dtype
 from .fusers import JaxFuser
+from .splitting import Splitting
 
 # Each compiled shape holds megabytes and dozens of memory maps until the caches are cleared.
 _SHAPES_KEPT = 25
 
 
-class JaxAdapter(BatchingAdapter):
+class JaxAdapter(Splitting, BatchingAdapter):
     """Options: `device` (default cpu) and `compilation_cache` (default true)."""
 
     title = "JAX"
@@ -104,6 +105,8 @@ class JaxAdapter(BatchingAdapter):
         lines = ["import jax, jax.numpy as jnp", "from jax import lax"]
         if _needs_x64(conv):
             lines.append('jax.config.update("jax_enable_x64", True)')
+        if conv.split:
+            lines.insert(0, "import math")
         return lines
 
     @contextlib.contextmanager
@@ -113,7 +116,12 @@ class JaxAdapter(BatchingAdapter):
         # On an accelerator, the default precision is TF32 or less.
         precision = None if self.device.platform == "cpu" else "highest"
         try:
-            with jax.default_matmul_precision(precision) if precision else contextlib.nullcontext():
+            with contextlib.ExitStack() as stack:
+                if precision:
+                    stack.enter_context(jax.default_matmul_precision(precision))
+                if conv.split:
+                    self.require_devices(conv)
+                    stack.enter_context(jax.set_mesh(self.mesh(conv)))
                 yield
         finally:
             jax.config.update("jax_enable_x64", before)
@@ -169,6 +177,23 @@ class JaxAdapter(BatchingAdapter):
 
     def compiled(self, conv: Conv, function: Function) -> Any:
         return jax.jit(function)
+
+    def step_for(self, conv: Conv, name: str, bias: bool) -> Function:
+        step = super().step_for(conv, name, bias)
+        return self.split_step(conv, name, step) if conv.split else step
+
+    @per_case
+    def split_step(self, conv: Conv, name: str, step: Function) -> Any:
+        return jax.jit(self.on_the_mesh(conv, step, *self.all_dimensions(conv, name)))
+
+    def spelled_step(self, conv: Conv, name: str, step: str) -> str:
+        if not conv.split:
+            return step
+        given, taken = self.all_dimensions(conv, name)
+        return f"jax.jit(on_the_mesh({step}, {given}, {taken}))"
+
+    def _introduction(self) -> dict[str, Any]:
+        return {**super()._introduction(), "usual_splits": {"uneven_parts": False}}
 
     def rehearse(self, conv: Conv, name: str, tensors: list[Any]) -> None:
         jax.eval_shape(lambda *given: self.perform(conv, name, list(given)), *tensors)

@@ -40,6 +40,7 @@ from ..base.fusers import Fuser
 from ..base.refusals import note_unconnected, require_dtype
 from .fusers import FoldingFuser
 from .graphs import is_not_differentiable, leaf_gradients
+from .splitting import REFUSALS, Splitting
 from .switches import deterministic, switched, tf32_switches
 
 # The first backward pass imports this, which takes half a second. Here all forks share the import.
@@ -50,7 +51,7 @@ with contextlib.suppress(ImportError):
 _NNPACK = {"op": "conv", "rank": [1, 2], "dtype": "float32", "batch": {"min": 16}, "dilation": 1}
 
 
-class TorchAdapter(BatchingAdapter):
+class TorchAdapter(Splitting, BatchingAdapter):
     """Options: `device`; `onednn` and `cudnn` (default true); `tf32` and `benchmark` (false)."""
 
     title = "PyTorch"
@@ -101,10 +102,14 @@ class TorchAdapter(BatchingAdapter):
         return switches
 
     def settings(self, conv: Conv) -> contextlib.AbstractContextManager[Any]:
+        if conv.split:
+            self.join(conv)
         return switched(self.switches())
 
     def _introduction(self) -> dict[str, Any]:
         found = super()._introduction()
+        found["splits"] = {"layout": {"not": "channels_last"}, "kernel_layout": "native"}
+        found["splits"].update(padding_mode="zeros", autocast="none")
         if self.underneath == ("torch",) and not torch.backends.mkldnn.enabled:
             found["underneath"] = ["torch-no-onednn"]
         return found
@@ -144,6 +149,7 @@ class TorchAdapter(BatchingAdapter):
         lines = ["import torch, torch.nn.functional as F"]
         lines.append(f"torch.set_num_threads({self.threads()})")
         lines += ["torch.use_deterministic_algorithms(True)"] * arena_of(self).deterministic
+        lines += self.script_lines(conv) if conv.split else []
         if not torch.backends.mkldnn.enabled:
             lines.append("torch.backends.mkldnn.enabled = False")
         return lines + [f"torch.backends.{name} = {on!r}" for name, on in self.switches().items()]
@@ -153,7 +159,7 @@ class TorchAdapter(BatchingAdapter):
             # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
             overlap = r"unsupported operation: (more than one element of the written-to tensor)"
             return (*super().refusals_for(conv, operation), overlap)
-        return super().refusals_for(conv, operation)
+        return super().refusals_for(conv, operation) + (REFUSALS if conv.split else ())
 
     def versions(self) -> dict[str, str]:
         return {"torch": torch.__version__}
@@ -228,7 +234,8 @@ class TorchAdapter(BatchingAdapter):
         call = self.call(conv.bare)
         if conv.padding_mode == "zeros":
             eager = recipes.function("eager()", f"return lambda x, w, b: {call}")
-            return {**super().written_out(conv, bias), "eager": eager}
+            mesh = recipes.function("mesh()", "return MESH")
+            return {**super().written_out(conv, bias), "eager": eager, "mesh": mesh}
         return {"eager": recipes.function("eager()", f"return self.with_weights({call})")}
 
     def channels_last(self, conv: Conv, role: str) -> bool:
@@ -279,6 +286,8 @@ class TorchAdapter(BatchingAdapter):
 
     def array(self, conv: Conv, tensor: Any) -> Array:
         require_dtype(conv, str(tensor.dtype))
+        if conv.split:
+            tensor = self.gathered(conv, tensor)
         if is_carried(conv.dtype):
             tensor = tensor.float()
         return np.asarray(tensor.detach().cpu().numpy())

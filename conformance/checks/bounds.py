@@ -25,7 +25,7 @@ class Bounds(Check):
             record = CheckRecord(verdict="fail", kind=f"{verb}-outside", detail=detail)
             record.diagnosis = f"it {verb} outside a buffer"
             trial.note(self.name, record, request)
-        elif reply.ok and trial.guarded and not trial.judged(self.name):
+        elif reply.ok and trial.guarded and not request.conv.split and not trial.judged(self.name):
             trial.note(self.name, CheckRecord(verdict="pass"))
 
     def proof(self, trial: TrialView, record: CheckRecord, evidence: Comparison | None) -> Proof:

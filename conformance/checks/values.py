@@ -12,6 +12,7 @@ from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
 from conformance.judging.misfusions import misfusion
 from conformance.judging.records import CheckRecord
+from conformance.judging.seams import at_a_seam
 from conformance.model.conv import Conv
 from conformance.model.replies import UNJUDGED, Reply
 from conformance.model.roles import is_wanted
@@ -61,10 +62,17 @@ class ValueCheck(Check):
     def compare_all(
         self, trial: TrialView, result: Result, replies: Sequence[Reply]
     ) -> list[Comparison]:
-        return [
-            self.compare(trial, result, truth, reply.arrays[result.place])
-            for truth, reply in zip(trial.truths, replies, strict=True)
-        ]
+        pairs = zip(trial.truths, replies, strict=True)
+        return [self._of_any_copy(trial, result, truth, reply) for truth, reply in pairs]
+
+    def _of_any_copy(
+        self, trial: TrialView, result: Result, truth: Truth, reply: Reply
+    ) -> Comparison:
+        """The first device's, unless only another's is wrong."""
+        first = self.compare(trial, result, truth, reply.arrays[result.place])
+        others = (self.compare(trial, result, truth, copy[result.place]) for copy in reply.copies)
+        wrong = next((one for one in others if not one.passed), None) if first.passed else None
+        return replace(wrong, part=f"{wrong.part} on another device".strip()) if wrong else first
 
     def compare(
         self, trial: TrialView, result: Result, truth: Truth, actual: Array | None
@@ -137,7 +145,8 @@ class ValueCheck(Check):
         def recompute(conv: Conv, draw: Draw) -> Array:
             return self.truth(conv, draw, adjoint)[failed.name]
 
-        found = misfusion(comparisons) or diagnose(comparisons, recompute, trial.layouts)
+        found = at_a_seam(comparisons, recompute) or misfusion(comparisons)
+        found = found or diagnose(comparisons, recompute, trial.layouts)
         if found and found.kind in (*VAGUE, "precision"):
             again = trial.ask(self.request(conv, failed.truth.draw))
             if again.ok and differ(failed.actual, again.arrays[self.result_of(failed).place]):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from conformance.config.likes import like_name, like_of
-from conformance.config.offer import EVERYTHING, Offer
+from conformance.config.offer import EVERYTHING, Offer, names_split
 from conformance.config.requirements import requirements
 from conformance.model.activations import parsed
 from conformance.model.adapter import is_built_in
@@ -82,6 +82,7 @@ class _BackendKeys(Declared):
     requires: str | list[str] = Field([], description="a list of requirements")
     python: str | None = Field(None, description="a version such as 3.11, or an interpreter's path")
     processor: ProcessorName | None = Field(None, description=choices(PROCESSORS))
+    ranks: bool = Field(False, description="true or false")
     not_on: list[str] = Field([], description="a list of systems, such as darwin")
     index: str | None = Field(None, description="the address of a package index")
     not_older_than: str = Field("", description="a package's name")
@@ -111,6 +112,8 @@ class Backend:
     python: str | None = None
     # The processor that QEMU emulates for its worker.
     processor: str | None = None
+    # Whether a split case runs in a worker for each of its devices.
+    ranks: bool = False
     # The values of `sys.platform` for which its framework is built without what it stands for.
     not_on: tuple[str, ...] = ()
     index: str | None = None
@@ -139,7 +142,7 @@ class Backend:
     folder: Path | None = None
     # The backends whose kernels this one runs: those it extends while keeping their adapter.
     ancestors: tuple[str, ...] = ()
-    # What a fork server imports, if that is not the adapter's module.
+    # What a fork server imports, if that is not the adapter's module: names with spaces between.
     preloaded: str = ""
 
     @property
@@ -223,6 +226,8 @@ def read_backend(name: str, written: Any, known: Mapping[str, Backend], folder: 
     parent = known.get(keys.extends or name) or (
         on_device(known, like_of(like).backend, device) if like else Backend(name)
     )
+    if like and keys.scope and names_split(read_scope(keys.scope)):
+        parent = for_splits(parent, known, like)
     own_keys = keys.model_fields_set - {"extends", *_COMPANIONS, *_KERNEL_KEYS}
     given = {key: getattr(keys, key) for key in own_keys}
     given["options"] = {**parent.options, **keys.options}
@@ -285,6 +290,16 @@ def names_own_padding(like: str, scope: Condition | None) -> bool:
         any(spelling.value("padding", entry.wanted) in SIZE_KEEPING for entry in entries)
         for entries in paddings
     )
+
+
+def for_splits(backend: Backend, known: Mapping[str, Backend], like: str) -> Backend:
+    """With the ranks or the virtual devices that the like's framework needs. Raises Problem."""
+    split = known.get(f"{like_of(like).backend}-split")
+    if not split or like_of(like).is_layer:
+        raise Problem(
+            "a scope that names split needs a function of PyTorch or JAX as like", "scope"
+        )
+    return replace(backend, ranks=split.ranks, env={**split.env, **backend.env})
 
 
 def on_device(known: Mapping[str, Backend], name: str, device: str) -> Backend:

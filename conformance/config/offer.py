@@ -20,6 +20,12 @@ EVERYTHING = read_condition({})
 _NEVER_RESPELT = ("memory", "autocast", "padding_mode")
 
 
+def names_split(scope: Condition | None) -> bool:
+    """A subject gets split cases only if its scope asks for them."""
+    entries = scope.only(["split"]).alternatives if scope else ()
+    return any(entry.wanted != "none" for one in entries for entry in one)
+
+
 @dataclass(frozen=True)
 class Offer:
     # What it is meant to compute: as the user wrote it, and with what `like` and the subject add.
@@ -41,6 +47,10 @@ class Offer:
     gradients: tuple[str, ...] = DIFFERENTIABLE
     has_forward: bool = True
 
+    @property
+    def splits(self) -> bool:
+        return names_split(self.scope)
+
     @cached_property
     def bounds(self) -> Condition:
         """What an adapted case must meet to be put to it."""
@@ -48,6 +58,8 @@ class Offer:
         taken = [*self.neighbours, *["final_state"] * ("state" in self.neighbours)]
         lacking = [name for name in NEIGHBOURS if name not in taken]
         entries = {name: FEATURES[name].words[0] for name in lacking}
+        if not self.splits:
+            entries["split"] = "none"
         if self.activation:
             entries["activation"] = written(self.activation, self.activation_parameters)
         if self.residual:

@@ -15,6 +15,7 @@ from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.geometry import SIZE_KEEPING, named_padding, spans
 from conformance.model.layouts import spatial_letters
 from conformance.model.roles import DIFFERENTIABLE, OPERANDS
+from conformance.model.splits import SPATIAL, axes_for, mesh, spatial_index
 from conformance.oracle.draws import DATA_KINDS, RANDOM_KINDS
 from conformance.spec import keys
 from conformance.spec.features import FEATURES
@@ -58,6 +59,21 @@ def _per_axis(name: str, *usual: int) -> Values:
         yield from rng.shuffled(list(itertools.product((1, 2, 3), repeat=rank)))[:6]
 
     return values
+
+
+def _splits(draft: Any) -> list[Any]:
+    """The spatial axes come first more often, as they have the halos."""
+    axes = axes_for(draft.rank)
+    single = [(axis,) for axis in (*axes, *axes[3:] * (4 - draft.rank))]
+    pairs = draft.rng.shuffled(list(itertools.permutations(axes, 2)))
+    return [*draft.rng.shuffled([*single, *pairs[:2]]), *pairs, None]
+
+
+def _devices(draft: Any) -> list[Any]:
+    if not draft.split:
+        return [None]
+    usual = [(2, 2)] if len(draft.split) > 1 else draft.rng.shuffled([(2,), (3,), (4,)])
+    return [*usual, *(parts for parts in draft.hinted_axes("devices", usual[0]) if min(parts) > 1)]
 
 
 def _paddings(draft: Any) -> Iterator[Any]:
@@ -110,6 +126,14 @@ def _inputs(draft: Any) -> Iterator[tuple[int, ...]]:
             sizes.append(tuple(size + -size % stride * (stride < 64) for size, stride in axes))
         return list(rng.shuffled(sizes))
 
+    # A split axis most often holds whole parts, which are short enough for the seams to count.
+    for axis, parts in mesh(draft):
+        if axis in SPATIAL:
+            at, counts = spatial_index(axis), list(wished)
+            counts[at] = parts * rng.choice((1, 1, 2, 2, 3, 5, 8))
+            wished = tuple(counts)
+    if draft.split and rng.randrange(3):
+        yield _in_whole_parts(draft, _least_input(draft, wished))
     yield from with_windows(wished)
     few = tuple(min(count, rng.choice((1, 2, 3, 4, 6))) for count in wished)
     yield from draft.hinted_axes("input", _least_input(draft, few))
@@ -117,6 +141,11 @@ def _inputs(draft: Any) -> Iterator[tuple[int, ...]]:
         yield from with_windows(windows)
     yield from ((n + rng.choice((1, 3, 9)),) * draft.rank for n in draft.numbers("first_sequence"))
     yield from ((n,) * draft.rank for n in (*rng.shuffled(range(1, 9)), *spans(draft)))
+
+
+def _in_whole_parts(draft: Any, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    steps = {spatial_index(a) % draft.rank: n for a, n in mesh(draft) if a in SPATIAL}
+    return tuple(size + -size % steps.get(axis, 1) for axis, size in enumerate(sizes))
 
 
 def _least_input(draft: Any, windows: tuple[int, ...]) -> tuple[int, ...]:
@@ -144,8 +173,10 @@ def _count(name: str, total: str = "") -> Values:
 
     def values(draft: Any) -> Iterator[int]:
         wished = draft.wished[name]
+        if parts := dict(mesh(draft)).get(total or name):
+            yield from [wished + -wished % parts] * bool(draft.rng.randrange(3))
         yield wished
-        hinted = draft.numbers(name)
+        hinted = draft.numbers(name) + ([parts] if parts else [])
         if total:
             hinted += [n // draft.groups for n in draft.numbers(total) if n % draft.groups == 0]
         # A hint may be a number of which the size must be a multiple.
@@ -281,6 +312,8 @@ def _rare(name: str, chance: float, values: Values | None = None, plain: Any = N
 CHOICES = [
     Choice("rank", _any_of(1, 2, 2, 2, 3)),
     Choice("op", _any_of("conv", "conv", "conv", "conv_transpose")),
+    Choice("split", _splits),
+    Choice("devices", _devices),
     _rare("padding_mode", 0.15),
     Choice("kernel", _per_axis("kernel", 1, 1, 2, 3, 3, 3, 4, 5, 5, 7, 9, 11, 31)),
     Choice("stride", _per_axis("stride", 1, 1, 1, 1, 2, 2, 2, 3, 4)),

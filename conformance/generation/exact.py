@@ -16,7 +16,7 @@ _PER_AXIS = {"kernel": 1, "stride": 1, "dilation": 1, "input": 1}
 _COUNTS = {"groups": 1, "in_channels_per_group": 1, "out_channels_per_group": 1, "batch": 0}
 _CHOICES = {choice.name: choice for choice in CHOICES}
 _GEOMETRY = {"rank", "op", "padding_mode", "padding", "output_padding", "separate_padding"}
-_SIZES = {*_GEOMETRY, "sequences", *_PER_AXIS, *_COUNTS}
+_SIZES = {*_GEOMETRY, "sequences", "split", "devices", *_PER_AXIS, *_COUNTS}
 
 
 def exact_sizes(query: Query, share: float) -> dict[str, Any] | None:

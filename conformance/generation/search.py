@@ -25,6 +25,7 @@ from conformance.spec.conditions import Entry, Test
 from conformance.spec.features import FEATURES
 from conformance.spec.problems import Problem
 from conformance.spec.resolve import resolve
+from conformance.spec.splits import OBSTACLES
 
 # By key, the seed of its random numbers. To change one makes a case that is like the last.
 Seeds = Mapping[str, int]
@@ -53,6 +54,10 @@ def _mode_fits(case: Any) -> bool:
         return False
     axes = zip(conv.padding, conv.input, strict=True)
     return all(max(amounts) <= size - (conv.padding_mode == "reflect") for amounts, size in axes)
+
+
+def _goes_with_split(has_obstacle: Test, case: Any) -> bool:
+    return not (case.conv.split and has_obstacle(case))
 
 
 def has_values(case: Any) -> bool:
@@ -109,6 +114,8 @@ class Query:
             for e in self.entries
         ):
             absent |= {"rank": 1, "op": "conv", "stride": (1,), "padding_mode": "zeros"}
+        if not any(e.key == "split" and e.wanted != "none" for e in self.entries):
+            absent |= {"split": None, "devices": None}
         ranks = {len(for_each_axis(entry)) for entry in self.entries} & {1, 2, 3}
         return ({"rank": min(ranks)} if ranks else {}) | absent | dict(self.pinned)
 
@@ -118,6 +125,8 @@ class Query:
         values = [] if self.may_be_empty else [has_values, has_samples]
         if any(e.key in ("state", "final_state") and e.wanted is True for e in self.entries):
             own.insert(0, lambda case: case.conv.kernel[0] > 1)
+        if "split" not in self.fixed:
+            own += [functools.partial(_goes_with_split, has) for _, has in OBSTACLES.values()]
         return [*own, *RULES, *_POSITIVE, *values, *_early_caps(self.entries)]
 
 

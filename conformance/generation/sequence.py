@@ -77,13 +77,16 @@ class Generator:
             targets.value_targets(),
             targets.size_targets(self._offer.generated, bool(self._offer.scope)),
         )
-        single = [*values, *self._rng.shuffled(list(sizes))]
+        single, real = [*values, *self._rng.shuffled(list(sizes))], targets.layer_targets()
+        if self._offer.splits:
+            # Each part is an ordinary convolution, so the seams are what is left to go wrong.
+            single, real = self._rng.shuffled(list(targets.split_targets())), real[: QUICK // 6]
         # An empty request is too often refused to be put to every kernel by default.
         for target in targets.empty_targets() * (3 if number else 0):
             yield self._narrowed(target, may_be_empty=True)
         unmet = (one for one in single if not self._is_met(one, start))
         pairs = iter(lambda: self._coverage.open_pair(self._rng), ())
-        layers, singles, in_pairs = map(self._possible, (targets.layer_targets(), unmet, pairs))
+        layers, singles, in_pairs = map(self._possible, (real, unmet, pairs))
         reused = self._narrowed(targets.REUSED) or self._regions
         for number in itertools.count():
             turn = [*itertools.islice(layers, 1), *itertools.islice(singles, 1)]

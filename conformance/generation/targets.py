@@ -9,6 +9,7 @@ from typing import Any
 from conformance.checks.registry import REGISTRY
 from conformance.generation.choices import CHOICES
 from conformance.generation.search import has_values
+from conformance.model.splits import AXES, SPATIAL
 from conformance.spec.conditions import Condition, Entry, read_condition
 from conformance.spec.features import FEATURES
 from conformance.spec.files.source import read_yaml
@@ -67,7 +68,7 @@ def _fixes_channels(entry: Entry) -> bool:
 
 def value_targets() -> Iterator[Target]:
     """Each word of each key that is chosen freely."""
-    for choice in (choice for choice in CHOICES if choice.chance):
+    for choice in (choice for choice in CHOICES if choice.chance and choice.name != "split"):
         feature = FEATURES[choice.name]
         for role, view in itertools.product(feature.roles, feature.words):
             yield _target({choice.name: {role: view}})
@@ -105,6 +106,27 @@ def size_targets(scope: Condition, is_users: bool) -> Iterator[Target]:
         yield (*plain, _size_at("dilation", end, 1))
         if end < 2**31 - 1:
             yield (*plain, _size_at("padding_before", end, 1))
+
+
+def split_targets() -> Iterator[Target]:
+    """Each axis with each count of devices, and with each thing that makes a split hard."""
+    hard: list[dict[str, Any]] = [{"uneven_parts": True}, {"checks": {"any": "second_order"}}]
+    at_seams: list[dict[str, Any]] = [
+        {"halo_excess": {"max": -1}, "uneven_parts": False},
+        {"part_remainder": {"min": 1}},
+        {"overlap": 0, "stride": {"any": {"min": 2}}, "padding": 0, "uneven_parts": False},
+        {"kernel": 3, "stride": 1, "dilation": 1, "padding": 1, "uneven_parts": False},
+        *(
+            {"halo_excess": {"max": -1}, "groups": {"min": 2}, "overhang": {"min": 1}, "stride": n}
+            for n in (1, 2)
+        ),
+    ]
+    for op, axis in itertools.product(("conv", "conv_transpose"), AXES):
+        further = at_seams if axis in SPATIAL else [{"kernel": 1}, {"groups": 1}]
+        straddling = [{"straddling_groups": True}] * axis.endswith("channels")
+        for entries in *({"devices": n} for n in (2, 3, 4)), *hard, *further, *straddling:
+            yield _target({"op": op, "split": axis, "split_axes": 1, **entries})
+        yield _target({"op": op, "split": {"any": axis}, "split_axes": 2})
 
 
 def empty_targets() -> list[Target]:

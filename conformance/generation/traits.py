@@ -62,6 +62,12 @@ def _sequences(case: Any) -> Hashable:
     return "one" if 1 in lengths else "short" if min(lengths) < case.conv.history else "long"
 
 
+def _of_split(name: str, has: Callable[[Any], bool]) -> Question:
+    return Question(
+        name, lambda case: (case.conv.split and has(FEATURES[name].of(case))) or None, 2
+    )
+
+
 def _further(name: str) -> Question:
     return Question(f"check {name}", lambda case: name in case.checks or None, 0)
 
@@ -115,6 +121,10 @@ QUESTIONS = [
     *(_value(name, 0) for name in ("separate_padding", "magnitude", "after")),
     Question("changed", lambda c: next((k for one in c.after for k in c.changes_in(one)), None), 0),
     Question("sequences", _sequences),
+    Question("split", lambda c: c.conv.split and c.conv.split[-1], 2),
+    Question("devices", lambda c: c.conv.devices, 2),
+    *(_of_split(name, bool) for name in ("uneven_parts", "straddling_groups", "part_remainder")),
+    _of_split("halo_excess", lambda excess: excess < 0),
     Question("state", lambda c: _sign(c.conv.input[0] - c.conv.history) if c.conv.state else None),
 ]
 

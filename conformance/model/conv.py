@@ -57,6 +57,9 @@ class Conv:
     state: bool = False
     final_state: bool = False
     sequences: tuple[int, ...] | None = None
+    # For each axis of a mesh of devices: the axis that is split along it, and into how many parts.
+    split: tuple[str, ...] | None = None
+    devices: tuple[int, ...] | None = None
 
     @property
     def neighbours(self) -> tuple[str, ...]:

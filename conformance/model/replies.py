@@ -50,6 +50,8 @@ class Reply:
     text: str = ""
     kind: str = ""
     arrays: Sequence[Any] = ()
+    # Of a split convolution: the results once more for each device whose own differ from those.
+    copies: Sequence[Sequence[Any]] = ()
     shape: Sequence[int] | None = None
     # The arguments whose values the call changed.
     changed: Sequence[str] = ()

@@ -41,6 +41,8 @@ class Changes:
     # Each result that regressed, with the checks that have got worse.
     regressions: list[tuple[Entry, list[str]]] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
+    # For each of those, the checks that now pass.
+    mended: dict[Key, list[str]] = field(default_factory=dict)
     new: list[Entry] = field(default_factory=list)
     # Each as a backend and a case's name.
     missing: list[tuple[str, str]] = field(default_factory=list)
@@ -66,10 +68,11 @@ def compare(before: Before, current: Merged, flaky: Mapping[Key, Collection[str]
             steady = [name for name in {**old, **new} if name not in flaky.get(key, ())]
             if lost := [n for n in steady if n in added and _is_worse(old.get(n), new.get(n))]:
                 changes.regressions.append((entry, lost))
-            elif any(
-                name in removed and name in old and new.get(name) == "pass" for name in steady
-            ):
+            elif mended := [
+                n for n in steady if n in removed & old.keys() and new.get(n) == "pass"
+            ]:
                 changes.fixed.append(entry)
+                changes.mended[key] = mended
     changes.missing = [(key[1], name) for key, name in before.names.items() if key not in now]
     for name, backend in current.tally.backends.items():
         if changed := changed_versions(before.versions.get(name, {}), backend.versions):

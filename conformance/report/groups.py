@@ -120,7 +120,8 @@ class Grouping:
         alike = self._failures[key].setdefault(fresh.traits, fresh)
         if size(result) < size(alike.example):
             alike.example, alike.check = result, name
-        alike.checks.update(names)
+        # A check that never ran, as after a crash of the forward call, has not failed.
+        alike.checks.update([n for n in names if n in result.checks] or names)
         message = check.detail.partition("\n")[0] if check else result.reason
         alike.causes[result.known_issue or (check and check.diagnosis) or message] += 1
         return alike

@@ -57,6 +57,8 @@ class History:
         self._time = max(run.record.time for run in merged.runs)
         self._kinds = list(self._read(folder))
         self._tonight = [self._night(kind) for kind in self._kinds]
+        # How many nights there are, with this one.
+        self.length = 1 + max((len(kind.stored.nights) for kind in self._kinds), default=0)
         # For each result, how often each of its flaky checks has flipped.
         self.flaky: dict[Key, dict[str, int]] = {}
         # For each failing result, a sentence.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from conformance.checks.registry import LABELLED
+from conformance.config.known_issues import built_in_findings
 from conformance.judging.verdicts import BAD
 from conformance.report.baseline import Difference
 from conformance.report.changes import Changes, Key, by_key
@@ -15,10 +16,26 @@ from conformance.report.history import WINDOW, History
 from conformance.report.merge import Merged
 from conformance.report.messages import printable
 from conformance.report.reader import Entry
-from conformance.report.separation import traits
+from conformance.report.separation import Separation, separation, traits
 from conformance.spec.case import Case
 from conformance.spec.features import heat_rows, labels_of
 from conformance.spec.resolve import outline
+
+# An address names a case by the start of its id, and names no more than so many.
+_ID_CHARACTERS, _MOST_MEMBERS = 8, 2000
+
+
+@dataclass(frozen=True)
+class Bunch:
+    """Cases of one backend whose same checks are flaky, or fixed."""
+
+    checks: str
+    entries: list[Entry]
+    condition: Separation | None
+
+    @property
+    def backend(self) -> str:
+        return self.entries[0].backend
 
 
 @dataclass(frozen=True)
@@ -45,13 +62,51 @@ class Overview:
         return list(dict.fromkeys([*regressed, *broken, *failing, *self.backends]))
 
     @cached_property
-    def flaky(self) -> list[tuple[Entry, str]]:
-        found = []
-        for key, entry in by_key(self.merged.entries).items():
-            if flips := self.flaky_checks(key):
-                times = f"flipped {max(flips.values())} times in the last {WINDOW} nights"
-                found.append((entry, f"{', '.join(flips)} {times}; tonight: {entry.outcome}"))
-        return found
+    def flaky(self) -> list[Entry]:
+        return [e for key, e in by_key(self.merged.entries).items() if self.flaky_checks(key)]
+
+    def flipping(self, entries: Iterable[Entry]) -> str:
+        """How often the flakiest of them has flipped."""
+        most = max(n for entry in entries for n in self.flaky_checks(entry.key).values())
+        nights = min(WINDOW, self.history.length if self.history else 0)
+        return f"flipped {most} times in the last {nights} nights"
+
+    @cached_property
+    def flaky_bunches(self) -> list[Bunch]:
+        return self._bunched((entry, self.flaky_checks(entry.key)) for entry in self.flaky)
+
+    @cached_property
+    def fixed_bunches(self) -> list[Bunch]:
+        changes = self.changes
+        return self._bunched((e, changes.mended[e.key]) for e in changes.fixed) if changes else []
+
+    def _bunched(self, found: Iterable[tuple[Entry, Iterable[str]]]) -> list[Bunch]:
+        """The largest first, each with the condition that tells it from the backend's others."""
+        members: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry, checks in found:
+            members[entry.backend, ", ".join(checks)].append(entry)
+        bunches = []
+        for (backend, checks), entries in members.items():
+            others = {e.id for e in self.merged.entries if e.backend == backend}
+            others -= {entry.id for entry in entries}
+            own = [self._traits[entry.id] for entry in entries]
+            bunches.append(
+                Bunch(checks, entries, separation(own, [self._traits[i] for i in others]))
+            )
+        return sorted(bunches, key=lambda bunch: -len(bunch.entries))
+
+    def members(self, cases: Group | Bunch) -> str:
+        """The part of an address by which another night's page finds the same cases."""
+        if isinstance(cases, Group):
+            entries = [e for e in self.merged.entries if self.group_of.get(id(e)) is cases]
+        else:
+            entries = cases.entries
+        ids = sorted({entry.id[:_ID_CHARACTERS] for entry in entries})
+        return f"{cases.backend}:{'.'.join(ids)}" if len(ids) <= _MOST_MEMBERS else ""
+
+    def description(self, issue: str) -> str:
+        """That of one of our findings, by its text."""
+        return next((f.description for f in built_in_findings() if f.text == issue), "")
 
     def flaky_checks(self, key: Key) -> dict[str, int]:
         return self.history.flaky.get(key, {}) if self.history else {}
@@ -109,6 +164,10 @@ class Overview:
         owners = {alike: group for group in groups for alike in group.members}
         self.group_of.update((entry, owners[alike]) for entry, alike in kinds.items())
         return groups
+
+    def labels(self, id_: str) -> list[str]:
+        """All the words for a case that a group's condition may use."""
+        return [label for label, holds in labels_of(self._outlines[id_], True).items() if holds]
 
     @cached_property
     def _traits(self) -> dict[str, int]:

@@ -17,7 +17,7 @@ from conformance.report.outputs import (
     require_replaceable,
     require_writable,
 )
-from conformance.report.overview import Overview, group_lines
+from conformance.report.overview import Overview, counted, group_lines
 from conformance.report.page import pages
 from conformance.report.reader import Entry, passed_over, read_runs
 from conformance.report.results_file import RESULTS, claim, holds_results, require_results
@@ -120,8 +120,10 @@ def _print(overview: Overview, out: Path) -> None:
         print(*group_lines(found), sep="\n")
         if since := overview.since(found):
             print(f"      {printable(since)}")
-    for entry, text in overview.flaky[:10]:
-        print(printable(f"  flaky on {entry.backend}: {entry.name}: {text}"))
+    for bunch in overview.flaky_bunches[:10]:
+        cases = f"{counted(len(bunch.entries), 'case')}, such as {bunch.entries[0].name}"
+        often = overview.flipping(bunch.entries[:1])
+        print(printable(f"flaky on {bunch.backend}: {bunch.checks} in {cases}, which {often}"))
     for line in overview.edits[:_EDITS_SHOWN]:
         print(f"  {line}")
     if len(overview.edits) > _EDITS_SHOWN:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from conformance.spec.case import Case
-from conformance.spec.features import labels_of
-from conformance.spec.resolve import resolve
+from conformance.spec.features import all_labels, labels_of
 
 _LONGEST = 3
 _CANDIDATES = 24
@@ -62,7 +61,7 @@ def separation(failing: Sequence[int], passing: Sequence[int]) -> Separation | N
     bad, everything = (1 << len(failing)) - 1, (1 << len(cases)) - 1
     sets = {
         word: int("".join(str(case >> bit & 1) for case in cases), 2)
-        for bit, word in enumerate(labels_of(resolve({"input": 1, "kernel": 1}), splits=True))
+        for bit, word in enumerate(all_labels())
     }
     sets |= {_opposite(word): everything ^ members for word, members in sets.items()}
 

@@ -53,7 +53,7 @@ class Lineup:
     def _prepare(self, backend: Backend) -> None:
         # An environment of its own may have to be built first, which cannot be done on the side.
         begun = backend.name in (*self._runners, *self._prepared)
-        if may_fork(backend) and not own_environment(backend) and not begun:
+        if may_fork(backend) and not (own_environment(backend) or begun or backend.ranks):
             # A backend that cannot start says so when its turn comes.
             with contextlib.suppress(CannotStart):
                 launcher = WorkerLauncher(backend, self._settings.timeout)

@@ -15,7 +15,7 @@ from conformance.interrupts import interruptible
 from conformance.judging.intermittence import STEADY_RUNS
 from conformance.judging.records import CheckRecord, ResultRecord
 from conformance.judging.tolerance import Arithmetic
-from conformance.judging.verdicts import BAD
+from conformance.judging.verdicts import BAD, FATAL
 from conformance.model.replies import OUTSIDE_ANY_SCOPE
 from conformance.running import memory
 from conformance.running.instruction_caps import capped
@@ -24,7 +24,7 @@ from conformance.running.layer_survey import require_own_kernel, with_its_causal
 from conformance.running.machine import machine_of
 from conformance.running.notices import notice
 from conformance.running.processes.executor import Executor, Launcher
-from conformance.running.processes.worker_process import WorkerLauncher
+from conformance.running.processes.ranks import launcher_for
 from conformance.running.results import backend_record, result_record
 from conformance.running.trials.answers import Answers
 from conformance.running.trials.data import DenseData, data_for
@@ -65,7 +65,7 @@ class Runner:
         """Starts the backend, by default in a worker process. Raises CannotStart."""
         self.backend = backend
         self._settings = settings
-        self._launcher = launcher or WorkerLauncher(backend, settings.timeout)
+        self._launcher = launcher or launcher_for(backend, settings.timeout)
         try:
             self._executor = self._started()
         except BaseException:
@@ -213,6 +213,9 @@ class Runner:
 
     def may_be_damaged(self, case: Case, result: ResultRecord) -> bool:
         """Wrong values may come from a stray write, and a known overrun may leave no trace."""
+        if case.conv.split and result.known_issue and result.verdict not in FATAL:
+            # Its parts were put together wrongly, and fresh ranks take long to start.
+            return False
         if any(c.verdict == "fail" and c.kind not in _HARMLESS for c in result.checks.values()):
             return True
         return result.verdict != "unsupported" and self.known_issues.may_overrun(case)

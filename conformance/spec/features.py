@@ -13,7 +13,8 @@ from conformance.checks.registry import REGISTRY
 from conformance.model.activations import ACTIVATIONS
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES
 from conformance.model.geometry import formula_output, spans
-from conformance.spec import keys
+from conformance.model.splits import AXES, SPATIAL
+from conformance.spec import keys, splits
 from conformance.spec.case import Case
 
 Labels = Mapping[str, Callable[[Any], object]]
@@ -123,6 +124,10 @@ _TABLE = [
     Feature("rank", rows={f"{n}-D": _is(n) for n in (1, 2, 3)}),
     Feature("op", lambda c: _OPS[c.conv.transposed], _OPS,
             rows={"transposed": _is("conv_transpose")}),
+    Feature("split", lambda c: c.conv.split or ("none",), ("none", *AXES),
+            rows={"split": lambda axes: axes != ("none",)},
+            splits={f"split by {axis}": _has(axis) for axis in AXES}),
+    Feature("devices", lambda c: c.conv.devices or (1,), splits={"a mesh": lambda n: len(n) > 1}),
     Feature("padding_mode", words=get_args(keys.PaddingMode),
             rows={"padding modes": lambda mode: mode != "zeros"},
             splits={f"{mode} padding": _is(mode) for mode in get_args(keys.PaddingMode)[1:]}),
@@ -168,6 +173,13 @@ _TABLE = [
 
     *(Feature(name, made_of=("groups",), splits={f"{name} > {n}": n.__lt__ for n in (1, 16)})
       for name in ("in_channels", "out_channels")),
+    Feature("split_axes", lambda c: len(c.conv.split or ())),
+    Feature("split_in_space", lambda c: any(a in SPATIAL for a in c.conv.split or ()), _YES_NO),
+    Feature("halo_excess", splits.halo_excess, splits={"short parts": lambda n: n < 0}),
+    Feature("part_remainder", splits.part_remainder),
+    Feature("uneven_parts", splits.has_uneven_parts, _YES_NO, splits={"uneven parts": bool}),
+    Feature("straddling_groups", splits.has_straddling_groups, _YES_NO,
+            splits={"straddling groups": bool}),
     Feature("final_state", words=_YES_NO, rows={"final state": bool}),
     Feature("first_sequence", lambda c: (c.conv.sequences or [0])[0]),
     Feature("state_excess", lambda c: min(c.conv.sequences or c.conv.input) - c.conv.history),
@@ -223,6 +235,11 @@ FEATURES: dict[str, Feature] = {feature.name: feature for feature in _TABLE}
 
 def heat_rows() -> list[str]:
     return [label for feature in FEATURES.values() for label in feature.rows]
+
+
+def all_labels() -> list[str]:
+    """In the order of `labels_of`."""
+    return [label for one in FEATURES.values() for label in {**one.splits, **one.rows}]
 
 
 def labels_of(case: Case, splits: bool = False) -> dict[str, bool]:

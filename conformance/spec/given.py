@@ -15,8 +15,7 @@ from conformance.oracle import magnitudes
 from conformance.oracle.definition import Array
 from conformance.oracle.draws import RANDOM_KINDS, canonical, fixed_values
 from conformance.spec.case import Case
-from conformance.spec.problems import Problem
-from conformance.spec.sizes import Contradiction
+from conformance.spec.problems import Contradiction, Problem
 
 # The arrays from which a result with the shape of each role is computed.
 _DEPENDS_ON = {

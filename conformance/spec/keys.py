@@ -12,6 +12,7 @@ from conformance.model.conv import Conv
 from conformance.model.dtypes import DEFAULT_DTYPE, DTYPES, SPELLINGS
 from conformance.model.layouts import Layouts, spatial_letters
 from conformance.model.roles import DIFFERENTIABLE, OPERANDS
+from conformance.model.splits import AXES
 from conformance.oracle.draws import DATA_KINDS
 from conformance.spec import limits
 from conformance.spec.validation import Model, choices
@@ -34,6 +35,7 @@ Operand = Literal["input", "kernel", "bias"]
 Differentiable = Literal["input", "kernel", "bias", "residual", "state"]
 Amounts = Whole | list[Whole | tuple[Whole, Whole]]
 Side = Literal["before", "after"]
+_Parts = Annotated[int, Field(ge=2, le=limits.DEVICES), BeforeValidator(_not_boolean)]
 _Limit = Annotated[float, Field(ge=-4096, le=4096), BeforeValidator(_not_boolean)]
 _Slope = Annotated[float, Field(ge=-1, le=1), BeforeValidator(_not_boolean)]
 Memory = Literal["contiguous", "sliced", "transposed", "broadcast", "offset", "channel_slice"]
@@ -56,12 +58,14 @@ if TYPE_CHECKING:
     DefaultCheck = str
     DataKind = str
     Dtype = str
+    SplitAxis = str
     ActivationName = str
 else:
     CheckName = Literal[tuple(REGISTRY)]
     DefaultCheck = Literal[_REPORTED]
     DataKind = Literal[DATA_KINDS]
     Dtype = Literal[tuple(DTYPES)]
+    SplitAxis = Literal[AXES]
     ActivationName = Literal[tuple(name for name in ACTIVATIONS if name != "clamp")]
 
 Activation = (
@@ -270,6 +274,17 @@ class Keys(Model):
         "float16 or bfloat16",
         synonyms=SPELLINGS | {"mixed_float16": "float16", "mixed_bfloat16": "bfloat16"},
         words=lambda dtype, _: f"autocast to {dtype}",
+    )
+    split: SplitAxis | Annotated[list[SplitAxis], Field(min_length=1, max_length=2)] | None = _key(
+        None,
+        f"{choices(AXES)}; or a list of two of them",
+        synonyms={},
+        words=lambda axes, keys: f"split by {' and '.join(axes)} over {_times(keys['devices'])}",
+    )
+    devices: _Parts | Annotated[list[_Parts], Field(min_length=1, max_length=2)] | None = _key(
+        None,
+        f"a whole number from 2 to {limits.DEVICES}, or one for each split axis",
+        plain=lambda keys: [2] * len(keys.get("split", ())),
     )
     wrt: Differentiable | list[Differentiable] | None = _key(
         None,

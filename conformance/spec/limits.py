@@ -19,3 +19,5 @@ SEPARABLE_ELEMENTS = 1 << 33
 SEPARABLE_AXIS = 1 << 28
 SEPARABLE_AXIS_WORK = 1 << 33
 SEPARABLE_MULTIPLICATIONS = 1 << 44
+# In PyTorch each device of a split case may be a process.
+DEVICES = 8

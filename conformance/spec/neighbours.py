@@ -6,8 +6,7 @@ from conformance.checks.registry import REGISTRY
 from conformance.oracle.magnitudes import is_scalable
 from conformance.spec import limits
 from conformance.spec.case import Case
-from conformance.spec.problems import Problem
-from conformance.spec.sizes import Contradiction
+from conformance.spec.problems import Contradiction, Problem
 
 # The neighbours that a case with separable data, and one under autocast, may have.
 SEPARABLE = {"activation", "sequences"}

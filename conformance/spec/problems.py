@@ -26,3 +26,7 @@ class Problem(Exception):
 
 def line_of(mapping: object, key: str | None = None) -> int | None:
     return mapping.lines.get(key or "", mapping.line) if isinstance(mapping, Located) else None
+
+
+class Contradiction(Problem):
+    """The keys do not fit together. In a matrix, such a combination is dropped."""

@@ -19,9 +19,10 @@ from conformance.spec.given import check_given_values, reported_role
 from conformance.spec.keys import Keys
 from conformance.spec.literals import flat_values, read_npz
 from conformance.spec.neighbours import check_neighbours
-from conformance.spec.problems import Problem
+from conformance.spec.problems import Contradiction, Problem
 from conformance.spec.size_limits import TooLarge
-from conformance.spec.sizes import Contradiction, resolve_sizes
+from conformance.spec.sizes import resolve_sizes
+from conformance.spec.splits import check_split
 from conformance.spec.validation import many, validate
 
 _NOWHERE = Origin()
@@ -86,6 +87,7 @@ def _resolved(given: dict[str, Any], folder: Path, origin: Origin, combination: 
     check_given_values(case)
     if "after" in given:
         case = replace(case, after=tuple(_predecessor(case, each) for each in many(keys.after)))
+    check_split(case)
     return case
 
 

@@ -8,13 +8,10 @@ from conformance.model.conv import Conv
 from conformance.model.geometry import SIZE_KEEPING, named_padding, output_size, span
 from conformance.model.layouts import canonical_letters, spatial_letters
 from conformance.spec.keys import CONV_KEYS, Keys
-from conformance.spec.problems import Problem
+from conformance.spec.problems import Contradiction, Problem
 from conformance.spec.size_limits import check_limits
+from conformance.spec.splits import mesh_of
 from conformance.spec.validation import many
-
-
-class Contradiction(Problem):
-    """The keys do not fit together. In a matrix, such a combination is dropped."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...], final_state: bool) -> Sizes:
         padding = tuple(named_padding(name, transposed, *axis) for axis in axes)
     else:
         padding = _amounts(keys, "padding", rank, layout)
-    derived: dict[str, Any] = dict(  # noqa: C408
+    derived: dict[str, Any] = dict(
         transposed=transposed,
         batch=batch,
         in_channels=in_channels,
@@ -73,6 +70,7 @@ def resolve_sizes(keys: Keys, wrt: tuple[str, ...], final_state: bool) -> Sizes:
         separate_padding=separate if any(map(any, separate)) else None,
         final_state=final_state,
         sequences=keys.sequences and tuple(keys.sequences),
+        **mesh_of(keys, rank),
     )
     conv = Conv(**{key: getattr(keys, key) for key in CONV_KEYS} | derived)
     _check_expressible(conv)

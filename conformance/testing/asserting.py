@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from conformance.config.offer import names_split
 from conformance.errors import InputError
 from conformance.generation.selection import fitted_cases, select
 from conformance.judging.records import ResultRecord
@@ -105,7 +106,9 @@ def assert_conforms(
         declared: dict[str, Any] = {"like": like_name, "device": like_name and device}
         declared |= {"precision": precision, "fast_algorithms": fast_algorithms, **fused}
         # A scope that lifts one of the like's usual limits is needed to reach the case again.
-        if like_name and (backend.lifted_limits or backend.pads_itself):
+        if names_split(backend.scope) or (
+            like_name and (backend.lifted_limits or backend.pads_itself)
+        ):
             declared["scope"] = as_yaml(scope)
         first = short if like_name else f"{short}({getattr(adapter, 'options', None) or ''})"
         call = [first, *(f"{key}={value!r}" for key, value in declared.items() if value)]

@@ -60,7 +60,8 @@ class CrashGuard(InProcess, Watcher):
         self._blind = True
 
     def computing(self, keys: Keys, checks: Collection[str]) -> None:
-        case = self._stated(keys) or self.case
+        # The hooks do not see how a call is split.
+        case = self.case if self.case and self.case.conv.split else self._stated(keys) or self.case
         if case and (issue := self._fatal(case, checks)):
             self._stopped = issue
             raise _Stopped(issue.id)

@@ -52,16 +52,22 @@ class Isolation:
         return result
 
     def _started(self, case: Case) -> Runner | None:
-        if self._runner or self._obstacle:
-            return self._runner
+        if not (self._runner or self._obstacle):
+            try:
+                self._runner = self.child_runner(Settings(_TIMEOUT), case)
+            except CannotStart as error:
+                self._obstacle = str(error).partition("\n")[0]
+        return self._runner
+
+    def child_runner(self, settings: Settings, case: Case | None = None) -> Runner:
+        """Raises CannotStart."""
         folder = self._stack.enter_context(tempfile.TemporaryDirectory())
         file = Path(folder, "subject.pickle")
         try:
             file.write_bytes(self._pickled(case))
         except Exception as error:
             # What cannot be pickled raises whatever its own code does.
-            self._obstacle = f"{type(error).__name__}: {error}".partition("\n")[0]
-            return None
+            raise CannotStart(f"{type(error).__name__}: {error}") from None
         backend = replace(
             self._backend,
             adapter=f"{Pickled.__module__}:{Pickled.__name__}",
@@ -70,17 +76,12 @@ class Isolation:
             folder=None,
             preloaded=type(self._adapter).__module__ if self._backend.like else "",
         )
-        try:
-            runner = Runner(backend, built_in_findings(), Settings(_TIMEOUT))
-            self._runner = self._stack.enter_context(runner)
-        except CannotStart as error:
-            self._obstacle = str(error).partition("\n")[0]
-        return self._runner
+        return self._stack.enter_context(Runner(backend, built_in_findings(), settings))
 
-    def _pickled(self, case: Case) -> bytes:
+    def _pickled(self, case: Case | None) -> bytes:
         """With the statements that set the framework's switches as they are here."""
         adapter = copy.copy(self._adapter)
         for name in adapter._transient:
             vars(adapter).pop(name, None)
-        preamble = adapter.preamble(case.conv) if hasattr(adapter, "preamble") else []
+        preamble = adapter.preamble(case.conv) if case and hasattr(adapter, "preamble") else []
         return bytes(cloudpickle.dumps((preamble, adapter)))

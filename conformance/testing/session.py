@@ -9,8 +9,10 @@ from dataclasses import replace
 from conformance.config.backend import Backend, on_device
 from conformance.config.configuration import load_config
 from conformance.config.known_issues import built_in_findings
+from conformance.errors import InputError
 from conformance.judging.records import ResultRecord
 from conformance.model.adapter import Adapter
+from conformance.running.processes.environments import CannotStart
 from conformance.running.processes.executor import ExecutorInfo
 from conformance.running.runner import Runner, Settings
 from conformance.spec.case import Case
@@ -30,8 +32,14 @@ class Session:
         for name in unset:
             stack.callback(os.environ.pop, name, None)
         self._isolation = Isolation(adapter, backend, stack)
-        self.runner = Runner(backend, built_in_findings(), settings, self._guard)
-        self._guard.watch(self.runner.known_issues.fatal_underneath, stack)
+        if backend.ranks:
+            try:
+                self.runner = self._isolation.child_runner(settings)
+            except CannotStart as error:
+                raise InputError(f"it cannot be sent to the ranks of a split: {error}") from None
+        else:
+            self.runner = Runner(backend, built_in_findings(), settings, self._guard)
+            self._guard.watch(self.runner.known_issues.fatal_underneath, stack)
 
     def run(self, case: Case) -> ResultRecord:
         self._announce(case)

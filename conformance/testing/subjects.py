@@ -5,14 +5,16 @@ import inspect
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from conformance.config.backend import Backend, Declared, names_own_padding
+from conformance.config.backend import Backend, Declared, for_splits, names_own_padding
 from conformance.config.configuration import load_config
 from conformance.config.likes import LIKES, like_name, like_of
+from conformance.config.offer import names_split
 from conformance.errors import GaveUp, InputError
 from conformance.generation.bundled import default_cases, load
 from conformance.model.adapter import Adapter, CannotCheck, WrongSignature
@@ -86,7 +88,7 @@ def backend_for(
     if like and (own := like_of(like).interface) is not None:
         interface = read_condition(own)
     read = None if scope is None else read_scope(as_yaml(scope))
-    return Backend(
+    backend = Backend(
         "",
         like=like,
         interface=interface,
@@ -96,6 +98,10 @@ def backend_for(
         fast_algorithms=read_condition({}) if fast else None,
         **dict(validate(Declared, spelling.keys(as_yaml(fused)), "an argument")),
     )
+    if like and names_split(read):
+        # The flag for virtual devices must be set before JAX starts, and so by the user.
+        return replace(for_splits(backend, load_config().backends, like), env={})
+    return backend
 
 
 def adapter_for(

@@ -102,6 +102,8 @@ class _Plain(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> Any:
         """A branch that the case decides is kept or dropped whole."""
         self.generic_visit(node)
+        if isinstance(node.test, ast.Tuple):
+            node.test = ast.Constant(bool(node.test.elts))
         if isinstance(node.test, ast.Constant):
-            return node.body if node.test.value else node.orelse
+            return [s for s in (node.body if node.test.value else node.orelse) if not _is_guard(s)]
         return node

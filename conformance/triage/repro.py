@@ -291,8 +291,8 @@ def write_folder(
 
 
 def _elsewhere(bench: Bench, failing: Backend, case: Case) -> Iterator[tuple[BackendRecord, str]]:
-    names = list(DEFAULT_BACKENDS)
-    if failing.name.startswith("torch"):
+    names = ["torch-split", "jax-split"] if case.conv.split else list(DEFAULT_BACKENDS)
+    if failing.name.startswith("torch") and not case.conv.split:
         names.append("torch-no-onednn")
     for backend in map(replace(bench.config, processor=None).backend, names):
         if backend != failing and not missing(backend):

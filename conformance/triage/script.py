@@ -53,8 +53,9 @@ def write_script(
     """The script exits 1 while `check` goes wrong on the trial's case, and 0 once it is right."""
     case, record, backend = trial.case, trial.checks[check], runner.backend
     proof = REGISTRY[check].proof(trial, record, trial.evidence.get(check))
-    if trial.failed_variant and check not in trial.evidence:
-        draw = replace(proof.request.draw, variant=trial.failed_variant)
+    evidence = trial.evidence.get(check)
+    if variant := evidence.truth.draw.variant if evidence else trial.failed_variant:
+        draw = replace(proof.request.draw, variant=variant)
         proof = replace(proof, request=replace(proof.request, draw=draw))
     first = [*trial.earlier, *proof.earlier]
     # A C program for another processor would need a compiler for it.

@@ -10,7 +10,7 @@ import threading
 from multiprocessing.reduction import recvfds
 
 
-def fork_workers(module: str) -> None:
+def fork_workers(modules: str) -> None:
     """Returns only in a worker, whose standard streams are then the host's three pipes.
 
     Standard input is a socket. On it go `ready`, and then each worker's id and its exit status.
@@ -18,7 +18,8 @@ def fork_workers(module: str) -> None:
     host = socket.socket(fileno=os.dup(0))
     # An emulator has threads of its own, and starts them anew in a child.
     threads = _threads_after_a_fork() - (threading.active_count() - 1)
-    importlib.import_module(module)
+    for module in modules.split():
+        importlib.import_module(module)
     # The collector would otherwise walk the framework's objects, and so copy them, in each worker.
     gc.freeze()
     if _threads_after_a_fork() > threads:

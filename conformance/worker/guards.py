@@ -80,11 +80,16 @@ class Arena:
         self.changed: list[str] = []
         # By their places in `conv.wrt`, the operands to which no gradient leads back.
         self.cut: list[int] = []
+        # Of a split convolution: the results as other devices hold them.
+        self.copies: list[list[Any]] = []
+        # If this process is one of several ranks: its number, and the file by which they meet.
+        self.rank: tuple[int, str] | None = None
 
     def begin(self, unpoisoned: Collection[str], variant: int = 0, lean: bool = False) -> None:
         """Start a call. Scratch space that the adapter has kept stays under guard."""
         self._unpoisoned, self.variant, self.lean = unpoisoned, variant, lean
         self.changed, self.cut, self.usage, self.mode = [], [], "", ""
+        self.copies = []
         self._guards = [(guard, owner) for guard, owner in self._guards if owner() is not None]
 
     def pattern(self, buffer: str, dtype: str) -> int:

@@ -75,7 +75,8 @@ def main() -> None:
             return
         request, conv = message.pop("request"), wire.decode_conv(message.pop("conv"))
         fields = dict(vars(service.answer(adapter, request, conv, arrays, **message)))
-        wire.send(replies, fields, fields.pop("arrays"))
+        copies = [array for one in fields.pop("copies") for array in one]
+        wire.send(replies, fields, [*fields.pop("arrays"), *copies])
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ def answer(
 ) -> Reply:
     """A request is an operation's name, `describe`, `recipe`, `inspect` or `carry`."""
     arena_of(adapter).parameter_seed = details.pop("parameter_seed", 0)
+    arena_of(adapter).rank = details.pop("rank", None)
     if request not in OPERATIONS:
         return _replied(lambda: _tell(adapter, request, conv, arrays, details))
     if details.get("base"):
@@ -205,9 +206,8 @@ def _perform(
         summaries = list(map(separable.summary, expected, results, factors["bounds"]))
         return Reply("ok", changed=changed, facts={"summaries": summaries})
     carried = [a if a is None else _carried(conv, operation, a) for a in results]
-    return Reply(
-        "ok", arrays=carried, changed=changed, facts={"cut": arena.cut} if arena.cut else {}
-    )
+    facts = {"cut": arena.cut} if arena.cut else {}
+    return Reply("ok", arrays=carried, copies=arena.copies, changed=changed, facts=facts)
 
 
 @contextlib.contextmanager

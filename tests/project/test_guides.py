@@ -50,7 +50,8 @@ def follow(page, folder, steps=slice(None)):
 
 @needs("torch")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guides/own-kernel.md", "docs/guides/nightly.md"]
+    "page",
+    ["README.md", *(f"docs/guides/{name}.md" for name in ("own-kernel", "model", "nightly"))],
 )
 def test_a_guide_on_pytorch(page, tmp_path):
     follow(page, tmp_path)
@@ -74,6 +75,11 @@ def test_the_guide_to_ci(steps, tmp_path):
 )
 def test_the_guide_to_bug_reports(steps, tmp_path):
     follow("docs/guides/bug-reports.md", tmp_path, steps)
+
+
+@needs("jax")
+def test_the_guide_to_splits(tmp_path):
+    follow("docs/guides/split.md", tmp_path)
 
 
 @needs_cc

@@ -35,7 +35,9 @@ def test_a_case_that_keeps_flipping_is_flaky_and_one_that_breaks_is_not(night):
     assert "1 regression, no new failing cases, 1 flaky case" in summary
     regressions, flaky = summary.split("### Flaky")
     assert ("steady" in regressions, "flipping" in regressions) == (True, False)
-    assert "grad_input, grad_kernel flipped 7 times" in flaky.replace("\\", "")
+    assert "grad_kernel in 1 case, such as `flipping`, which flipped 7 times" in flaky.replace(
+        "\\", ""
+    )
 
 
 def test_flips_that_come_with_new_versions_are_regressions(night):

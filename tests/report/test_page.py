@@ -8,6 +8,7 @@ import pytest
 from nights import HOSTILE, result, write_night
 from playwright.sync_api import expect, sync_playwright
 
+from conformance.config.known_issues import built_in_findings
 from conformance.report.publish import publish
 
 UPSTREAM = f"https://example.org/issues/{'a' * 120}"
@@ -167,6 +168,14 @@ def test_a_known_issue_links_to_its_cases_and_its_report(page):
         ("mine fail", 8),
         ("mine known", 1),
         ("'a.conv.yaml::half-0'", 1),
+        ("mine strided groups > 1", 8),
+        ("jax strided and groups > 1: 8 of the 8 that fail, 0 of the 15 that pass", 8),
+        ("jax not strided and groups ≤ 1", 2),
+        ("jax stride = 2", 6),
+        ("jax stride>=2 groups<4", 8),
+        ("jax stride=2,groups=2", 2),
+        ("dtype=bfloat16", 1),
+        ("conv 3, 3→4, 7×6, kernel 3×2, valid", 1),
     ],
 )
 def test_search_finds_what_the_words_mean(page, text, count):
@@ -273,9 +282,10 @@ def test_flaky_cases_stand_apart_and_each_backend_has_a_trend(page, tmp_path):
         publish([night], tmp_path / "out", None, None, history=tmp_path / "history")
     page.goto((tmp_path / "out/index.html").as_uri())
     expect(page.get_by_role("img", name="in the last 4 nights: 0, 1, 0, 1")).to_be_visible()
-    page.locator("#flaky").get_by_role("link").click()
+    page.locator("#flaky li").get_by_role("link").click()
     rows(page).locator("summary").click()
-    expect(opened(page)).to_contain_text("failing since 2026-03-04")
+    expect(opened(page)).to_contain_text(re.compile("no regression: .* in the last 4 nights"))
+    expect(opened(page)).not_to_contain_text("failing since")
 
 
 def test_an_address_names_its_group_and_says_when_that_has_gone(page, tmp_path):
@@ -289,7 +299,8 @@ def test_an_address_names_its_group_and_says_when_that_has_gone(page, tmp_path):
     assert opened(page).locator("summary").inner_text() == name
     page.goto(f"{report(tmp_path / 'mended', matrix(broken=False))}#{address}")
     expect(page.locator("#lost")).to_contain_text("The group in this address is not in this report")
-    expect(opened(page)).to_contain_text("✓ pass")
+    expect(rows(page)).to_have_text([re.compile("✓ pass")] * 8)
+    expect(rows(page).first).to_have_attribute("open", "")
     page.goto(f"{later}#case=0123&on=mine")
     expect(page.locator("#lost")).to_contain_text("The case in this address is not in this report")
 
@@ -331,3 +342,49 @@ def test_each_check_of_a_group_has_its_own_count(page, tmp_path):
     expect(page.locator(".groups")).to_contain_text(
         "grad_input (2), grad_kernel (1) fail in 2 cases"
     )
+
+
+@pytest.mark.parametrize("text", ["strides > 1", "stride >", "jax or mine", "not winograd"])
+def test_a_search_that_is_not_understood_says_so(page, text):
+    expect(found_by(page, text)).to_have_count(0)
+    expect(page.locator("#empty")).to_contain_text("We do not understand the text")
+
+
+def test_back_returns_to_an_earlier_search(page):
+    field = page.locator("[name=q]")
+    field.press_sequentially("float16")
+    field.select_text()
+    field.press_sequentially("jax")
+    expect(rows(page)).to_have_count(18)
+    page.evaluate("history.back()")
+    expect(field).to_have_value("float16")
+
+
+def test_a_tolerated_difference_is_shown_and_marked(page, tmp_path):
+    failure = result("a", "wrong")
+    cells = {"expected": [["2063", "1"]], "actual": [["2048", "2"]], "difference": [["0", "1"]]}
+    picture = failure.checks["grad_input"].picture
+    failure.checks["grad_input"].picture = picture.model_copy(update=cells)
+    page.goto(report(tmp_path, [failure]))
+    rows(page).locator("summary").click()
+    expect(opened(page).locator(".tolerated")).to_have_text(["(-15)"])
+
+
+def test_fixed_cases_are_grouped_and_a_forward_crash_blames_no_gradient(page, tmp_path):
+    crashed = result("crashed", batch=9)
+    record = crashed.checks["output"].model_copy(update={"verdict": "crash", "detail": "it died"})
+    crashed = crashed.model_copy(update={"verdict": "crash", "checks": {"output": record}})
+    before = [*matrix(broken=True), result("crashed", batch=9)]
+    page.goto(report(tmp_path, [*matrix(broken=False), crashed], before))
+    summary = (tmp_path / "summary.md").read_text(encoding="utf-8").replace("\\", "")
+    for text in page.inner_text("body"), summary:
+        assert "grad_input, grad_kernel in 8 cases" in text and "strided and groups" in text
+        assert ": output crash in 1 case" in text
+
+
+def test_a_finding_is_described(page, tmp_path):
+    finding = built_in_findings()[0]
+    page.goto(report(tmp_path, [result("a", "wrong", issue=finding.text)]))
+    rows(page).locator("summary").click()
+    for part in page.locator("#known"), opened(page):
+        expect(part).to_contain_text(finding.description)

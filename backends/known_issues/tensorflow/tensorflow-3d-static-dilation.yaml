@@ -7,7 +7,7 @@ witness: {backend: tensorflow-onednn, case: {input: [1, 3, 3], kernel: [1, 2, 2]
 seen: [tensorflow==2.22.0]
 when: {rank: 3, square_dilation: false}
 applies:
-  - backend: [tensorflow-onednn, tensorflow-xla]
+  - backend: [tensorflow-onednn, "tensorflow-xla*"]
     when: {op: conv}
     checks: [shape]
     message: static inference says
@@ -21,7 +21,7 @@ applies:
       - {separate_padding: true}
     verdicts: [error]
     message: Negative dimension size
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+  - backend: [tensorflow, tensorflow-onednn, "tensorflow-xla*"]
     when: {op: conv, residual: {not: none}}
     verdicts: [error]
     message: Dimensions must be equal
@@ -30,8 +30,8 @@ applies:
     checks: [forward_mode]
     verdicts: [error]
     message: Negative dimension size
-  - {backend: tensorflow-xla, verdicts: [error], message: Negative dimension size}
-  - {backend: tensorflow-xla, when: *transposed, verdicts: [error],
+  - {backend: "tensorflow-xla*", verdicts: [error], message: Negative dimension size}
+  - {backend: "tensorflow-xla*", when: *transposed, verdicts: [error],
      message: Incompatible shapes between op input and calculated input gradient}
-  - {backend: tensorflow-xla, when: {op: conv}, verdicts: [error],
+  - {backend: "tensorflow-xla*", when: {op: conv}, verdicts: [error],
      message: is not compatible with the shape this function was traced with}

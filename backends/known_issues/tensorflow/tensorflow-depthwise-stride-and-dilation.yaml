@@ -10,15 +10,15 @@ witness:
 seen: [tensorflow==2.22.0]
 when: {op: conv, rank: 2, depthwise: true, stride: {any: {min: 2}}, dilation: {any: {min: 2}}}
 applies:
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+  - backend: [tensorflow, tensorflow-onednn, "tensorflow-xla*"]
     checks: [shape, output, grad_input, grad_kernel, forward_mode, second_order, per_sample,
              ensemble, non_finite]
   # An activation takes its slope from the wrong output.
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+  - backend: [tensorflow, tensorflow-onednn, "tensorflow-xla*"]
     when: {activation: {not: none}}
     checks: [grad_bias, grad_residual]
   # A residual cannot be added to an output of the wrong shape.
-  - backend: [tensorflow, tensorflow-onednn, tensorflow-xla]
+  - backend: [tensorflow, tensorflow-onednn, "tensorflow-xla*"]
     when: {residual: {not: none}}
     verdicts: [error]
     message: Dimensions must be equal

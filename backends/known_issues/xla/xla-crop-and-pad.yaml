@@ -12,7 +12,7 @@ witness:
   case: {batch: 2, out_channels: 3, input: [5], kernel: 3, padding: [[3, 1]]}
 seen: [jaxlib==0.10.2, tensorflow==2.22.0]
 applies:
-  - backend: &xla [jax, tensorflow-xla]
+  - backend: &xla [jax, jax-split, "tensorflow-xla*"]
     when:
       - {op: conv, rank: [1, 2], dtype: {not: float64}, padding_before: {max: 0}, slack: {min: 0},
          any_axis: &cropped {padding_before: {max: -1}, padding_after: {min: 1}}}

@@ -7,7 +7,7 @@ witness:
   case: {batch: 32, input: [1, 1], kernel: 1, stride: 3, padding: 1}
 seen: [jaxlib==0.10.2, tensorflow==2.22.0]
 applies:
-  - backend: [jax, tensorflow-xla]
+  - backend: [jax, jax-split, "tensorflow-xla*"]
     when: {op: conv, rank: 2, input: 1, kernel: 1, output: 1, in_channels: 1, batch: {min: 17},
            padding_before: {any: {min: 1}}}
     checks: [grad_kernel]

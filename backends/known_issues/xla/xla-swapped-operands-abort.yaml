@@ -11,7 +11,7 @@ when:
   rank: [2, 3]
   any_axis: {kernel: 2, stride: 2, dilation: 1, padding_before: 1, stride_remainder: 0}
 applies:
-  - backend: &xla [jax, tensorflow-xla]
+  - backend: &xla [jax, jax-split, "tensorflow-xla*"]
     when: {op: conv}
     checks: [grad_input]
     verdicts: [crash]

@@ -15,6 +15,7 @@ from conformance.report.groups import unexpected_checks
 from conformance.report.messages import case_line, check_lines
 from conformance.report.overview import Overview, state_of
 from conformance.report.reader import Entry
+from conformance.spec.features import all_labels
 from conformance.spec.files import writer
 
 # Further failures open without their YAML and picture, and then without their numbers.
@@ -24,6 +25,7 @@ _ORDER = (*sorted(BAD), "known", "unsupported", "pass")
 _COMBINATION = "\x01"
 _SEARCHED_KEYS = ["batch", "in_channels", "out_channels", "groups", "input", "kernel", "stride"]
 _SEARCHED_KEYS += ["dilation", "output_padding", "padding"]
+_WORD_KEYS = ("op", "bias", "dtype", "autocast", "layout", "padding_mode", "activation")
 
 
 def packed(overview: Overview) -> str:
@@ -60,7 +62,8 @@ class _Table:
                 "group": [overview.addresses[g] for g in overview.regressions + overview.failures],
                 "issue": [overview.addresses[issue] for issue in self._issues],
             },
-            "issues": list(map(self._overview.upstream, self._issues)),
+            "issues": [[*overview.upstream(i), overview.description(i)] for i in self._issues],
+            "labels": all_labels(),
             "cases": _columns(self._case_rows),
             "rows": _columns(rows),
             "extras": self._extras,
@@ -83,6 +86,7 @@ class _Table:
                 "description": record.description,
                 "source": record.source,
                 "features": "|".join(self._overview.features[entry.id]),
+                "labels": "|".join(self._overview.labels(entry.id)),
                 "line": case_line(record.case),
                 "keys": _key_phrases(record.case),
             }
@@ -112,6 +116,9 @@ class _Table:
             "issueIds": ", ".join(record.known_issue_ids),
             "since": overview.history.since.get(entry.key, "") if overview.history else "",
         }
+        if flips := overview.flaky_checks(entry.key):
+            often = overview.flipping([entry])
+            texts["since"] = f"Flaky, and so no regression: {', '.join(flips)} {often}."
         if number >= _DETAILED and troubled:
             texts["note"] = record.diagnosis or entry.verdict
         return {
@@ -128,7 +135,7 @@ def _columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _marks(overview: Overview) -> dict[Key, str]:
-    changes, marked = overview.changes, {"flaky": [entry for entry, _ in overview.flaky]}
+    changes, marked = overview.changes, {"flaky": overview.flaky}
     if changes:
         regressed = [entry for entry, _ in changes.regressions]
         marked |= {"new": changes.new, "fixed": changes.fixed, "regression": regressed}
@@ -143,6 +150,7 @@ def _key_phrases(keys: Mapping[str, Any]) -> str:
         flat = [v for value in values for v in (value if isinstance(value, list) else [value])]
         whole = ["×".join(map(str, values))] if flat == values else []
         phrases += [f"{key} {value}" for value in dict.fromkeys([*map(str, flat), *whole])]
+    phrases += [f"{key} {value}".lower() for key, value in keys.items() if key in _WORD_KEYS]
     return " | ".join(phrases)
 
 

@@ -56,6 +56,10 @@ class ExecutorInfo(BaseModel):
     lacking: dict[str, Any] = {}
     # For a function: whether it takes the bias, and so can add it in front of an activation.
     fuses_bias: bool = True
+    # Conditions on a split case: what it can be given, and what a subject gets unless its scope
+    # names one of those keys.
+    splits: dict[str, Any] = {}
+    usual_splits: dict[str, Any] = {}
     # Whether it stands in for a layer, and so answers the requests `inspect` and `carry`.
     is_layer: bool = False
     # For a layer that is built already: the entries that its geometry adds to its scope.
@@ -120,6 +124,9 @@ class ExecutorInfo(BaseModel):
         elif not backend.promises_autocast:
             # It has promised no 16-bit arithmetic, so the framework's long sums are not its fault.
             limits.append([{"autocast": "none"}, {"terms": {"max": 256}}])
+        if offer.splits and offer.scope:
+            usual = {k: v for k, v in self.usual_splits.items() if k not in offer.scope.keys}
+            limits.append([{"split": "none"}, self.splits | usual])
         return replace(
             offer,
             scope=offer.scope and offer.scope & read_condition(lacking) & read_condition(geometry),

@@ -158,6 +158,11 @@ class Worker:
     def _text(self, output: bytes) -> str:
         return without_secrets(output.decode(errors="replace"), self._env)
 
+    def kill(self) -> None:
+        """Unlike `close`, it may be called while another thread waits for a reply."""
+        if self.alive:
+            self._group.kill()
+
     def close(self) -> None:
         if not self.alive:
             return

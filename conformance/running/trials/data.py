@@ -76,8 +76,9 @@ class DenseData:
         reply = perform(executor, operation, request.conv, arguments(request), **details)
         if not (reply.ok and exponents):
             return reply
-        powers = (-magnitudes.result_exponent(exponents, role) for role in operation.results)
-        return replace(reply, arrays=list(map(scaled, reply.arrays, powers)))
+        powers = [-magnitudes.result_exponent(exponents, role) for role in operation.results]
+        first, *copies = (list(map(scaled, one, powers)) for one in (reply.arrays, *reply.copies))
+        return replace(reply, arrays=first, copies=copies)
 
     def compare(self, name: str, role: str, truth: Truth, actual: Any) -> Comparison:
         bound = tolerance(self.case, truth, name, role, self.declared)

@@ -1,6 +1,7 @@
 """Turns a request into a call of an executor, and a reply that is not ok into a verdict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,12 @@ def perform(
     **details: Any,
 ) -> Reply:
     reply = executor.call(operation.name, conv, arrays, **details)
-    if reply.ok and len(reply.arrays) != len(operation.results):
+    count = len(operation.results)
+    # A worker sends further copies after the results.
+    if conv.split and count and len(reply.arrays) > count and not len(reply.arrays) % count:
+        first, *copies = (reply.arrays[n : n + count] for n in range(0, len(reply.arrays), count))
+        reply = replace(reply, arrays=first, copies=copies)
+    if reply.ok and len(reply.arrays) != count:
         counts = f"{len(reply.arrays)} arrays, where {operation.name} has {len(operation.results)}"
         return Reply("broken", f"the worker's reply is malformed: {counts}")
     return reply

@@ -14,9 +14,8 @@ from conformance.spec.files.heading import File, Heading
 from conformance.spec.files.matrix import Matrix, read_matrix
 from conformance.spec.files.source import read_yaml
 from conformance.spec.keys import Keys
-from conformance.spec.problems import Located, Problem, line_of
+from conformance.spec.problems import Contradiction, Located, Problem, line_of
 from conformance.spec.resolve import resolve
-from conformance.spec.sizes import Contradiction
 from conformance.spec.validation import many, unknown, validate
 
 _TEXT_KEYS = ("name", "description", "source", "tags", "reported")

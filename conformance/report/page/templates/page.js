@@ -11,8 +11,8 @@ const addressOf = (row) => ({ case: data.cases.id[data.rows.case[row]], on: data
 let matching = [];
 // The filters that the list was drawn for.
 let drawn = null;
-// Whether the last step in the history came from typing, so that a word is one step.
-let typing = false;
+// If the last step in the history came from typing: whether that made the search longer or shorter.
+let typing = "";
 
 function drawMore() {
   const shown = list.childElementCount;
@@ -40,10 +40,15 @@ function drawList(view) {
   byId("count").textContent = `${counts.join(" of ")} results${check ? `, each by its check ${check}` : ""}.`;
   byId("clear").hidden = !filters.length;
   for (const id of ["within", "empty", "rows"]) byId(id).replaceChildren();
-  const names = { group: data.groups[numberOf(view, "group") - 1], issue: data.issues[numberOf(view, "issue") - 1]?.[0] };
+  const listed = view.get("members") && "the cases that the address lists";
+  const names = { group: data.groups[numberOf(view, "group") - 1] ?? listed, issue: data.issues[numberOf(view, "issue") - 1]?.[0] };
   for (const key of ["group", "issue"].filter((key) => names[key])) {
     const chip = add(byId("within"), "span", `Within the ${key}: ${names[key]} `, "chip");
     addLink(chip, `Leave the ${key}`, `#${changed(view, { [key]: "" })}`);
+  }
+  for (const { words } of filters.filter((filter) => filter.isLost)) {
+    const advice = "Compare a size with a number, as in stride > 1. All terms must hold, and quotes make a phrase.";
+    add(byId("empty"), "p", `We do not understand ${words}. ${advice}`, "notice");
   }
   if (!matching.length) explainEmptiness(filters);
   drawMore();
@@ -51,14 +56,14 @@ function drawList(view) {
 
 const warn = (text) => add(byId("lost"), "p", text, "notice");
 
-// Returns the opened case's element. One that lies far down the list, or outside it, is put on top.
+// Returns the opened case's element. Unless it was opened in this list, it is put on top.
 function openCase(view) {
   const isWanted = (row) => Object.entries(addressOf(row)).every(([key, value]) => view.get(key) === value);
   const wanted = view.has("case") ? rowsPassing([]).find(isWanted) : undefined;
   const place = matching.indexOf(wanted);
   if (view.has("case") && wanted === undefined) warn("The case in this address is not in this report.");
   if (wanted !== undefined && place < 0) warn("The case in this address no longer fits its filter, and is shown first.");
-  if (wanted !== undefined && (place < 0 || place >= Math.max(FURTHEST, list.childElementCount))) {
+  if (wanted !== undefined && place && (place < 0 || !history.state || place >= Math.max(FURTHEST, list.childElementCount))) {
     matching = [wanted, ...matching.filter((row) => row !== wanted)];
     list.replaceChildren();
     drawMore();
@@ -87,6 +92,7 @@ function follow(moveFocus) {
   byId("lost").replaceChildren();
   for (const key of ["group", "issue"].filter((key) => isLost(view, key))) {
     warn(`The ${key} in this address is not in this report: ${view.get(key)}.`);
+    if (key === "group" && view.get("members")) warn("Its cases are shown as they are in this report.");
   }
   const opened = openCase(view);
   // On the way back, the browser would scroll to where the case was before the list was drawn anew.
@@ -111,9 +117,13 @@ function suggestSearch() {
   form.elements.q.placeholder = `such as: ${data.backends[data.rows.backend[0]]} ${words.join(" ")}`;
 }
 
+// A search is one step in the history. To shorten it, or to replace it, begins the next.
 function go(view, { moveFocus = false, typed = false } = {}) {
-  if (`${view}` !== `${currentView()}`) history[typed && typing ? "replaceState" : "pushState"](null, "", `#${view}`);
-  typing = typed;
+  const [before, now] = [currentView(), view].map((one) => one.get("q") ?? "");
+  const way = !typed ? "" : now.startsWith(before) || !before.startsWith(now) ? "longer" : "shorter";
+  const goesOn = way && (typing === "shorter" || (typing === way && now.startsWith(before)));
+  if (`${view}` !== `${currentView()}`) history[goesOn ? "replaceState" : "pushState"]({ opened: "here" }, "", `#${view}`);
+  typing = way;
   follow(moveFocus);
 }
 
@@ -143,6 +153,7 @@ async function start() {
   data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
   form.addEventListener("input", ({ target }) =>
     go(changed(currentView(), { [target.name]: target.value }), { typed: target.name === "q" }));
+  form.elements.q.addEventListener("change", () => (typing = ""));
   more.addEventListener("click", () => {
     const next = list.childElementCount;
     drawMore();
@@ -151,7 +162,7 @@ async function start() {
   document.addEventListener("click", onClick);
   suggestSearch();
   window.addEventListener("popstate", () => {
-    typing = false;
+    typing = "";
     follow(Boolean(location.hash.slice(1)));
   });
   follow(Boolean(location.hash.slice(1)));

@@ -18,12 +18,16 @@ function drawPicture(parent, check, picture) {
       const row = add(table, "tr");
       values.forEach((value, x) => {
         const wrong = part !== "expected" && Number(picture.difference[y]?.[x]) !== 0;
+        // The stored difference is 0 wherever it lies within the bound.
+        const off = Number((picture.actual[y][x] - picture.expected[y][x]).toPrecision(4));
+        const tolerated = part === "difference" && !wrong && Boolean(off);
         const strength = Math.min(Math.abs(value) / peak, 1) * 0.5;
-        add(row, "td", value, wrong ? "wrong" : "").style.background =
-          `rgba(${value < 0 ? "60,130,240" : "240,140,30"},${Number.isNaN(strength) ? 0.5 : strength})`;
+        const cell = add(row, "td", tolerated ? `(${off})` : value, wrong ? "wrong" : tolerated ? "tolerated" : "");
+        cell.style.background = `rgba(${value < 0 ? "60,130,240" : "240,140,30"},${Number.isNaN(strength) ? 0.5 : strength})`;
       });
     });
   }
+  if (box.querySelector(".tolerated")) add(parent, "p", "A difference in brackets is within the bound.", "muted");
 }
 
 function drawDetail(parent, row) {
@@ -36,13 +40,14 @@ function drawDetail(parent, row) {
     add(line, "pre", command, "command").tabIndex = 0;
     add(line, "button", "Copy").type = "button";
   }
+  add(box, "p", textOf(rows.since, row), textOf(rows.mark, row) === "flaky" ? "notice" : "");
   add(box, "pre", textOf(rows.checks, row) || "The adapter has none of this case's checks.");
-  add(box, "p", textOf(rows.since, row));
   for (const number of issuesOf(row)) {
-    const [title, address] = data.issues[number - 1];
+    const [title, address, description] = data.issues[number - 1];
     const about = add(box, "p", `Known issue: ${title}. `);
     addLink(about, "Its cases", `#${new URLSearchParams({ issue: data.addresses.issue[number - 1] })}`);
     if (address) about.append(" · ", addLink(about, "Upstream report", address));
+    if (description) add(box, "p", description, "muted");
   }
   if (extras.intermittent) add(box, "p", "Intermittent: it did not recur in a fresh worker.");
   add(box, "p", textOf(cases.description, index));

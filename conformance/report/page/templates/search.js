@@ -1,13 +1,7 @@
 // Which results a view holds. A view is the address's parameters.
 const SIGNS = { pass: "✓", known: "△", unsupported: "∅" };
-const FILTERS = ["backend", "verdict", "feature", "group", "issue", "q"];
-const KEY_WORD = /^(batch|(in_|out_)?channels|groups|input|kernel|stride|dilation|(output_)?padding)$/;
-const PADDING_NAME = /^(valid|same|same_lower|causal|full)$/;
-const VERDICT = /^(pass|known|unsupported|fail|error|timeout|crash|unexpected|regression|fixed|new|flaky)$/;
+const FILTERS = ["backend", "verdict", "feature", "group", "members", "issue", "q"];
 let data;
-
-const textOf = (column, index) => data.texts[column[index]];
-const plain = (text) => text.toLowerCase().replaceAll("×", "x").replaceAll("→", "->").replace(/[=_]/g, " ");
 
 // Under a check's feature, a result counts by that check alone, as in the heat map.
 function stateOf(row, feature) {
@@ -30,65 +24,6 @@ function hasVerdict(row, word, feature) {
   return [state, textOf(data.rows.mark, row), Object.hasOwn(SIGNS, state) ? "" : "unexpected"].includes(word);
 }
 
-// What is pasted from a case's command is looked for whole.
-const isPasted = (query) => /::|\w\[/.test(query);
-
-// A key and the value after it are one term, as in "stride 3".
-function termsOf(query) {
-  if (isPasted(query)) return [query.trim()];
-  const terms = [];
-  for (const word of query.toLowerCase().match(/"[^"]+"|\S+/g) ?? []) {
-    const isValue = /^-?\d/.test(word) || (PADDING_NAME.test(word) && terms.at(-1) === "padding");
-    if (isValue && KEY_WORD.test(terms.at(-1))) terms.push(`${terms.pop()} ${word}`);
-    else terms.push(word.replace(/^"(.+)"$|[,:]$/, "$1"));
-  }
-  return terms.filter(Boolean);
-}
-
-// A term starts where a word does, and a number in it is a whole number.
-function termTest(term) {
-  if (isPasted(term)) {
-    const bare = (text) => text.replace(/['"]/g, "");
-    return (row) => [commandOf(row), data.cases.name[data.rows.case[row]]].some((text) => bare(text).includes(bare(term)));
-  }
-  // A verdict or a backend means just that, and not a text that mentions it.
-  if (VERDICT.test(term)) return (row) => hasVerdict(row, term);
-  if (data.backends.some((name) => name.toLowerCase() === term)) {
-    return (row) => data.backends[data.rows.backend[row]].toLowerCase() === term;
-  }
-  const words = plain(term);
-  // A bare size is a kernel's or an input's, and not a stride's.
-  if (/^\d+(x\d+)+$/.test(words)) {
-    const tests = ["kernel", "input"].map((key) => termTest(`${key} ${words}`));
-    return (row) => tests.some((test) => test(row));
-  }
-  const start = /^\w/.test(words) ? "(?<![a-z0-9])" : "";
-  const end = /\d$/.test(words) ? "(?![0-9]|x[0-9])" : words === "padding same" ? "(?! lower)" : "";
-  // "padding 1" is no part of "output_padding 1".
-  const own = words.startsWith("padding ") ? "(?<!output )" : "";
-  const pattern = new RegExp(own + start + words.replace(/[^\w\s]/g, "\\$&") + end);
-  const known = new Map();
-  const has = (column, index) => {
-    if (!known.has(column[index])) known.set(column[index], pattern.test(plain(textOf(column, index))));
-    return known.get(column[index]);
-  };
-  const { cases, rows } = data;
-  const ofShape = (row) => has(cases.keys, rows.case[row]) || has(cases.line, rows.case[row]);
-  // These say what the case is, so a description that mentions them does not count.
-  const [key, value] = term.split(/[ =]/);
-  if (value && KEY_WORD.test(key)) return (row) => has(cases.keys, rows.case[row]);
-  if (/^b?float\d\d$/.test(words)) return ofShape;
-  const backends = data.backends.map((name) => pattern.test(plain(name)));
-  const issues = data.issues.map((parts) => pattern.test(plain(parts.join(" "))));
-  return (row) =>
-    backends[rows.backend[row]] ||
-    ofShape(row) ||
-    [rows.outcome, rows.mark, rows.note, rows.failing, rows.issueIds].some((column) => has(column, row)) ||
-    [cases.place, cases.description, cases.source, cases.features].some((column) => has(column, rows.case[row])) ||
-    issuesOf(row).some((number) => issues[number - 1]) ||
-    pattern.test(plain(`${cases.name[rows.case[row]]} ${cases.id[rows.case[row]]}`));
-}
-
 // Whether an address from another night names a group or an issue that this one lacks.
 const isLost = (view, key) => Object.hasOwn(data.addresses, key) && view.has(key) && !numberOf(view, key);
 
@@ -97,25 +32,30 @@ function filtersOf(view) {
   const { cases, rows } = data;
   const feature = view.get("feature");
   const [group, issue] = ["group", "issue"].map((key) => numberOf(view, key));
+  // An address lists its group's cases, as on another night they may be in no group.
+  const [, backend, listed] = view.get("members")?.match(/^(.*):(.*)$/) ?? [];
+  const ids = new Set(listed?.split("."));
+  const isMember = (row) => data.backends[rows.backend[row]] === backend && ids.has(cases.id[rows.case[row]].slice(0, 8));
+  const counts = (key) => (key === "members" ? !view.get("group") : !isLost(view, key) || (key === "group" && listed));
   const tests = {
     backend: (name) => (row) => data.backends[rows.backend[row]] === name,
     feature: (name) => (row) => textOf(cases.features, rows.case[row]).split("|").includes(name),
     verdict: (word) => (row) => hasVerdict(row, word, feature),
-    group: () => (row) => rows.group[row] === group,
+    group: () => (row) => (group > 0 && rows.group[row] === group) || isMember(row),
+    members: () => isMember,
     issue: () => (row) => issuesOf(row).includes(`${issue}`),
   };
   const terms = termsOf(view.get("q") ?? "");
-  const quoted = (term) => (termsOf(term).length > 1 ? `"${term}"` : term);
   return [
-    ...Object.keys(tests).filter((key) => view.get(key) && !isLost(view, key)).map((key) => ({
-      words: `the ${key} ${view.get(key)}`,
+    ...Object.keys(tests).filter((key) => view.get(key) && counts(key)).map((key) => ({
+      words: key === "members" ? "the listed cases" : `the ${key} ${view.get(key)}`,
       test: tests[key](view.get(key)),
       without: changed(view, { [key]: "" }),
     })),
     ...terms.map((term) => ({
-      words: `the text “${term}”`,
-      test: termTest(term),
-      without: changed(view, { q: terms.filter((other) => other !== term).map(quoted).join(" ") }),
+      ...term,
+      words: `the text “${term.words}”`,
+      without: changed(view, { q: terms.filter((other) => other !== term).map(({ words }) => words).join(" ") }),
     })),
   ];
 }
@@ -127,6 +67,7 @@ function rowsPassing(filters) {
 
 // A view with other filters has no case open, unless the changes say so.
 function changed(view, changes) {
-  const entries = Object.entries({ ...Object.fromEntries(view), case: "", on: "", ...changes });
+  const dropped = changes.group === "" ? { members: "" } : {};
+  const entries = Object.entries({ ...Object.fromEntries(view), case: "", on: "", ...dropped, ...changes });
   return new URLSearchParams(entries.filter(([, value]) => value));
 }
