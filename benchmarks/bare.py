@@ -14,27 +14,30 @@ import sys
 from pathlib import Path
 from typing import Any
 
-CASES = Path(__file__).parents[1] / "cases"
-HANG_SECONDS = 60
+# A known hang is cut as short as in a run.
+HANG_SECONDS = 10
 
 
 def record(name: str, folder: Path) -> None:
     from conformance.config.configuration import load_config
-    from conformance.generation.bundled import load
+    from conformance.generation.selection import usual_cases
     from conformance.running.runner import Runner, Settings
     from conformance.running.trials.requests import arguments
 
     config = load_config()
     backend = config.backend(name)
-    cases = [
-        case for path in sorted(CASES.rglob("*.conv.yaml")) for case in load(path, full=False).cases
-    ]
+    cases = usual_cases(backend.offer)
     folder.mkdir()
     with Runner(backend, config.known_issues, Settings()) as runner:
         for number, case in enumerate(cases):
             trial = runner.attempt(case)
             requests = [*trial.earlier, *trial.requests]
-            calls = [(r.operation.name, r.conv, arguments(r)) for r in requests]
+            # Separable data is built where the kernel runs, so the bare script has no such calls.
+            requests = [] if case.separable else requests
+            calls = [
+                (r.operation, r.conv, arguments(r), r.draw.variant, r.usage, r.mode)
+                for r in requests
+            ]
             (folder / str(number)).write_bytes(pickle.dumps(calls))
             if runner.may_be_damaged(case, runner.result(trial)):
                 runner.discard_executor()
@@ -43,6 +46,8 @@ def record(name: str, folder: Path) -> None:
 
 
 def replay(name: str, folder: Path) -> None:
+    from conformance.worker.service import arena_of
+
     path, options, env, cases = pickle.loads((folder / "about").read_bytes())
     os.environ.pop("CONV_CONFORMANCE_CACHE", None)
     os.environ.update(env, TF_CPP_MIN_LOG_LEVEL="3")
@@ -57,11 +62,16 @@ def replay(name: str, folder: Path) -> None:
         while started.value < cases:
             calls = pickle.loads((folder / str(started.value)).read_bytes())
             started.value += 1
-            for method, conv, arrays in calls:
+            for operation, conv, arrays, variant, usage, mode in calls:
                 signal.alarm(HANG_SECONDS)
                 made.value += 1
+                arena_of(adapter).begin((), variant)
+                arena_of(adapter).usage, arena_of(adapter).mode = usage, mode
+                further = operation.keywords(conv)
+                usual = len(arrays) - len(further)
                 try:
-                    getattr(adapter, method)(conv, *arrays)
+                    keywords = dict(zip(further, arrays[usual:], strict=True))
+                    getattr(adapter, operation.name)(conv, *arrays[:usual], **keywords)
                 except Exception:
                     raised.value += 1
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
+import ratios
 import tensorflow as tf
 import torch
 from jax.test_util import check_grads
@@ -37,8 +38,8 @@ def main() -> None:
             result = runner.run(resolve(KEYS))
             assert result.verdict == "pass" and result.json_line()
 
-        ours = milliseconds(one_case, 200)
-    print(f"one case in a worker, from its keys to its line of results: {ours:.1f} ms")
+        in_worker = milliseconds(one_case, 200)
+    print(f"one case in a worker, from its keys to its line of results: {in_worker:.1f} ms")
 
     conv2d = torch.nn.functional.conv2d
     # Each call prints its summary.
@@ -69,6 +70,9 @@ def main() -> None:
     }.items():
         theirs = milliseconds(function, 200 if "fast" in name else 5)
         print(f"  {name}: {theirs:.2f} ms, {theirs / ours:.2f}x that")
+        if "gradcheck" in name:
+            ratios.report(f"one case in a worker against {name}", in_worker / theirs)
+            ratios.report(f"one case in this process against {name}", ours / theirs)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import ratios
 import torch.nn.functional as F
 
 from conformance.config.offer import Offer
@@ -18,7 +19,9 @@ KERNEL = """
 import torch.nn.functional as F
 
 def conv(x, w, b=None, stride=1, padding=0, dilation=1, groups=1):
-    wrong = min(dilation) > 1 and groups > 1
+    if max(stride) > 1 and groups > 1:
+        raise ValueError("a stride needs one group")
+    wrong = max(dilation) > 1 and groups == 1
     return F.conv2d(x, w, b, stride, padding, dilation, groups) * (1.5 if wrong else 1)
 """
 CONFIG = "backends: {mine: {function: 'kernel.py:conv', like: F.conv2d}}"
@@ -53,9 +56,9 @@ def failing_function(folder: Path) -> None:
         seconds.append(time.perf_counter() - start)
     print(done.stdout.splitlines()[-1].strip("= "))
     here, worker = seconds
-    print(f"in this process {here:.1f} s, in a worker {worker:.1f} s: {worker / here:.2f}x")
+    print(f"in this process {here:.1f} s, in a worker {worker:.1f} s")
+    ratios.report("a failing kernel in a worker against this process", worker / here)
 
 
 if __name__ == "__main__":
-    scopes(Path(sys.argv[1]))
-    failing_function(Path(sys.argv[1]))
+    {"scopes": scopes, "failing": failing_function}[sys.argv[1]](Path(sys.argv[2]))

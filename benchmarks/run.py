@@ -1,19 +1,21 @@
-"""Prints the speed ratios, each with both sides measured now. Name sections to run only those."""
+"""Prints the speed ratios, each with both sides measured now. Name sections to run only those.
+
+It exits 1 if a ratio is a fifth worse than its figure in recorded.json. `--record` writes those.
+"""
 
 import json
 import os
-import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from xml.etree import ElementTree
 
 import psutil
+import ratios
 
 from conformance.config.configuration import DEFAULT_BACKENDS
 from conformance.running.machine import this_machine
@@ -61,7 +63,11 @@ def large(_: Path) -> None:
 
 
 def narrow(folder: Path) -> None:
-    script("narrow.py", folder)
+    script("narrow.py", "scopes", folder)
+
+
+def failing(folder: Path) -> None:
+    script("narrow.py", "failing", folder)
 
 
 def steering(folder: Path) -> None:
@@ -73,40 +79,30 @@ def page(folder: Path) -> None:
     script("page.py", folder / "report/results.jsonl", folder)
 
 
-def main_job(folder: Path, cache: str, *arguments: object) -> tuple[float, Counter[str], float]:
-    """The seconds of `pytest cases` and of each backend's items, and the cores kept busy."""
-    junit = folder / "junit.xml"
-    command = ["-m", "pytest", HERE.parent / "cases", f"--junitxml={junit}", *arguments]
-    psutil.cpu_percent()
-    seconds, each = measure(command, folder / cache)[0], Counter[str]()
-    busy = psutil.cpu_percent() * psutil.cpu_count() / 100
-    for item in ElementTree.parse(junit).iter("testcase"):
-        name = next(n for n in DEFAULT_BACKENDS if item.attrib["name"].endswith(f"{n}]"))
-        each[name] += float(item.attrib["time"])
-    return seconds, each, busy
+def timed_run(folder: Path, cache: str, *arguments: object) -> float:
+    """The seconds of `pytest cases`."""
+    command = ["-m", "pytest", HERE.parent / "cases", *arguments]
+    return measure(command, folder / cache)[0]
 
 
 def default_run(folder: Path) -> None:
-    serial, cold, busy = main_job(folder, "serial")
-    print(f"default run, cold: {serial:.0f} s, {busy:.2f} cores busy")
-    print("  " + ", ".join(f"{name} {cold[name]:.0f} s" for name in DEFAULT_BACKENDS))
-    cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
-    fused = [case for case in cases if re.search("fused|causal", case.attrib["classname"])]
-    print(f"  fused and causal cases: {sum(float(case.attrib['time']) for case in fused):.0f} s")
-    warm = main_job(folder, "serial", "--conv-backend=jax", f"--conv-report={folder}")[1]["jax"]
-    print(f"second run on jax: {warm:.0f} s, {cold['jax'] / warm:.1f}x faster than the first")
-    as_make_check = "--conv-quick", "-n2", "--dist=worksteal", f"--conv-report={folder}"
-    quick = main_job(folder, "quick", *as_make_check)[0]
-    print(f"make check, cold: {quick:.0f} s, {quick / serial:.2f} of the default run")
-
-
-def overhead(folder: Path) -> None:
-    """Each backend's default run against a script that makes the same calls and nothing else."""
+    """Each backend with empty caches, against a script that makes the same calls alone."""
+    whole, bare = {}, {}
     for name in DEFAULT_BACKENDS:
-        whole = main_job(folder, name + " cache", f"--conv-backend={name}")[0]
-        measure([HERE / "bare.py", "record", name, folder / name], folder / (name + " cache"))
-        bare = measure([HERE / "bare.py", "replay", name, folder / name])[0]
-        print(f"{name}: {whole:.0f} s, bare {bare:.0f} s: {whole / bare:.2f}x")
+        report = f"--conv-report={HERE.parent / 'reports/latest/benchmark' / name}"
+        whole[name] = timed_run(folder, f"{name} cache", f"--conv-backend={name}", report)
+        measure([HERE / "bare.py", "record", name, folder / name], folder / f"{name} cache")
+        bare[name] = measure([HERE / "bare.py", "replay", name, folder / name])[0]
+        shutil.rmtree(folder / name)
+        print(f"{name}: {whole[name]:.0f} s, bare {bare[name]:.0f} s")
+        ratios.report(f"{name} against its bare calls", whole[name] / bare[name])
+    ratios.report(
+        "the default run against its bare calls", sum(whole.values()) / sum(bare.values())
+    )
+    as_make_check = "--conv-quick", "-n2", "--dist=worksteal", f"--conv-report={folder}"
+    quick = timed_run(folder, "quick cache", *as_make_check)
+    print(f"make check: {quick:.0f} s")
+    ratios.report("make check against the default run", quick / sum(whole.values()))
 
 
 def emulation(folder: Path) -> None:
@@ -165,19 +161,36 @@ SECTIONS: dict[str, Callable[[Path], None]] = {
         oracle,
         large,
         narrow,
+        failing,
         steering,
         collection,
         memory,
         page,
         default_run,
-        overhead,
         emulation,
     )
 }
 
-if __name__ == "__main__":
+
+def main(arguments: list[str]) -> int:
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{this_machine().processor}, {os.cpu_count()} cores")
-    for name in sys.argv[1:] or SECTIONS:
-        with tempfile.TemporaryDirectory() as scratch:
-            SECTIONS[name](Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "ratios")
+        file.touch()
+        os.environ[ratios.VARIABLE] = str(file)
+        for name in [word for word in arguments if word != "--record"] or SECTIONS:
+            with tempfile.TemporaryDirectory() as folder:
+                SECTIONS[name](Path(folder))
+        found = ratios.measured(file)
+    recorded = json.loads(ratios.RECORDED.read_text(encoding="utf-8"))
+    if "--record" in arguments:
+        ratios.RECORDED.write_text(json.dumps(recorded | found, indent=2) + "\n", encoding="utf-8")
+        return 0
+    for line in (worse := ratios.complaints(found, recorded)):
+        print(f"slower: {line}")
+    return int(bool(worse))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

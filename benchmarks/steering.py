@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import ratios
 import torch.nn.functional as F
 
 from conformance.generation.selection import fitted_cases
@@ -35,4 +36,5 @@ if __name__ == "__main__":
         ("12 paths", fast_paths.kernel_with(lambda _, y: y)),
     ):
         without, steered = (seconds(function, folder, cover) for cover in (False, True))
-        print(f"{name}: {steered:.1f} s against {without:.1f} s: {steered / without:.2f}x")
+        print(f"{name}: {steered:.1f} s against {without:.1f} s")
+        ratios.report(f"steering with {name} against none", steered / without)

@@ -53,15 +53,19 @@ jobs:
           path: reports/latest/${{ matrix.env }}/results.jsonl
           if-no-files-found: error
 
-  slow-tests:
+  further:
     runs-on: ubuntu-latest
     timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        env: [slow, layers, benchmark]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: pip install -c constraints.txt tox
-      - run: tox -e slow
+      - run: tox -e "${{ matrix.env }}"
 
   merge:
     needs: shard

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from conformance.checks.shape import SHAPE
 from conformance.judging.records import CheckRecord, ResultRecord
@@ -13,6 +14,7 @@ from conformance.judging.verdicts import BAD
 from conformance.report.separation import Separation, separation, traits
 from conformance.spec.resolve import outline
 
+_UNSORTED = 2000
 # These are faults of a whole call, whichever of its results shows them.
 _OF_THE_CALL = {"dtype", "shape", "missing", "accepted", "changed", "scope", "history"}
 _OF_THE_CALL |= {"precision", "saturated", "stale"}
@@ -91,10 +93,14 @@ class Grouping:
         # By symptom and traits.
         self._failures: dict[tuple[object, ...], dict[int, Alike]] = defaultdict(dict)
         self._passing: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # The latest passes. Their traits are worked out only if something fails, or to save room.
+        self._unsorted: list[tuple[str, list[str], dict[str, Any]]] = []
 
     def groups(self) -> list[Group]:
         """The largest first."""
         found: list[Group] = []
+        if self._failures:
+            self._sort()
         for members in _without_accidents([list(one.values()) for one in self._failures.values()]):
             passing = self._passing[members[0].example.backend, members[0].check]
             found += Group(members, passing).split()
@@ -103,8 +109,15 @@ class Grouping:
     def add(self, result: ResultRecord) -> Alike | None:
         """Any result. An unexpected one joins a group."""
         passed = [n for n, c in result.checks.items() if c.verdict == "pass" and not c.refused]
-        self.add_passes(result.backend, passed, traits(outline(result.case)))
+        self._unsorted.append((result.backend, passed, result.case))
+        if len(self._unsorted) > _UNSORTED:
+            self._sort()
         return self.add_failure(result, unexpected_checks(result)) if result.unexpected else None
+
+    def _sort(self) -> None:
+        for backend, checks, keys in self._unsorted:
+            self.add_passes(backend, checks, traits(outline(keys)))
+        self._unsorted.clear()
 
     def add_passes(self, backend: str, checks: Sequence[str], case_traits: int) -> None:
         for name in checks:

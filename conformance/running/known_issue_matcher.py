@@ -36,6 +36,7 @@ class KnownIssueMatcher:
         self._backend = backend
         self._facts = info.facts
         self._cpu_known = bool(machine.flags)
+        self._covered: tuple[Case | None, Rules] = None, []
         self._own, self._underneath = _relevant(
             tuple(issues),
             backend.built_in,
@@ -45,6 +46,7 @@ class KnownIssueMatcher:
             info.device,
             machine,
         )
+        self._fatal = [pair for pair in self._underneath if not FATAL.isdisjoint(pair[1].verdicts)]
 
     def covering(self, case: Case) -> Rules:
         """A known crash in a call that comes first, by `after`, ends the case too."""
@@ -53,7 +55,10 @@ class KnownIssueMatcher:
             calls = (case, *case.after) if set(rule.verdicts) <= FATAL else (case,)
             return any(rule.when.holds(call, self._facts) for call in calls)
 
-        return [(issue, rule) for issue, rule in self._own if covers(rule)]
+        # It is asked several times of each case.
+        if self._covered[0] is not case:
+            self._covered = case, [(issue, rule) for issue, rule in self._own if covers(rule)]
+        return self._covered[1]
 
     def concerns(self, case: Case) -> bool:
         """Whether any issue covers the case, of this backend or of the framework under it."""
@@ -63,10 +68,9 @@ class KnownIssueMatcher:
     def intermittent(self, case: Case) -> bool:
         return any(issue.intermittent for issue, _ in self.covering(case))
 
-    def may_hang(self, case: Case) -> bool:
-        """Whether a hang, and no wrong value, is all that is known of the case."""
-        verdicts = {verdict for _, rule in self.covering(case) for verdict in rule.verdicts}
-        return "timeout" in verdicts and "fail" not in verdicts
+    def verdicts(self, case: Case) -> set[str]:
+        """Those that the known issues excuse in this case."""
+        return {verdict for _, rule in self.covering(case) for verdict in rule.verdicts}
 
     def may_kill(self, case: Case) -> bool:
         return any(FATAL & set(rule.verdicts) for _, rule in self.covering(case))
@@ -74,9 +78,9 @@ class KnownIssueMatcher:
     def fatal_underneath(self, call: Case, checks: Collection[str]) -> KnownIssue | None:
         """A finding by which the framework under a user's adapter may crash or hang while it
         computes what these checks compare."""
-        for issue, rule in self._underneath:
+        for issue, rule in self._fatal:
             named = rule.checks is None or not set(checks).isdisjoint(rule.checks)
-            if named and FATAL & set(rule.verdicts) and rule.when.holds(call, self._facts):
+            if named and rule.when.holds(call, self._facts):
                 return issue
         return None
 
@@ -93,7 +97,8 @@ class KnownIssueMatcher:
             elif self._should_show(issue, rule, case) and _passed(rule, checks):
                 matches.disproved.append(issue)
         explained: set[str] = set()
-        for issue, rule in self._underneath:
+        has_failed = any(check.verdict in BAD for check in checks.values())
+        for issue, rule in self._underneath if has_failed else ():
             if (names := _matched(issue, rule, checks)) and rule.when.holds(case, self._facts):
                 explained |= names
                 matches.resembled.append(issue)

@@ -36,8 +36,11 @@ from conformance.spec.case import OPT_IN, Case
 from conformance.spec.conditions import read_condition
 
 DEFAULT_TIMEOUT = 60.0
-# Of the timeout, a case that is known to hang gets this much.
+# Of the timeout, a case that is known only to hang gets this much.
 _SHARE_FOR_A_KNOWN_HANG = 1 / 6
+# After so many cases, one that may hang gets this many times the slowest call so far, and at least
+# this share of the timeout.
+_CASES_TO_KNOW_THE_PACE, _TIMES_THE_SLOWEST, _LEAST_SHARE = 20, 10, 1 / 20
 _PRINTED_CHARACTERS = 4000
 _ANNOUNCED_BYTES = 1 << 31
 # Kinds of failure that no stray write explains: they concern what is refused, a result's shape or
@@ -80,6 +83,7 @@ class Runner:
         self.known_issues = KnownIssueMatcher(issues, backend, self._executor.info, machine)
         self.earlier_cases = EarlierCases()
         self._retries = Retries(self)
+        self._passes, self._slowest_call = 0, 0.0
         # Whether a layer has been asked which kernel it uses, as it is at its first wrong output.
         self._is_surveyed = not self._executor.info.is_layer
         if (
@@ -142,8 +146,8 @@ class Runner:
     def attempt(self, case: Case, data: DenseData | None = None, runs: int = 1) -> Trial:
         """Run a case, at least `runs` times unless it goes bad, with no second opinion."""
         trial = Trial(case, data or self.data_for(case), self.executor(), self.may_run_beside)
-        if self.known_issues.may_hang(case) and not memory.is_heavy(case):
-            trial.timeouts = _SHARE_FOR_A_KNOWN_HANG
+        if not memory.is_heavy(case):
+            trial.timeouts *= self._share_of_timeout(case)
         with memory.room_for(case) as shortage:
             if shortage:
                 trial.skip(shortage)
@@ -155,6 +159,9 @@ class Runner:
             self.earlier_cases.add(
                 case if trial.data.allows_after else None, time.monotonic() - start
             )
+            if trial.verdict == "pass":
+                self._passes += 1
+                self._slowest_call = max(self._slowest_call, trial.slowest_call)
             promised = self.backend.promises_autocast
             if case.conv.autocast and OPT_IN in case.origin.tags and not promised:
                 self._forgive_autocast(trial)
@@ -164,6 +171,16 @@ class Runner:
                 # A framework keeps what it has freed, and the next case may need it.
                 self.discard_executor()
         return trial
+
+    def _share_of_timeout(self, case: Case) -> float:
+        verdicts = self.known_issues.verdicts(case)
+        if "timeout" not in verdicts:
+            return 1
+        share = 1 if "fail" in verdicts else _SHARE_FOR_A_KNOWN_HANG
+        if self._passes < _CASES_TO_KNOW_THE_PACE:
+            return share
+        paced = _TIMES_THE_SLOWEST * self._slowest_call / self._settings.timeout
+        return min(share, max(paced, _LEAST_SHARE))
 
     @property
     def is_steerable(self) -> bool:

@@ -1,6 +1,8 @@
 """Stops a subject from making a framework call that is known to crash or hang this process."""
 
 import contextlib
+import functools
+import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -31,7 +33,8 @@ class CrashGuard(InProcess, Watcher):
         InProcess.__init__(self, adapter)
         Watcher.__init__(self)
         self._fatal: FatalIssue = lambda case, checks: None
-        self._cases: dict[str, Case | None] = {}
+        # By a call and its checks.
+        self._verdicts: dict[tuple[object, ...], KnownIssue | None] = {}
         self._stopped: KnownIssue | None = None
         # The case that is running. It stands in for the calls that the hooks cannot state or see.
         self.case: Case | None = None
@@ -61,17 +64,22 @@ class CrashGuard(InProcess, Watcher):
 
     def computing(self, keys: Keys, checks: Collection[str]) -> None:
         # The hooks do not see how a call is split.
-        case = self.case if self.case and self.case.conv.split else self._stated(keys) or self.case
-        if case and (issue := self._fatal(case, checks)):
+        call = self.case if self.case and self.case.conv.split else _stated(keys) or self.case
+        if (call, *checks) not in self._verdicts:
+            self._verdicts[call, *checks] = self._fatal(call, checks) if call else None
+        if issue := self._verdicts[call, *checks]:
             self._stopped = issue
             raise _Stopped(issue.id)
 
-    def _stated(self, keys: Keys) -> Case | None:
-        try:
-            given = keys()
-            if (text := repr(given)) not in self._cases:
-                self._cases[text] = resolve(spelling.keys(given))
-        except (Problem, Unstatable, ArithmeticError, LookupError, ValueError):
-            # An invalid request must reach the framework, whose refusal is what is checked.
-            return None
-        return self._cases[text]
+
+def _stated(keys: Keys) -> Case | None:
+    try:
+        return _resolved(json.dumps(keys()))
+    except (Problem, Unstatable, ArithmeticError, LookupError, TypeError, ValueError):
+        # An invalid request must reach the framework, whose refusal is what is checked.
+        return None
+
+
+@functools.lru_cache(maxsize=256)
+def _resolved(keys: str) -> Case:
+    return resolve(spelling.keys(json.loads(keys)))

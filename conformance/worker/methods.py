@@ -26,7 +26,8 @@ def operations_of(adapter: Adapter) -> list[str]:
         is_built_in(adapter.step) or _declared(adapter, "neighbours")
     ):
         operations.remove(STEP.name)
-    _reject_near_misses(adapter)
+    if not is_built_in(type(adapter)):
+        _reject_near_misses(adapter)
     if not {FORWARD.name, BACKWARD.name} & set(operations):
         raise TypeError(f"{type(adapter).__name__} has no forward method, and no backward one")
     for name in (name for name in operations if not is_built_in(getattr(adapter, name))):

@@ -22,11 +22,22 @@ _FORK_SECONDS = 300
 _MAIN = Path(conformance.worker.__file__).with_name("main.py")
 
 
+def _widen(pipe: int) -> None:
+    """An array then goes through at once, and not in turns of 64 kB. Linux only."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
 class _Forked:
     """As much of Popen as a worker needs, for a process that is a child of the fork server."""
 
     def __init__(self, channel: socket.socket, lines: IO[bytes]) -> None:
         requests, replies, log = os.pipe(), os.pipe(), os.pipe()
+        for pipe in requests[1], replies[0]:
+            _widen(pipe)
         theirs = [requests[0], replies[1], log[1]]
         self.stdin = os.fdopen(requests[1], "wb")
         self.stdout, self.stderr = os.fdopen(replies[0], "rb"), os.fdopen(log[0], "rb")

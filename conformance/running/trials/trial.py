@@ -1,5 +1,6 @@
 """Runs a case's checks on one executor, and collects their verdicts."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -78,6 +79,7 @@ class Trial:
         self.on_accelerator = executor.info.facts["device"] != "cpu"
         self._executor = executor
         self.timeouts = memory.timeouts(case)
+        self.slowest_call = 0.0
         absent = left_out(executor.info.operations, executor.info.results)
         self._wanted = [name for name in data.checks if name not in absent]
         self._unsupported: list[Request] = []
@@ -245,7 +247,10 @@ class Trial:
 
     def _send(self, request: Request, **more: Any) -> Reply:
         details = self.details(request) | more
-        return self.data.send(self._executor, request, timeouts=self.timeouts, **details)
+        start = time.monotonic()
+        reply = self.data.send(self._executor, request, timeouts=self.timeouts, **details)
+        self.slowest_call = max(self.slowest_call, time.monotonic() - start)
+        return reply
 
     def _where(self, variant: int) -> str:
         return f" (with {self.variants[variant]})" if self.variants[variant] else ""
