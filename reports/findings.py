@@ -22,7 +22,11 @@ All were seen on Linux x86-64, unless they say that the processor was emulated. 
 
 One bundled report is a false alarm. [tvm#8087](https://github.com/apache/tvm/issues/8087) takes float32 differences of a summed output with a step of 1e-3, which also accuses correct code. Its case passes on PyTorch, TensorFlow and JAX.
 
-One fault has no built-in backend, and so no witness. In Darknet, as Debian 12 has it (0.0.0+git20180914), a 1×1 convolution ignores its stride and its padding, in the forward and the backward pass. On the numbers 1 to 9 as a 3×3 input, with a weight of 1 and a stride of 2, it gives 1, 2, 3, 4 for 1, 3, 7, 9. It was checked as a [C library](../docs/guides/c-libraries.md).
+The faults of other packages have no built-in backend, and so no witness.
+
+Opacus 1.6.0 has two, in the per-sample gradients that `GradSampleModule` leaves in `grad_sample`. They are wrong for an input in channels last, as its `unfold2d` takes the rows to be dense. They are also wrong for any `padding_mode` but zeros, as it always pads with zeros. [opacus-grad-sample.py](unfiled/opacus-grad-sample.py) shows both.
+
+In Darknet, as Debian 12 has it (0.0.0+git20180914), a 1×1 convolution ignores its stride and its padding, in the forward and the backward pass. On the numbers 1 to 9 as a 3×3 input, with a weight of 1 and a stride of 2, it gives 1, 2, 3, 4 for 1, 3, 7, 9. It was checked as a [C library](../docs/guides/c-libraries.md).
 """
 
 
