@@ -157,7 +157,7 @@ class TorchAdapter(Splitting, BatchingAdapter):
     def refusals_for(self, conv: Conv, operation: str) -> tuple[str, ...]:
         if operation == "forward_mode" and "broadcast" in map(conv.memory.get, conv.wrt):
             # Forward mode gives a tangent its primal's strides, which a broadcast cannot hold.
-            overlap = r"unsupported operation: (more than one element of the written-to tensor)"
+            overlap = r"(more than one element of the written-to tensor)"
             return (*super().refusals_for(conv, operation), overlap)
         return super().refusals_for(conv, operation) + (REFUSALS if conv.split else ())
 

@@ -15,6 +15,8 @@ from ..base.framework import Function, per_case
 from .adapter import TorchAdapter
 from .fusers import AS_MATMUL, FOLDING, CompilingFuser, variants
 
+RECOMPILES = 64
+
 
 class TorchCompileAdapter(TorchAdapter):
     """torch.compile, with proof on every call that the compiled code is what ran."""
@@ -30,6 +32,12 @@ class TorchCompileAdapter(TorchAdapter):
         r"RuntimeError: This backward function .* (requires create_graph=False)",
         r"got RuntimeError\('(negative padding is not supported)",
     )
+
+    @contextlib.contextmanager
+    def settings(self, conv: Conv) -> Iterator[None]:
+        # Each way of calling, and each other size, compiles anew. Eight are allowed by default.
+        with torch._dynamo.config.patch(recompile_limit=RECOMPILES), super().settings(conv):
+            yield
 
     def next_case(self) -> None:
         # Without a reset, a few recompiles use up the limit and the rest run eagerly.

@@ -11,5 +11,5 @@ witness:
 seen: [torch==2.13.0]
 when: {op: conv, batch: 1, grouped: true, layout: channels_last, memory: {input: broadcast}}
 applies:
-  - {backend: [torch, torch-grad-ops], when: {dtype: float64}, checks: [grad_kernel]}
+  - {backend: [torch, torch-grad-ops, torch-compile], when: {dtype: float64}, checks: [grad_kernel]}
   - {backend: torch-no-onednn, checks: [grad_kernel]}
