@@ -26,7 +26,9 @@ TESTS = ROOT / "tests"
 REFERENCE = f"{TESTS / 'kernels/right/reference.py'}:Reference"
 BUILT_IN = load_config()
 ORDINARY = {"batch": 2, "in_channels": 3, "out_channels": 4, "input": [7, 6], "kernel": [3, 2]}
-PLAIN_CHECKS = [name for name, check in REGISTRY.items() if not check.neighbour]
+PLAIN_CHECKS = [
+    name for name, check in REGISTRY.items() if not check.neighbour and name != "grad_parameters"
+]
 
 
 def planted(name):

@@ -79,6 +79,7 @@ class JaxAdapter(Splitting, BatchingAdapter):
                 f"jax {jax.__version__} finds no {self.platform} device on this machine"
             ) from None
         self._shapes = 0
+        self._is_rehearsing = False
         if in_worker() and self.options.get("compilation_cache", True):
             _keep_compilations(os.environ["CONV_CONFORMANCE_CACHE"])
 
@@ -196,9 +197,14 @@ class JaxAdapter(Splitting, BatchingAdapter):
         return {**super()._introduction(), "usual_splits": {"uneven_parts": False}}
 
     def rehearse(self, conv: Conv, name: str, tensors: list[Any]) -> None:
+        if not self._is_rehearsing:
+            # A function that has been traced for these shapes would not run again.
+            jax.clear_caches()
+            self._is_rehearsing = True
         jax.eval_shape(lambda *given: self.perform(conv, name, list(given)), *tensors)
 
     def next_case(self) -> None:
+        self._is_rehearsing &= arena_of(self).is_probe
         self._shapes += 1
         if self._shapes % _SHAPES_KEPT == 0:
             jax.clear_caches()

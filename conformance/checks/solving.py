@@ -49,7 +49,7 @@ def solve_checks(
         return Solution("none", [Truth(next(integer_draws(case)), {}, {})])
     checks = [REGISTRY[name] for name in applicable({*names, *DEFAULT_CHECKS}, case.conv.wrt)]
     roles = [role for check in checks for role in check.drawn]
-    cheap = full or differences.cost(case.conv.bare) <= _DIFFERENCES_BUDGET
+    cheap = full or differences.cost(case.conv) <= _DIFFERENCES_BUDGET
     method = differences if cheap else adjoint
 
     def truth(draw: Draw) -> Truth:
@@ -85,7 +85,7 @@ def solve_derived(
 ) -> Solution:
     """With the kernel and the bias that a layer has derived, in place of drawn ones."""
     checks = [REGISTRY[name] for name in applicable(DEFAULT_CHECKS, case.conv.wrt)]
-    cheap = differences.cost(case.conv.bare) <= _DIFFERENCES_BUDGET
+    cheap = differences.cost(case.conv) <= _DIFFERENCES_BUDGET
     method = differences if cheap else adjoint
     truths = []
     for drawn in {

@@ -79,7 +79,10 @@ def from_zero(conv: Conv, moved: list[Array], dy: Array) -> float:
 
 def cost(conv: Conv) -> int:
     """Roughly how many array elements the per-element differences touch."""
-    taps, inputs = math.prod(conv.kernel), math.prod(conv.input)
+    taps, inputs = math.prod(conv.kernel), math.prod(conv.bare.input)
+    if conv.state or conv.final_state or conv.sequences:
+        # Each sequence is convolved behind a state.
+        inputs += conv.history * len(conv.sequences or [0])
     windows = taps * (inputs if conv.transposed else math.prod(conv.output))
     channels = max(conv.in_channels, conv.out_channels)
     steps = conv.in_channels**2 * (inputs**2 + taps**2)

@@ -41,9 +41,10 @@ def with_its_causal_padding(runner: "Runner", offer: Offer) -> Offer:
     """With a stride there are two causal paddings. A layer is held to the one that it follows."""
 
     def passes(padding: Condition) -> bool:
-        cases = _some_cases(offer, padding & _STRIDED, 1)
-        outputs = [runner.attempt(case).checks.get(OUTPUT.name) for case in cases]
-        return any(check and check.verdict == "pass" for check in outputs)
+        # On some lengths, other paddings come to the same.
+        cases = _some_cases(offer, padding & _STRIDED, _FURTHER_CASES)
+        outputs = (runner.attempt(case).checks.get(OUTPUT.name) for case in cases)
+        return bool(cases) and all(check and check.verdict == "pass" for check in outputs)
 
     if offer.scope and passes(_FRAMES) and not passes(_CAUSAL):
         return replace(offer, scope=offer.scope & _FRAMES)

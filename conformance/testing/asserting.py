@@ -197,5 +197,6 @@ def _run(
         if line := progress.step(bool(failure), len(pending)):
             notice(f"{name}: {line}")
         if number == min(_FIRST_CASES, len(cases)):
-            pending += session.steered(cases, quick)
+            # Those that have run come last: a subject that caches its traces shows nothing on them.
+            pending += session.steered(cases[number:] + cases[:number], quick)
     return results

@@ -127,7 +127,7 @@ def test_a_keyword_that_a_function_lacks_is_part_of_its_scope(capsys):
     seen = {(r.case["groups"], *r.case["stride"], r.case["bias"]) for r in results}
     assert seen == {(1, 1, False)}
     said = capsys.readouterr().err
-    assert "compared output in " in said and " not {rank: 1}" in said
+    assert "compared output in " in said and " not {rank: 1}" not in said
     assert "{stride: 1} (it has no argument for that)" in said
     with pytest.raises(ValueError, match="The function has no argument for groups"):
         assert_conforms(conv, like="F.conv1d", scope={"depthwise": True})

@@ -22,6 +22,7 @@ FURTHER_IMPORTS = {
     "model/dtypes.py": ["ml_dtypes"],
     "torch/fla.py": ["triton"],
     "torch/exported.py": ["onnx", "onnxruntime"],
+    "jax/libraries.py": ["equinox", "flax"],
     "jax/adapter.py": ["jaxlib"],
     "onnx/adapter.py": ["onnxruntime"],
     "onnx/variants.py": ["onnxruntime", "onnxscript"],

@@ -37,6 +37,7 @@ def test_hunt_varies_every_key_that_is_chosen_freely():
         offer_of(scope, neighbours=NEIGHBOURS)
         for scope in ({}, {"padding": "causal", "rank": 1, "stride": 1})
     ]
+    offers.append(offer_of({"split": {"not": "none"}}))
     cases = [case for offer in offers for case in itertools.islice(hunted_cases(offer, 0), 150)]
     for feature in (FEATURES[choice.name] for choice in CHOICES if choice.chance):
         assert len({str(feature.of(case)) for case in cases}) > 1, feature.name

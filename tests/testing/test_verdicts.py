@@ -23,7 +23,7 @@ from conformance.report.publish import publish
 from conformance.running.instruction_caps import capped
 from conformance.running.machine import Machine
 from conformance.running.processes.in_process import InProcess
-from conformance.testing import assert_conforms, asserting
+from conformance.testing import assert_conforms, session
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NARROW = {"kernel": 3, "dtype": "float32", "stride": 1, "dilation": 1, "groups": 1}
@@ -345,7 +345,7 @@ def test_determinism_is_put_back_with_its_warn_only():
 def test_a_subject_on_cuda_gets_the_settings_of_the_cuda_backend():
     about = copy.copy(InProcess(TorchAdapter()).info)
     about.device, built_in = "cuda:0", BUILT_IN.backend("torch-cuda")
-    backend = asserting._with_settings_of_device(
+    backend = session._with_settings_of_device(
         replace(built_in, env={}, fast_algorithms=None), about
     )
     assert (backend.env, backend.fast_algorithms) == (built_in.env, built_in.fast_algorithms)

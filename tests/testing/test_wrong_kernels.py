@@ -24,7 +24,7 @@ from reference import Reference
 
 from conformance.config import known_issues
 from conformance.running import memory
-from conformance.testing import assert_conforms, asserting
+from conformance.testing import assert_conforms, isolation, session
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
 POINTWISE = {"in_channels": 8, "out_channels": 16, "input": [8, 8], "kernel": 1, "stride": 2}
@@ -54,7 +54,8 @@ def fatal(tmp_path, monkeypatch):
         keys = {"title": "t", "description": "d", "seen": [f"{package}==0"], "witness": witness}
         (tmp_path / "planted.yaml").write_text(json.dumps(keys | {"applies": [rule]}))
         record = known_issues.read_finding(tmp_path / "planted.yaml")
-        monkeypatch.setattr(asserting, "built_in_findings", lambda: [record])
+        for module in session, isolation:
+            monkeypatch.setattr(module, "built_in_findings", lambda: [record])
 
     plant("torch", "torch", {"kernel": 1, "layout": "channels_last", "dtype": "float32"})
     return plant

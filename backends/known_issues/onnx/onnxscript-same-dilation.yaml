@@ -8,3 +8,5 @@ when: {op: conv, padding: [same, same_lower], any_axis: {dilation: {min: 2}, ker
 applies:
   - {backend: onnxscript, checks: [shape, output]}
   - {backend: onnxscript, checks: [shape, output], verdicts: [error], message: Invalid input shape}
+  - {backend: onnxscript, when: {residual: [before, after]}, checks: [shape, output],
+     verdicts: [error], message: Attempting to broadcast an axis}

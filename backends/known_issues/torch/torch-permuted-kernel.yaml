@@ -13,12 +13,13 @@ applies:
     message: grad_weight must be contiguous
   # In a transposed convolution, the input's channels take that part.
   - backend: keras-torch
-    when: &transposed {op: conv_transpose, in_channels: 1, out_channels: {min: 2}}
+    when: {op: conv_transpose, in_channels: 1, out_channels: {min: 2}}
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight needs to be contiguous
   - backend: torch-no-onednn
-    when: {<<: *transposed, memory: {kernel: [transposed, broadcast]}}
+    when: {op: conv_transpose, in_channels: 1, out_channels: {min: 2},
+           memory: {kernel: [transposed, broadcast]}}
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight needs to be contiguous
