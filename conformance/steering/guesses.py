@@ -127,6 +127,17 @@ class _Operand:
                 m for m in _MODULI if common >= m > max(self._most, goal) and not common % m
             ]:
                 found[knob] = moduli
+        return found or (self._remainder_of_product() if goal == 0 else {})
+
+    def _remainder_of_product(self) -> dict[Knob, list[int]]:
+        """The same for a product of two knobs, whose remainder either can bring to 0."""
+        found: dict[Knob, list[int]] = {}
+        is_telling = self._most < _MODULI[-1] and len({value for _, value in self._values}) > 2
+        for first, second in itertools.combinations(self._knobs if is_telling else (), 2):
+            both = ((s, v) for s, v in self._values if first in s and second in s)
+            common = math.gcd(*(sizes[first] * sizes[second] - value for sizes, value in both))
+            if moduli := [m for m in _MODULI if common >= m > self._most and not common % m]:
+                found[first] = found[second] = moduli
         return found
 
     def likely_modulus(self, rng: StableRandom) -> int:

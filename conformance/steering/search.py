@@ -14,7 +14,7 @@ from conformance.spec.case import Case
 from conformance.steering.guesses import Guesser, Sample
 from conformance.steering.knobs import Knob, changed, knobs_of, sizes_of, values_of
 from conformance.steering.probes import OUTCOMES, Call, Comparison, Outcome, Probe, Prober, work
-from conformance.worker.tracing.trace import JUMP
+from conformance.worker.tracing.trace import JUMP, UNKNOWN_OPERATOR
 
 # For each round: how many guesses each open goal gets, and the most work that they may take. A goal
 # that needs a large case costs nothing until then, and one that no case meets seldom gets so far.
@@ -22,6 +22,7 @@ _ROUNDS = ((3, 2 * BUDGET), (6, 4 * BUDGET), (12, 20 * BUDGET), (12, 200 * BUDGE
 _REPAIRS = 3
 # For each site, so many calls are kept as samples, and so many of the cheapest to start from.
 _SAMPLES, _STARTS = 24, 6
+_VISITS_OF_A_SIZE = 200
 # A crash or a hang counts as so many probes.
 _FATAL_PRICE = 40
 # The keys that one case takes from another together.
@@ -48,6 +49,13 @@ class _Site:
         self.samples: list[Sample] = []
         # The cheapest probes that have reached it.
         self.starts: list[Probe] = []
+
+    @property
+    def compares_a_size_with_zero(self) -> bool:
+        """Compiled code does not tell `n == 0` from `n < 0`. A number that has not been negative
+        in so many calls is taken for a size."""
+        is_often = self.operator == UNKNOWN_OPERATOR and self.visits > _VISITS_OF_A_SIZE
+        return is_often and all(comparison.right == [0] for _, comparison in self.samples)
 
     def add(self, probe: Probe, sample: Sample) -> None:
         self.operator = sample[1].operator
@@ -110,7 +118,13 @@ class Search:
         """Those at the sites that the fewest calls have reached come first."""
         sites = sorted(self._sites.items(), key=lambda s: (s[1].operator == JUMP, s[1].visits))
         goals = ((name, one) for name, site in sites for one in OUTCOMES[site.operator])
-        return [g for g in goals if g not in self._met and not self.prober.is_in_loop(g[0])]
+        return [
+            (name, outcome)
+            for name, outcome in goals
+            if (name, outcome) not in self._met
+            and not self.prober.is_in_loop(name)
+            and not (outcome == (-1,) and self._sites[name].compares_a_size_with_zero)
+        ]
 
     def run(self, allowance: int, patience: int) -> None:
         """Ends after `allowance` probes, or `patience` of them in a row with nothing new."""

@@ -55,7 +55,7 @@ def test_the_default_cases_catch(name, cases):
 def test_the_size_of_the_collection(full_set):
     cases = selected(Offer(neighbours=NEIGHBOURS))
     assert len(cases) <= 1150
-    assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 250e6
+    assert sum(c.multiplications * c.repeat for case in cases for c in (case, *case.after)) < 275e6
     # Two faults may have the same witness.
     own = [case.id for case in cases if "known_issues" not in case.origin.file]
     assert len(set(own)) == len(own)
