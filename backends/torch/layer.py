@@ -35,6 +35,7 @@ class TorchLayer(LayerBuilder):
     option_names = (*LayerBuilder.option_names, "input_dtype")
     # The layers of the current request. The first is the one whose results count.
     _layers: list[Any] = []
+    _made_as = ""
     # Whether the plain calls are made in inference.
     _is_for_inference = False
 
@@ -52,12 +53,15 @@ class TorchLayer(LayerBuilder):
         self._records_samples = False
         if self._is_for_inference:
             layer.eval()
-        built = "" if self._geometry else repr(self.construction(conv, bias))
+        built = self._how_made(conv, bias)
         given = {role: f for role, f in self.functions.items() if bias or role != "bias"}
         derivation: TorchDerivation = self.kept_derivation(
             (built, conv.dtype), lambda seed: TorchDerivation(layer, conv, bias, given, seed)
         )
         return derivation
+
+    def _how_made(self, conv: Conv, bias: bool) -> str:
+        return "" if self._geometry else repr(self.construction(conv, bias))
 
     def _inspect(self, conv: Conv, bias: bool) -> tuple[Operands, dict[str, Any]]:
         self._is_for_inference = bool(arena_of(self).mode)
@@ -74,7 +78,9 @@ class TorchLayer(LayerBuilder):
         if kernel.shape[-len(shape) :] != shape:
             raise Inexpressible("a layer makes a kernel of the shape that fits")
         x, w, b, *others = super().tensors(conv, roles, arrays)
-        if arena_of(self).usage == RESIZED and self._layers:
+        # A named padding may come to other amounts on other sizes, and so to another layer.
+        earlier, self._made_as = self._made_as, self._how_made(conv, b is not None)
+        if arena_of(self).usage == RESIZED and self._layers and earlier == self._made_as:
             del self._layers[1:]
         else:
             self._layers = []

@@ -253,3 +253,11 @@ def test_an_inference_path_that_returns_one_buffer_again_fails():
     case = {"input": [5, 4], "kernel": 3, "checks": ["output", "grad_kernel", "reuse"]}
     with pytest.raises(AssertionError, match="calls disturb each other"):
         assert_conforms(Static, like=torch.nn.Conv2d, cases=case)
+
+
+@pytest.mark.parametrize("width", range(17, 23))
+def test_a_layer_is_not_reused_on_a_size_that_needs_other_padding(width):
+    keys = {"input": [21, width], "kernel": 2, "stride": 3, "dilation": [1, 2]}
+    case = REUSED | keys | {"padding": "same_lower"}
+    results = assert_conforms(nn.Conv2d, like=nn.Conv2d, cases=[case, REUSED])
+    assert {result.verdict for result in results} <= {"pass", "unsupported"}
