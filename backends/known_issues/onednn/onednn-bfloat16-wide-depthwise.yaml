@@ -11,7 +11,7 @@ seen: [torch==2.13.0]
 when: {op: conv, rank: [1, 2], depthwise: true, in_channels: {max: 31}, last_stride: 1,
        kernel: {any: {min: 15}}, layout: channels_last}
 applies:
-  - backend: [torch, torch-grad-ops, torch-compile, torch-onnx, keras-tensorflow-onednn]
+  - backend: [torch, torch-grad-ops, "torch-compile*", torch-onnx, keras-tensorflow-onednn]
     when: [{dtype: bfloat16}, {autocast: bfloat16}]
     cpu: avx512_bf16
     checks: [shape, output]
