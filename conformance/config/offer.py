@@ -16,6 +16,7 @@ from conformance.spec.neighbours import check_neighbours
 from conformance.spec.problems import Problem
 
 EVERYTHING = read_condition({})
+NO_ARGUMENT = "(it has no argument for that)"
 # An interface may take another spelling of a padding. What it says of these keys is final.
 _NEVER_RESPELT = ("memory", "autocast", "padding_mode")
 
@@ -94,7 +95,7 @@ class Offer:
         if not self.covers(case):
             entry = self.bounds.unmet(case, *case.after)[0]
             if entry.key in self.lacking:
-                return f"{{{entry}}} (it has no argument for that)"
+                return f"{{{entry}}} {NO_ARGUMENT}"
             return f"{{{entry}}}" + " (as the layer was built)" * (entry.key in self.built)
         unmet = self._final_interface.unmet(case) if case.origin.is_bundled else []
         return f"{{{unmet[0]}}} (it cannot be given that)" if unmet else ""

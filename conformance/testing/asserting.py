@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conformance.config.offer import names_split
+from conformance.config.offer import NO_ARGUMENT, names_split
 from conformance.errors import InputError
 from conformance.generation.selection import fitted_cases, select
 from conformance.judging.records import ResultRecord
@@ -161,9 +161,12 @@ def _chosen(
         raise ValueError(f"the scope of {name} matches no case, as they do not meet {entries}")
     summary.tally.backends[runner.record.name] = runner.record
     summary.expect_values(runner.record.name, offer)
-    # Nobody expects the bundled cases that lie outside a scope.
-    if cases is not None:
-        summary.outside[runner.record.name] = selection.outside
+    # Nobody expects the bundled cases outside a scope that they wrote, or that `like` implies.
+    summary.outside[runner.record.name] = {
+        entry: count
+        for entry, count in selection.outside.items()
+        if cases is not None or NO_ARGUMENT in entry
+    }
     return selection.cases
 
 
