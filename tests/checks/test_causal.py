@@ -28,7 +28,9 @@ def default_run(like):
     return assert_conforms(function, like=like, step=step, cover=False)
 
 
-@pytest.mark.parametrize("like", ["causal_conv1d_fn", "fla.causal_conv1d"])
+@pytest.mark.parametrize(
+    "like", [pytest.param("causal_conv1d_fn", marks=pytest.mark.slow), "fla.causal_conv1d"]
+)
 def test_one_line_checks_a_right_kernel_in_every_dtype(like):
     results = default_run(like)
     assert {result.verdict for result in results} == {"pass"}

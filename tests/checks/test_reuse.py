@@ -73,13 +73,11 @@ def test_a_wrong_function_fails(function, words):
     assert words in failure(function, like=F.conv2d)
 
 
-def test_a_default_run_in_a_narrow_scope_has_the_check():
+@pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_run_in_a_narrow_scope_has_the_check(quick):
     scope = {"kernel": 3, "dtype": "float32", "batch": 2, "input": 6, "in_channels": 3}
-    for quick in True, False:
-        text = failure(
-            kernels.with_a_shared_workspace(), like=F.conv2d, scope=scope, cases=None, quick=quick
-        )
-        assert "reuse fail" in text
+    subject = kernels.with_a_shared_workspace()
+    assert "reuse fail" in failure(subject, like=F.conv2d, scope=scope, cases=None, quick=quick)
 
 
 @pytest.mark.parametrize("forward_only", [False, True])

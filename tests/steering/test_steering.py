@@ -156,8 +156,10 @@ def test_the_users_own_coverage_has_the_lines_that_ran(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads ELF files")
-@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_the_paths_of_a_c_library_are_found(tmp_path, compiler):
+    """In CI, the guide to C has one such path."""
     if not shutil.which(compiler):
         pytest.skip(f"there is no {compiler}")
     flags = shlex.split(cli("cflags", cwd=tmp_path).output)

@@ -263,7 +263,10 @@ class Same(nn.Conv2d):
         return super().forward(x)
 
 
-@pytest.mark.parametrize(("kind", "padding"), [(Causal, "causal"), (Framed, "causal_frames")])
+@pytest.mark.parametrize(
+    ("kind", "padding"),
+    [pytest.param(Causal, "causal", marks=pytest.mark.slow), (Framed, "causal_frames")],
+)
 def test_a_causal_layer_is_held_to_the_padding_that_it_follows(kind, padding):
     scope = {"padding": "causal", "batch": {"max": 3}, "input": {"max": 40}}
     like = nn.Conv1d(2, 3, 4, stride=2)

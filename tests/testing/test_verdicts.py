@@ -124,7 +124,7 @@ def test_the_rows_of_seq_idx_differ():
     assert_conforms(causal_kernels.Causal().causal_conv1d_fn, **keywords)
 
 
-@pytest.mark.parametrize("dtype", [None, torch.float32])
+@pytest.mark.parametrize("dtype", [None, pytest.param(torch.float32, marks=pytest.mark.slow)])
 def test_a_function_gets_autocast_although_its_scope_does_not_name_it(dtype):
     def doubles(x, w, b):
         y = F.conv2d(x, w, b) * (2 if torch.is_autocast_enabled("cpu") else 1)

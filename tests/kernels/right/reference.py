@@ -78,9 +78,9 @@ def grad_bias(dy):
 
 def cast(conv, array):
     if conv.dtype == "bfloat16":
-        import ml_dtypes
-
-        return array.astype(ml_dtypes.bfloat16).astype(np.float32)
+        # Eight significant bits, and fewer below the least normal number.
+        step = np.ldexp(1.0, np.maximum(np.frexp(array)[1] - 8, -133))
+        return (np.round(array / step) * step).astype(np.float32)
     return array.astype(conv.dtype)
 
 
