@@ -9,8 +9,8 @@ from conformance.triage.repro import reproduce
 # The case file there is a fixture, not a test.
 collect_ignore = ["stored"]
 
-# Threads that spin while they wait take the other core from the test that runs beside them.
-os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
+# Further threads, above all those that spin, take the core of the test that runs beside them.
+os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
 
 settings.register_profile(
     "seeded",

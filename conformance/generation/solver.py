@@ -132,16 +132,26 @@ def _exact_region(query: Query, share: float) -> Region | None:
     # Z3 takes a moment to import, and few scopes need it.
     from conformance.generation.exact import exact_sizes
 
-    # A few entries are far quicker to refute than all of them.
-    with contextlib.suppress(GaveUp):
-        few = _suspects(query)
-        if (
-            len(few) < len(query.entries)
-            and exact_sizes(replace(query, entries=few), share) is None
-        ):
+    # A few entries are far quicker to refute than all of them, and alternatives share them.
+    if len(few := _suspects(query)) < len(query.entries):
+        is_met = _is_met(_Entries(few), query.may_be_empty, share)
+        if is_met is False:
             return None
+        if is_met is None and share < 1:
+            raise GaveUp
     sizes = exact_sizes(query, share)
     return None if sizes is None else _around(query, sizes)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_met(entries: _Entries, may_be_empty: bool, share: float) -> bool | None:
+    """None if that is not known."""
+    from conformance.generation.exact import exact_sizes
+
+    try:
+        return exact_sizes(Query(entries, may_be_empty=may_be_empty), share) is not None
+    except GaveUp:
+        return None
 
 
 def _around(query: Query, sizes: dict[str, object]) -> Region:

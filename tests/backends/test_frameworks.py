@@ -27,6 +27,7 @@ from conformance.running.runner import Runner, Settings
 
 CPU = [name for name in BUILT_IN.backends if not re.search("cuda|^onednn|^tfjs", name)]
 SIBLINGS = ["keras-tensorflow-onednn", "tensorflow-convolution", "torch-compile-dynamic"]
+SIBLINGS += ["tensorflow-xla-onednn", "tensorflow-raw-ops"]
 CAUSAL = {"in_channels": 4, "groups": "depthwise", "input": [9], "kernel": 3, "padding": "causal"}
 NO_SECOND_ORDER = {"torch-compile"}
 NO_FORWARD_MODE = {"mlx"}

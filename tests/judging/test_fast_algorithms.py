@@ -10,13 +10,10 @@ from conformance.testing import assert_conforms
 SMALL = {"elements": {"max": 30_000}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "precision", "bits"),
-    [
-        pytest.param("float32", "tf32", 11, marks=pytest.mark.slow),
-        pytest.param("float16", None, 11, marks=pytest.mark.slow),
-        ("bfloat16", "bfloat16", 8),
-    ],
+    [("float32", "tf32", 11), ("float16", None, 11), ("bfloat16", "bfloat16", 8)],
 )
 def test_it_passes_the_default_cases(dtype, precision, bits):
     scope = SCOPE | SMALL | {"dtype": dtype}

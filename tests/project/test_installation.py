@@ -60,7 +60,7 @@ def bundled_cases(interpreter, **options):
     return subprocess.check_output([interpreter, "-c", code], text=True, **options)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_bundled_cases(origin, source, tmp_path):
     target = f"git+file://{source}"
     if origin == "wheel":

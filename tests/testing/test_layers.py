@@ -56,7 +56,7 @@ def test_a_class_is_built_for_each_case_and_outside_vmap():
 def test_an_instance_gets_its_own_geometry_and_is_left_as_it_was():
     layer = Wrapped(3, 8, 3, stride=2, padding=(1, 0))
     before, parameters = copy.deepcopy(layer.state_dict()), list(layer.parameters())
-    results = assert_conforms(layer, like=nn.Conv2d(3, 8, 3, stride=2, padding=(1, 0)))
+    results = assert_conforms(layer, like=nn.Conv2d(3, 8, 3, stride=2, padding=(1, 0)), quick=True)
     assert sum(result.verdict == "pass" for result in results) >= 140
     assert {(r.case["out_channels"], *r.case["stride"]) for r in results} == {(8, 2, 2)}
     assert len({(r.case["batch"], *r.case["input"]) for r in results}) > 100

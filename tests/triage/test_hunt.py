@@ -43,6 +43,7 @@ def ingredients(folder):
     return [name for name, amount in present.items() if amount > 1]
 
 
+@pytest.mark.slow
 def test_a_fault_whose_shrinking_was_cut_short_is_still_found_once(hunt, tmp_path, monkeypatch):
     monkeypatch.setattr("conformance.triage.hunt._SHARE_FOR_SHRINKING", 0.055)
     done = hunt("StridedTail", 4, "--no-known-issues", when=STRIDED)
