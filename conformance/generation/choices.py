@@ -281,7 +281,8 @@ def _checks(draft: Any) -> Iterator[Any]:
     (usual,) = _usual_checks(draft)
     yield from (applicable([*usual, *more], draft.wrt) for more in draft.rng.shuffled(sets))
     hinted = [hint for hint in draft.hints.get("checks", ()) if isinstance(hint, str)]
-    yield from filter(None, (applicable(names, draft.wrt) for names in (hinted, *zip(hinted))))
+    named = [*usual, *hinted], hinted, *zip(hinted)
+    yield from filter(None, (applicable(names, draft.wrt) for names in named if hinted))
 
 
 def _predecessors(draft: Any) -> list[Any]:

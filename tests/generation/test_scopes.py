@@ -39,6 +39,7 @@ def is_caught(fault, cases):
 def test_a_scope_gets_enough_cases_to_catch_every_fault_that_it_allows(name):
     cases = cases_of(name)
     assert len({case.id for case in cases}) >= 150
+    assert all("output" in case.checks for case in cases if case.origin.file == FITTED)
     assert {f for f in FAULTS if not is_caught(f, cases)} == OUT_OF_REACH.get(name, set())
 
 
@@ -181,6 +182,7 @@ def test_a_worker_gets_fitted_cases_whose_repeat_line_works(tmp_path, monkeypatc
         return [r for r in map(json.loads, lines) if "verdict" in r]
 
     results = run("conformance", "run", "--backend", "mine")
-    (failed,) = (result for result in results if result["verdict"] not in ("pass", "unsupported"))
-    assert len(results) >= 150 and failed["file"] == FITTED
+    bad = [result for result in results if result["verdict"] not in ("pass", "unsupported")]
+    assert len(results) >= 150 and all(result["case"]["input"] == [2049] for result in bad)
+    failed = next(result for result in bad if result["file"] == FITTED)
     assert [result["id"] for result in run(*shlex.split(failed["repeat"]))] == [failed["id"]]

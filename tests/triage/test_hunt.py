@@ -55,8 +55,8 @@ def test_a_fault_whose_shrinking_was_cut_short_is_still_found_once(hunt, tmp_pat
 
 @pytest.mark.slow
 def test_two_faults_with_one_symptom_get_a_folder_each(hunt, tmp_path):
-    done = hunt("TwoTails", 3)
-    assert sorted(map(ingredients, done.folders)) == [["dilation"], ["stride"]]
+    done = hunt("TwoTails", 8)
+    assert sorted(map(ingredients, done.folders)) == [["dilation"], ["stride"]], done.out + done.err
     assert [python(each / "repro.py", cwd=tmp_path).returncode for each in done.folders] == [1, 1]
 
 
