@@ -180,7 +180,7 @@ def test_the_paths_of_a_c_library_are_found(tmp_path, compiler):
     scope = {"op": "conv", "rank": 2, "dtype": "float32", "multiplications": {"max": 2_000_000}}
     entry = {"library": "lib.so", "scope": scope}
     (tmp_path / "conformance.yaml").write_text(json.dumps({"backends": {"mine": entry}}))
-    done = cli("run", "--backend", "mine", "-k", STEERED, cwd=tmp_path)
+    done = cli("run", "--backend", "mine", cwd=tmp_path)
     assert done.returncode == 1 and "not run: " in done.output, done.output
     assert set((tmp_path / "log").read_text()) == set("123456")
 
