@@ -161,7 +161,11 @@ def _parser() -> argparse.ArgumentParser:
 
     command("header", _header, "print conv_conformance.h, the interface for C libraries")
     cflags = command("cflags", _cflags, "print the flags that let a library's branches be seen")
-    cflags.add_argument(
+    compiler = cflags.add_mutually_exclusive_group()
+    compiler.add_argument(
+        "--clang", action="store_true", help="with those that only clang takes, which show more"
+    )
+    compiler.add_argument(
         "--rust", action="store_true", help="those of rustc, and not of gcc or clang"
     )
     command("schema", _schema, "print the JSON Schema of case files")
@@ -313,6 +317,10 @@ def _cflags(arguments: Arguments) -> int:
     # A tail call would hide from a callback where it was called.
     flags = ["-fsanitize-coverage=trace-pc,trace-cmp", "-fno-optimize-sibling-calls"]
     flags += ["-include", str(callbacks)]
+    if arguments.clang:
+        # This keeps a branch for each part of a condition. Of a fuzzer's probes we need no others.
+        others = "inline-8bit-counters,pc-table,stack-depth,indirect-calls"
+        flags += ["-fsanitize=fuzzer-no-link", f"-fno-sanitize-coverage={others}"]
     if arguments.rust:
         wanted = ("level=3", "trace-pc", "trace-compares")
         flags = [

@@ -162,7 +162,7 @@ def test_the_paths_of_a_c_library_are_found(tmp_path, compiler):
     """In CI, the guide to C has one such path."""
     if not shutil.which(compiler):
         pytest.skip(f"there is no {compiler}")
-    flags = shlex.split(cli("cflags", cwd=tmp_path).output)
+    flags = shlex.split(cli("cflags", *["--clang"] * (compiler == "clang"), cwd=tmp_path).output)
     flags += [f"-I{ROOT / folder}" for folder in ("backends", "examples/c")]
     source = TESTS / "kernels/fast_paths.c"
     command = [
