@@ -165,9 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     compiler.add_argument(
         "--clang", action="store_true", help="with those that only clang takes, which show more"
     )
-    compiler.add_argument(
-        "--rust", action="store_true", help="those of rustc, and not of gcc or clang"
-    )
+    compiler.add_argument("--rust", action="store_true", help="those of rustc")
     command("schema", _schema, "print the JSON Schema of case files")
     return parser
 

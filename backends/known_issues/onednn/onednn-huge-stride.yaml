@@ -4,6 +4,7 @@ description: >
   input of 1, a kernel of 1 and a stride of 49,152 ends in a segfault, where the gradient of ones
   is [1, 1]. A stride of 32,768 takes 3 s. A transposed convolution meets it in its forward pass.
   TensorFlow with oneDNN takes 30 s for one channel, and cannot create the primitive for two.
+  Without AVX-512, a stride of 2³¹ − 1 ends its 3-D forward pass in that way too, and 2²⁶ does not.
   oneDNN itself asks for a scratchpad that no memory holds.
 witness:
   backend: torch
@@ -37,3 +38,10 @@ applies:
     cpu: avx2
     checks: [shape, output]
     verdicts: [crash, timeout]
+  - backend: "*tensorflow-onednn"
+    when: {op: conv, rank: 3, dtype: float32, last_stride: {min: 67108865}}
+    cpu: avx2
+    cpu_without: avx512f
+    checks: [shape, output]
+    verdicts: [error]
+    message: could not create a primitive

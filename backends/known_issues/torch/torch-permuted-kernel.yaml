@@ -17,7 +17,7 @@ applies:
     checks: [grad_kernel]
     verdicts: [error]
     message: grad_weight needs to be contiguous
-  - backend: torch-no-onednn
+  - backend: [torch, torch-no-onednn]
     when: {op: conv_transpose, in_channels: 1, out_channels: {min: 2},
            memory: {kernel: [transposed, broadcast]}}
     checks: [grad_kernel]
