@@ -36,7 +36,10 @@ class TorchCompileAdapter(TorchAdapter):
     @contextlib.contextmanager
     def settings(self, conv: Conv) -> Iterator[None]:
         # Each way of calling, and each other size, compiles anew. Eight are allowed by default.
-        with torch._dynamo.config.patch(recompile_limit=RECOMPILES), super().settings(conv):
+        limit = torch._dynamo.config.patch(recompile_limit=RECOMPILES)
+        # Inductor would take code from its cache that was made for vectors of another width.
+        tag = torch.compiler.config.patch(cache_key_tag=torch.backends.cpu.get_cpu_capability())
+        with limit, tag, super().settings(conv):
             yield
 
     def next_case(self) -> None:
