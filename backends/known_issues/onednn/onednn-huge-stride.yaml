@@ -38,10 +38,6 @@ applies:
     cpu: avx2
     checks: [shape, output]
     verdicts: [crash, timeout]
-  - backend: "*tensorflow-onednn"
-    when: {op: conv, rank: 3, dtype: float32, last_stride: {min: 67108865}}
-    cpu: avx2
-    cpu_without: avx512f
-    checks: [shape, output]
-    verdicts: [error]
-    message: could not create a primitive
+  - {backend: "*tensorflow-onednn", cpu: avx2, cpu_without: avx512f,
+     when: {op: conv, rank: 3, dtype: float32, last_stride: {min: 67108865}},
+     checks: [shape, output], verdicts: [error], message: could not create a primitive}
