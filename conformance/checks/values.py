@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conformance.checks import causes
 from conformance.checks.base import Check, Proof, Request, TrialView
+from conformance.judging import causes
 from conformance.judging.compare import Comparison
 from conformance.judging.diagnosis import UNSTABLE, VAGUE, Diagnosis, diagnose
 from conformance.judging.misfusions import misfusion

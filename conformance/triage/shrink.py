@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from conformance.checks.causes import MAGNITUDE_KINDS
 from conformance.checks.gradients import Gradient
 from conformance.checks.registry import REGISTRY
+from conformance.judging.causes import MAGNITUDE_KINDS
 from conformance.judging.intermittence import INTERMITTENT_RUNS
 from conformance.judging.symptoms import Symptom
 from conformance.judging.verdicts import BAD
