@@ -14,6 +14,7 @@ from conformance.oracle.magnitudes import Exponents
 Again = Callable[[Exponents, tuple[str, ...]], Comparison | None]
 MEMORY_KINDS = ("read-outside", "unwritten")
 MAGNITUDE_KINDS = ("small-values", "large-values")
+_REPEATS = 2
 
 
 def memory_cause(failed: Comparison, roles: tuple[str, ...], again: Again) -> Diagnosis | None:
@@ -27,12 +28,27 @@ def memory_cause(failed: Comparison, roles: tuple[str, ...], again: Again) -> Di
             return None
         if _nans(clean) >= count:
             continue
+        if not _follows_the_poison(failed, buffer, again):
+            return None
         if buffer == FRESH:
             text = "left unwritten: the NaNs come from memory that was allocated and never set"
             return Diagnosis("unwritten", text)
         text = f"it read outside the {buffer}: the NaNs come from the guard bands round it"
         return Diagnosis("read-outside", text)
     return None
+
+
+def _follows_the_poison(failed: Comparison, buffer: str, again: Again) -> bool:
+    """Whether the same NaNs go every time that the buffer is clean. Garbage also has fewer NaNs on
+    some calls, by chance."""
+    exponents, poisoned, clean = failed.truth.draw.exponents, [_nans(failed)], []
+    for _ in range(_REPEATS):
+        with_poison, without = again(exponents, ()), again(exponents, (buffer,))
+        if with_poison is None or without is None:
+            return False
+        poisoned.append(_nans(with_poison))
+        clean.append(_nans(without))
+    return len(set(clean)) == 1 and clean[0] < min(poisoned)
 
 
 def _nans(comparison: Comparison) -> int:

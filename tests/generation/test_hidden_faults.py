@@ -1,6 +1,7 @@
 """The default cases catch faults of magnitude, memory, NaN and history, inside a narrow scope."""
 
 import functools
+import itertools
 import shlex
 from collections import Counter
 
@@ -22,6 +23,7 @@ from reference import Reference
 
 from conformance.config.offer import Offer
 from conformance.generation.bundled import load
+from conformance.judging.causes import MEMORY_KINDS
 from conformance.report.messages import case_line
 from conformance.running.trials.answers import solve
 from conformance.running.trials.earlier_cases import needed
@@ -153,3 +155,17 @@ def test_overflow_is_judged_where_the_order_does_not_matter(returned, verdict):
 def test_a_magnitude_that_the_dtype_cannot_hold_is_refused():
     with pytest.raises(Problem, match="must lie between"):
         make_case(**ORDINARY, dtype="float16", magnitude={"input": 30})
+
+
+def test_nans_that_come_and_go_by_chance_are_not_blamed_on_a_buffer():
+    class Garbage(Reference):
+        counts = itertools.cycle([9, 5, 7, 2, 4, 8, 1])
+
+        def y(self, conv, x, w, b):
+            y = super().y(conv, x, w, b)
+            y.reshape(-1)[: next(self.counts)] = float("nan")
+            return y
+
+    for _ in range(7):
+        output = try_case(Garbage(), make_case(**ORDINARY, wrt=[])).checks["output"]
+        assert output.verdict == "fail" and output.kind not in MEMORY_KINDS
