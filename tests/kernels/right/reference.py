@@ -1,5 +1,6 @@
 """A correct NumPy adapter that shares no code with the oracle, for planted faults to build on."""
 
+import ml_dtypes
 import numpy as np
 
 from conformance import Adapter
@@ -78,9 +79,7 @@ def grad_bias(dy):
 
 def cast(conv, array):
     if conv.dtype == "bfloat16":
-        # Eight significant bits, and fewer below the least normal number.
-        step = np.ldexp(1.0, np.maximum(np.frexp(array)[1] - 8, -133))
-        return (np.round(array / step) * step).astype(np.float32)
+        return array.astype(ml_dtypes.bfloat16).astype(np.float32)
     return array.astype(conv.dtype)
 
 
