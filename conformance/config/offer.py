@@ -16,7 +16,6 @@ from conformance.spec.neighbours import check_neighbours
 from conformance.spec.problems import Problem
 
 EVERYTHING = read_condition({})
-NO_ARGUMENT = "(it has no argument for that)"
 # An interface may take another spelling of a padding. What it says of these keys is final.
 _NEVER_RESPELT = ("memory", "autocast", "padding_mode")
 
@@ -25,6 +24,15 @@ def names_split(scope: Condition | None) -> bool:
     """A subject gets split cases only if its scope asks for them."""
     entries = scope.only(["split"]).alternatives if scope else ()
     return any(entry.wanted != "none" for one in entries for entry in one)
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """The entry that keeps a case from a subject."""
+
+    text: str
+    # Whether the entry comes from the function's signature, and not from a scope.
+    lacks_argument: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,16 +97,18 @@ class Offer:
         """Whether an adapted case, and each call that comes before it, is where cases are made."""
         return all(map(self.generated.holds, (case, *case.after)))
 
-    def why_not(self, case: Case) -> str:
-        """The entry that keeps an adapted case from it, if any does. A case that the user has
-        written is put to it even where it cannot be given, and so gets a verdict that says so."""
+    def why_not(self, case: Case) -> Exclusion | None:
+        """What keeps an adapted case from the subject. A case that the user has written is run
+        even where it cannot be given, and so gets a verdict that says so."""
         if not self.covers(case):
             entry = self.bounds.unmet(case, *case.after)[0]
             if entry.key in self.lacking:
-                return f"{{{entry}}} {NO_ARGUMENT}"
-            return f"{{{entry}}}" + " (as the layer was built)" * (entry.key in self.built)
+                return Exclusion(f"{{{entry}}} (it has no argument for that)", lacks_argument=True)
+            if entry.key in self.built:
+                return Exclusion(f"{{{entry}}} (as the layer was built)")
+            return Exclusion(f"{{{entry}}}")
         unmet = self._final_interface.unmet(case) if case.origin.is_bundled else []
-        return f"{{{unmet[0]}}} (it cannot be given that)" if unmet else ""
+        return Exclusion(f"{{{unmet[0]}}} (it cannot be given that)") if unmet else None
 
     @cached_property
     def _final_interface(self) -> Condition:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from conformance.config.offer import Offer
+from conformance.config.offer import Exclusion, Offer
 from conformance.errors import GaveUp, InputError
 from conformance.generation.bundled import default_cases
 from conformance.generation.coverage import Coverage
@@ -27,7 +27,7 @@ _WINDOWED = read_condition({"kernel": {"any": {"min": 2}}})
 class Selection:
     cases: list[Case]
     # By the entry that rules them out, how many lay outside the scope.
-    outside: dict[str, int]
+    outside: dict[Exclusion, int]
 
 
 def select(offer: Offer, cases: Sequence[Case], quick: bool) -> Selection:

@@ -52,7 +52,8 @@ class Region:
 
 
 def regions_of(condition: Condition) -> list[Region]:
-    """One for each alternative that some case meets. Raises GaveUp only if none is known to."""
+    """One region for each alternative that is known to have a case. Raises GaveUp if no alternative
+    is. Callers ask for each alternative of a user's scope apart, so none is dropped unsaid."""
     alternatives = list(map(_Entries, condition.alternatives))
     # Most alternatives that the search finds empty are: a like's and an interface's that conflict.
     share = 0.05 if any(_searched(Query(entries)) for entries in alternatives) else 1

@@ -132,7 +132,9 @@ class Collection:
         for backend in self.setup.backends if cases else ():
             selection = select(self.offer(backend), cases[backend.name], quick)
             kept[backend.name] = set(selection.cases)
-            self.counts.outside[backend.name] = selection.outside
+            self.counts.outside[backend.name] = {
+                why.text: n for why, n in selection.outside.items()
+            }
             if selection.outside and not selection.cases:
                 self.counts.empty_scopes.append(backend.name)
         self._deselect(items, lambda item: item.case not in kept[item.backend.name])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conformance.config.offer import NO_ARGUMENT, names_split
+from conformance.config.offer import names_split
 from conformance.errors import InputError
 from conformance.generation.selection import fitted_cases, select
 from conformance.judging.records import ResultRecord
@@ -157,15 +157,15 @@ def _chosen(
         raise ValueError(f"cases={cases!r} holds no case")
     selection = select(offer, given, quick)
     if not selection.cases:
-        entries = " and ".join(selection.outside)
+        entries = " and ".join(why.text for why in selection.outside)
         raise ValueError(f"the scope of {name} matches no case, as they do not meet {entries}")
     summary.tally.backends[runner.record.name] = runner.record
     summary.expect_values(runner.record.name, offer)
     # Nobody expects the bundled cases outside a scope that they wrote, or that `like` implies.
     summary.outside[runner.record.name] = {
-        entry: count
-        for entry, count in selection.outside.items()
-        if cases is not None or NO_ARGUMENT in entry
+        why.text: count
+        for why, count in selection.outside.items()
+        if cases is not None or why.lacks_argument
     }
     return selection.cases
 

@@ -52,10 +52,14 @@ def test_an_empty_scope_is_the_users_error_and_names_its_conflict(scope, conflic
     assert conflict in str(raised.value) and not isinstance(raised.value, GaveUp)
 
 
-def test_giving_up_is_called_ours(monkeypatch):
+HARD = {"rank": 1, "kernel": 5, "span": 29}
+
+
+@pytest.mark.parametrize("scope", [HARD, [{"kernel": 3}, HARD]], ids=["alone", "as an alternative"])
+def test_giving_up_is_called_ours(scope, monkeypatch):
     monkeypatch.setattr("conformance.generation.exact._MOST_PATHS", 1)
-    with pytest.raises(GaveUp, match="a limit of ours"):
-        require_cases(offer_of({"rank": 1, "kernel": 5, "span": 29}))
+    with pytest.raises(GaveUp, match=r"span: 29.*a limit of ours|for the scope.*a limit of ours"):
+        require_cases(offer_of(scope))
 
 
 @st.composite
