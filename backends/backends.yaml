@@ -105,6 +105,7 @@ backends:
     interface: [{<<: *dense, rank: 3}, {<<: *dense, rank: 2, padding: {min: 0}}]
     implemented: *eigen-kernels
 
+  # jaxlib 0.10 has XLA's switches for oneDNN too, but they do not change what it compiles.
   jax:
     adapter: conformance.backends.jax.adapter:JaxAdapter
     neighbours: *fused

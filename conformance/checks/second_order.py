@@ -1,4 +1,7 @@
-"""`second_order`: the gradients of `<dx,vx> + <dw,vw> + <db,vb>` by x, w and dy."""
+"""`second_order`: the gradients of `<dx,vx> + <dw,vw> + <db,vb>` by x, w and dy.
+
+The Hessian by x alone is zero, and would prove nothing.
+"""
 
 import numpy as np
 

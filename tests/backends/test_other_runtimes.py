@@ -16,7 +16,7 @@ from conformance.running.runner import Runner, Settings
 from conformance.triage.script import write_script
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
-ADAPTER = re.search(r"```js\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.DOTALL)[1]
+ADAPTER = (ROOT / "examples/node/adapter.mjs").read_text()
 LINE = {"batch": 2, "in_channels": 3, "out_channels": 2, "input": [7], "kernel": 3, "bias": True}
 COMPUTES = "  const [y, dx, dw, db] ="
 
@@ -30,7 +30,7 @@ def configured(folder, command, text=ADAPTER):
 
 
 @needs_node
-def test_the_adapter_of_the_docs_passes(tmp_path):
+def test_the_example_adapter_passes(tmp_path):
     configured(tmp_path, "node adapter.mjs")
     done = cli(
         "run",
