@@ -58,10 +58,9 @@ def test_a_guide_on_pytorch(page, tmp_path):
 
 
 @needs("torch")
-@pytest.mark.parametrize("steps", [slice(2), pytest.param(slice(None), marks=pytest.mark.slow)])
-def test_the_guide_to_ci(steps, tmp_path):
+def test_the_guide_to_ci(tmp_path):
     write_files("docs/guides/own-kernel.md", tmp_path)
-    follow("docs/guides/ci.md", tmp_path, steps)
+    follow("docs/guides/ci.md", tmp_path)
 
 
 @needs("torch", "tensorflow")
