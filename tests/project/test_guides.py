@@ -63,6 +63,15 @@ def test_the_guide_to_ci(tmp_path):
     follow("docs/guides/ci.md", tmp_path)
 
 
+@needs("torch")
+@pytest.mark.slow
+def test_repro_on_the_backend_of_the_guide_to_ci(tmp_path):
+    for page in "own-kernel", "ci":
+        write_files(f"docs/guides/{page}.md", tmp_path)
+    done = cli("repro", "mine.conv.yaml", "--backend=mine", "--out=bug", cwd=tmp_path)
+    assert "repro.py shows the fault" in done.output
+
+
 @needs("torch", "tensorflow")
 @pytest.mark.parametrize(
     "steps",
