@@ -9,7 +9,7 @@ from conformance import Conv, Unsupported
 from conformance.model.adapter import is_built_in
 from conformance.model.operations import BACKWARD, FORWARD, OPERATIONS
 from conformance.model.roles import is_stack
-from conformance.model.usages import INTERLEAVED, RESUMED, TWICE
+from conformance.model.usages import APART, INTERLEAVED, RESUMED, TWICE
 from conformance.worker.service import arena_of
 
 from .framework import FrameworkAdapter, Function, by_step
@@ -84,7 +84,7 @@ class AutodiffAdapter(FrameworkAdapter):
             return super().perform(conv, name, tensors)
 
     def _introduction(self) -> dict[str, Any]:
-        on_graphs = [] if self.is_differentiated_plainly else [TWICE, RESUMED]
+        on_graphs = [] if self.is_differentiated_plainly else [APART, TWICE, RESUMED]
         # Without a backward pass, calls are interleaved with no graph.
         on_graphs += [INTERLEAVED] if on_graphs and self.backward is not None else []
         return {

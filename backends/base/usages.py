@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, Sequence
 
 from conformance import Conv
 from conformance.model.operations import BACKWARD, FORWARD
-from conformance.model.usages import INTERLEAVED, REFILLED, RESUMED, TRACED, TWICE, UPDATED
+from conformance.model.usages import APART, INTERLEAVED, REFILLED, RESUMED, TRACED, TWICE, UPDATED
 from conformance.worker.service import arena_of
 
 if TYPE_CHECKING:
@@ -37,6 +37,9 @@ class Program:
             with adapter.in_mode(""):
                 tensors = self._negated(tensors)
         with adapter.in_mode("" if arena.usage == RESUMED else arena.mode):
+            if arena.usage == APART:
+                _, pull = self._linearized(tensors)
+                return pull(_cotangents(tensors), False)
             if arena.usage == INTERLEAVED:
                 return self._interleaved(tensors)
             if arena.usage == TWICE:

@@ -16,7 +16,7 @@ from conformance import Conv, Unsupported
 from conformance.model.adapter import Array
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
-from conformance.model.usages import INTERLEAVED, TWICE
+from conformance.model.usages import APART, INTERLEAVED, TWICE
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
 
@@ -51,7 +51,7 @@ class JaxAdapter(Splitting, BatchingAdapter):
     option_names = ("device", "compilation_cache")
     fuser: ClassVar[type[Fuser]] = JaxFuser
     namespace = {"jax": jax, "lax": jax.lax, "jnp": jnp}
-    usages: tuple[str, ...] = (INTERLEAVED, TWICE)
+    usages: tuple[str, ...] = (APART, INTERLEAVED, TWICE)
     no_rule = (
         r"TypeError: (can't apply forward-mode autodiff \(jvp\) to a custom_vjp function)",
         r"ValueError: ((Pure|IO) callbacks do not support JVP)",

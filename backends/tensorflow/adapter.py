@@ -15,7 +15,7 @@ from conformance.model.adapter import Array
 from conformance.model.geometry import formula_output, without_negative_ends
 from conformance.model.layouts import Layouts
 from conformance.model.outer import Outer
-from conformance.model.usages import INTERLEAVED, TRACED, TWICE, UPDATED
+from conformance.model.usages import APART, INTERLEAVED, TRACED, TWICE, UPDATED
 from conformance.worker.guards import Guard
 from conformance.worker.service import arena_of
 from conformance.worker.views import Placement
@@ -55,7 +55,7 @@ class TensorFlowAdapter(BatchingAdapter):
     adds_bias = True
     namespace = {"tf": tf}
     fuser: ClassVar[type[Fuser]] = TensorFlowFuser
-    usages: tuple[str, ...] = (INTERLEAVED, TWICE, UPDATED, TRACED)
+    usages: tuple[str, ...] = (APART, INTERLEAVED, TWICE, UPDATED, TRACED)
     refusals: tuple[str, ...] = (
         r"(The Conv2D op currently only supports the NHWC tensor format on the CPU)",
         r"(Depthwise convolution on CPU is only supported for NHWC format)",

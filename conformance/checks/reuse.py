@@ -19,6 +19,7 @@ from conformance.model.conv import Conv
 from conformance.model.operations import BACKWARD, FORWARD, Operation
 from conformance.model.replies import UNJUDGED, Reply
 from conformance.model.usages import (
+    APART,
     INTERLEAVED,
     REFILLED,
     RESIZED,
@@ -31,6 +32,7 @@ from conformance.model.usages import (
 from conformance.oracle.truth import Truth
 
 _DIAGNOSES = {
+    APART: "what the forward pass saves for the backward pass is wrong",
     INTERLEAVED: "calls disturb each other, as when they share a workspace or a result's buffer",
     TWICE: "the backward pass spoils what the forward pass has saved",
     UPDATED: "it misses a change of its weights, as a packed kernel that is stale does",
@@ -122,10 +124,12 @@ def _steps(trial: TrialView, operations: list[Operation]) -> Iterator[_Step]:
     trains, usages = BACKWARD in operations, trial.usages
     if trial.case.separable:
         # Other data beside such arrays would not fit into memory.
-        usages = [usage for usage in usages if usage not in (INTERLEAVED, TWICE)]
+        usages = [usage for usage in usages if usage not in (APART, INTERLEAVED, TWICE)]
     yield from (_Step(operation) for operation in operations)
     if UPDATED in usages and trains:
         yield from (_Step(operation, UPDATED) for operation in operations)
+    if APART in usages and trains:
+        yield _Step(BACKWARD, APART)
     if INTERLEAVED in usages:
         yield from (_Step(operation, INTERLEAVED) for operation in operations)
     if TWICE in usages and trains:

@@ -7,11 +7,14 @@ framework's own words, such as `eval() and no_grad`.
 
 INTERLEAVED, TWICE, UPDATED, RESUMED = "interleaved", "twice", "updated", "resumed"
 REFILLED, TRACED = "refilled", "traced"
+# For frameworks whose plain backward call computes both passes in one compiled step.
+APART = "apart"
 # The executor keeps the layer and the weights of the request before, which had other sizes.
 RESIZED = "resized"
 
 # What a failure calls each one.
 WORDS = {
+    APART: "with the forward and the backward pass as two calls",
     INTERLEAVED: "with calls on other data between the forward and the backward pass",
     TWICE: "in a second backward pass over one graph",
     UPDATED: "after new weights were written in place",
