@@ -60,8 +60,10 @@ class TensorFlowAdapter(BatchingAdapter):
         r"(The Conv2D op currently only supports the NHWC tensor format on the CPU)",
         r"(Depthwise convolution on CPU is only supported for NHWC format)",
         r"(Generic conv implementation (only supports NHWC|does not support grouped convolutions))",
-        # Old releases have no bfloat16 kernel for the CPU.
+        # Old releases have no bfloat16 kernel and no groups on the CPU.
         r"NotFoundError: (Could not find device for node): .*?\[T=DT_BFLOAT16",
+        r"(No OpKernel was registered to support Op '\w+') .*?T=DT_BFLOAT16",
+        r"(The Conv2D op currently does not support grouped convolutions on the CPU)",
         # TensorFlow raises these limits as InvalidArgumentError.
         r"(Conv2DCustomBackprop\w+ only supports NHWC)",
         r"(CPU implementation of Conv3D currently only supports (the NHWC|dilated rates of 1))",
@@ -107,6 +109,7 @@ class TensorFlowAdapter(BatchingAdapter):
         no_groups = (
             rf"(?=.*(?:{op})).*(input and filter(_sizes)? must have the same (depth|number))",
             r"(Number of channels in filter).*Conv3D",
+            r"(Computed input depth) \d+ doesn't match.*(Conv2DBackpropInput|conv\dd_transpose)",
             r"(filter_size does not have enough elements).*Conv2DBackpropFilter",
         )
         refusals = super().refusals_for(conv, operation)
@@ -305,7 +308,9 @@ class TensorFlowAdapter(BatchingAdapter):
         return [found is None for found in second]
 
     def vmap(self, function: Function, stacks: Sequence[Any]) -> Any:
-        return tf.vectorized_map(lambda members: function(*members), stacks, warn=False)
+        # Old releases always warn where they fall back to a loop.
+        quiet = {"warn": False} if "warn" in tf.vectorized_map.__code__.co_varnames else {}
+        return tf.vectorized_map(lambda members: function(*members), stacks, **quiet)
 
     def output_shape(self, conv: Conv, x: Array, w: Array, b: Array | None) -> Sequence[int] | None:
         return None if self.custom else super().output_shape(conv, x, w, b)

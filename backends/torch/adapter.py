@@ -66,7 +66,9 @@ class TorchAdapter(Splitting, BatchingAdapter):
     refusals: tuple[str, ...] = (
         r"RuntimeError: (negative padding is not supported)",
         r"RuntimeError: (\S+ does not have a deterministic implementation)",
-        r"Error: (\"\w+\" not implemented for '\w+')",
+        r"Error: (\"[^\n]+\" not implemented for '\w+')",
+        # Old releases have only the exact GELU.
+        r"TypeError: (gelu\(\) got an unexpected keyword argument 'approximate')",
     )
     no_rule = (
         r"RuntimeError: (Trying to backward through \S+ but no autograd formula was registered)",
@@ -202,8 +204,13 @@ class TorchAdapter(Splitting, BatchingAdapter):
             raise Unsupported("this release has no torch.autocast")
         with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
             y = self.convolve(conv, x, w, b)
-        if str(y.dtype).partition(".")[2] not in (conv.arithmetic, *self.kept_dtypes):
-            raise Fault("dtype", f"under autocast the output is {y.dtype}, not {conv.arithmetic}")
+            if str(y.dtype).partition(".")[2] not in (conv.arithmetic, *self.kept_dtypes):
+                one = torch.ones(1, 1, device=x.device)
+                # A release that lacks the dtype on this device turns autocast off, and only warns.
+                if torch.mm(one, one).dtype == one.dtype:
+                    raise Unsupported(f"this release has no autocast to {conv.arithmetic} here")
+                text = f"under autocast the output is {y.dtype}, not {conv.arithmetic}"
+                raise Fault("dtype", text)
         return y.float()
 
     @per_case

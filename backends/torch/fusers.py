@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import ClassVar
+
+import torch
 
 from conformance import Conv
 from conformance.model.conv import NORM_EPSILON
@@ -42,12 +45,19 @@ class FoldingFuser(TorchFuser):
     """The folded layer has new parameters, so the gradients come from the plain ops."""
 
     def variants(self) -> list[str]:
-        return ["F.batch_norm", "fuse_conv_bn_eval"] if self.conv.batch_norm else [""]
+        if not self.conv.batch_norm:
+            return [""]
+        # Old releases cannot fold a transposed layer.
+        keywords = inspect.signature(torch.nn.utils.fuse_conv_bn_eval).parameters
+        if self.conv.transposed and "transpose" not in keywords:
+            return ["F.batch_norm"]
+        return ["F.batch_norm", "fuse_conv_bn_eval"]
 
     def convolved(self, operation: str) -> list[str]:
         if not self.variant or operation != FORWARD.name:
             return super().convolved(operation)
         conv = self.conv
+        keywords = ", transpose=True" if conv.transposed else ""
         return [
             f"layer = {self.adapter.layer_call(conv.bare, device='meta')}.eval()",
             "layer.weight = torch.nn.Parameter(w)",
@@ -55,7 +65,7 @@ class FoldingFuser(TorchFuser):
             f"bn = torch.nn.BatchNorm{conv.rank}d({conv.out_channels}, eps={NORM_EPSILON}).eval()",
             "bn.weight, bn.bias = map(torch.nn.Parameter, norm[:2])",
             "bn.running_mean, bn.running_var = norm[2:]",
-            f"y = torch.nn.utils.fuse_conv_bn_eval(layer, bn, transpose={conv.transposed})(x)",
+            f"y = torch.nn.utils.fuse_conv_bn_eval(layer, bn{keywords})(x)",
         ]
 
 
