@@ -1,6 +1,5 @@
 """A correct NumPy adapter that shares no code with the oracle, for planted faults to build on."""
 
-import ml_dtypes
 import numpy as np
 
 from conformance import Adapter
@@ -79,7 +78,10 @@ def grad_bias(dy):
 
 def cast(conv, array):
     if conv.dtype == "bfloat16":
-        return array.astype(ml_dtypes.bfloat16).astype(np.float32)
+        # A worker may have only NumPy.
+        # Eight significant bits, and fewer below the least normal number.
+        step = np.ldexp(1.0, np.maximum(np.frexp(array)[1] - 8, -133))
+        return (np.round(array / step) * step).astype(np.float32)
     return array.astype(conv.dtype)
 
 
