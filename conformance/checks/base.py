@@ -191,6 +191,8 @@ class Check:
     compares_values = True
     # Whether the oracle has its truth for a convolution with neighbours.
     allows_neighbours = False
+    # Whether it makes the case's plain calls again, and so may meet an intermittent fault in them.
+    repeats_calls = False
     # The neighbour that it is about. Where a backend has none, it is not said to lack the check.
     neighbour = ""
 

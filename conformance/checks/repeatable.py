@@ -15,6 +15,7 @@ from conformance.model.roles import base
 class Repeatable(Check):
     name = "repeatable"
     operation = BACKWARD
+    repeats_calls = True
     position = 7
     label = "repeatable"
     allows_custom_rule = allows_neighbours = True

@@ -58,6 +58,7 @@ class Reuse(Check):
     position = 15
     label = "reuse"
     needs = ()
+    repeats_calls = True
     allows_custom_rule = allows_neighbours = True
 
     def applies(self, wrt: Collection[str]) -> bool:

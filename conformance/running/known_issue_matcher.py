@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from conformance.checks.reuse import REUSE
+from conformance.checks.registry import REGISTRY
 from conformance.config.backend import Backend
 from conformance.config.known_issues import Finding, KnownIssue, Rule
 from conformance.judging.records import CheckRecord
@@ -156,9 +156,9 @@ def _matched(issue: KnownIssue, rule: Rule, checks: Checks) -> set[str]:
         and rule.message in f"{check.detail}\n{check.diagnosis or ''}"
     }
     named = dict(_named(rule, matching))
-    # `reuse` makes the plain calls again, so a fault that comes and goes may show only there.
-    if issue.intermittent and REUSE.name in matching and _named(rule, checks):
-        named[REUSE.name] = matching[REUSE.name]
+    # Some checks make the plain calls again, so a fault that comes and goes may show only there.
+    if issue.intermittent and _named(rule, checks):
+        named |= {name: check for name, check in matching.items() if REGISTRY[name].repeats_calls}
     # One call computes several gradients, and nobody can tell which of them killed it.
     if any(check.verdict in FATAL for check in named.values()):
         return set(named) | {name for name, check in matching.items() if check.verdict in FATAL}

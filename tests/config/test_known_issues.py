@@ -60,6 +60,17 @@ def test_a_record_holds_from_the_release_that_showed_it_until_its_fix(
     assert bool(found.apply(make_case(**ORDINARY), verdict("fail")).checks) == holds
 
 
+@pytest.mark.parametrize("intermittent", [False, True])
+@pytest.mark.parametrize("check", ["reuse", "repeatable", "second_order"])
+def test_an_intermittent_fault_may_show_where_its_calls_are_made_again(
+    check, intermittent, tmp_path
+):
+    (tmp_path / "planted.yaml").write_text(f"{RECORD}intermittent: {intermittent}")
+    checks = verdict("pass") | {check: CheckRecord(verdict="fail")}
+    found = matcher(read_finding(tmp_path / "planted.yaml")).apply(make_case(**ORDINARY), checks)
+    assert found.checks == ({check} if intermittent and check != "second_order" else set())
+
+
 def test_only_the_witness_makes_a_record_stale(finding):
     assert not matcher(finding).apply(make_case(**ORDINARY), verdict("pass")).disproved
     assert matcher(finding).apply(finding.witness, verdict("pass")).disproved == [finding]
@@ -249,6 +260,8 @@ def test_a_record_excuses_its_fault_and_none_excuses_a_neighbour(name, fault, ne
 
 def test_a_findings_report_is_made_on_demand(tmp_path, monkeypatch):
     text = RECORD.replace("backend: torch, case", f"backend: '{planted('KernelInOihw')}', case")
+    # The release that was seen gets installed, and one of PyTorch would take gigabytes.
+    text = text.replace("torch==2.5.0", "numpy==2.0.0").replace("torch==2.9.0", "numpy==2.1.0")
     (tmp_path / "planted.yaml").write_text(
         text.replace("input: [3], kernel: 2", str(ORDINARY)[1:-1])
     )
