@@ -37,10 +37,13 @@ class TorchCompileAdapter(TorchAdapter):
     def settings(self, conv: Conv) -> Iterator[None]:
         # Each way of calling, and each other size, compiles anew. Eight are allowed by default.
         limit = torch._dynamo.config.patch(recompile_limit=RECOMPILES)
-        # Inductor would take code from its cache that was made for vectors of another width.
-        tag = torch.compiler.config.patch(cache_key_tag=torch.backends.cpu.get_cpu_capability())
+        tag = torch.compiler.config.patch(cache_key_tag=self.cache_tag(conv))
         with limit, tag, super().settings(conv):
             yield
+
+    def cache_tag(self, conv: Conv) -> str:
+        """Inductor would take code from its cache that was made for vectors of another width."""
+        return str(torch.backends.cpu.get_cpu_capability())
 
     def next_case(self) -> None:
         # Without a reset, a few recompiles use up the limit and the rest run eagerly.
@@ -126,15 +129,22 @@ class TorchDynamicAdapter(TorchCompileAdapter):
         with _config.patch(use_duck_shape=False), super().settings(conv):
             yield
 
+    def cache_tag(self, conv: Conv) -> str:
+        """A cached backward pass fits only the sizes that it was compiled for, and is served for
+        others too. A verdict would then depend on what earlier runs left in the cache."""
+        return f"{super().cache_tag(conv)} {conv!r}"
+
     def preamble(self, conv: Conv) -> list[str]:
         switch = ["from torch.fx.experimental import _config", "_config.use_duck_shape = False"]
         return [*super().preamble(conv), *switch]
 
     def execute(self, conv: Conv, function: Function, tensors: list[Any]) -> Sequence[Any]:
         x, w, b, *cotangents = tensors
-        # PyTorch compiles a size of 0 or 1 as a constant, and in a backward pass every spatial one.
+        # PyTorch compiles a size of 0 or 1 as a constant. A backward pass seldom bears another
+        # spatial size, so there the batch alone varies if it can.
+        spatial = not cotangents or conv.batch < 2
         axes = zip(conv.input, conv.output, conv.stride)
-        steps = [(2, 2 * s) if min(sizes) > 1 and not cotangents else (0, 0) for *sizes, s in axes]
+        steps = [(2, 2 * s) if spatial and min(sizes) > 1 else (0, 0) for *sizes, s in axes]
         narrow, wide = ([2 * (conv.batch > 1), 0, *growth] for growth in zip(*steps))
         if not any(narrow) or 0 in conv.output:
             raise Unsupported("the case has no size that PyTorch keeps dynamic")

@@ -5,7 +5,7 @@ description: >
   is [1, 1]. A stride of 32,768 takes 3 s. A transposed convolution meets it in its forward pass.
   TensorFlow with oneDNN takes 30 s for one channel, and cannot create the primitive for two.
   Without AVX-512, a stride of 2³¹ − 1 ends its 3-D forward pass in that way too, and 2²⁶ does not.
-  oneDNN itself asks for a scratchpad that no memory holds.
+  oneDNN itself, and PyTorch 2.16, ask for a scratchpad that no memory holds.
 witness:
   backend: torch
   case: {batch: 2, in_channels: 2, out_channels: 2, input: [3], kernel: 2, stride: 1000000}
@@ -27,12 +27,10 @@ applies:
     cpu: avx2
     checks: [grad_input, grad_kernel]
     verdicts: [timeout]
-  - backend: onednn
-    when: {op: conv, dtype: float32, last_stride: {min: 32769}}
-    cpu: avx2
-    checks: [grad_input]
-    verdicts: [error]
-    message: no room for the scratchpad
+  - {backend: onednn, when: {op: conv, dtype: float32, last_stride: {min: 32769}}, cpu: avx2,
+     checks: [grad_input], verdicts: [error], message: no room for the scratchpad}
+  - {backend: torch, when: {op: conv, dtype: float32, last_stride: {min: 32769}}, cpu: avx2,
+     checks: [grad_input], verdicts: [error], message: can't allocate memory}
   - backend: [torch, keras-torch]
     when: {op: conv_transpose, dtype: float32, batch: {min: 2}, last_stride: {min: 32769}}
     cpu: avx2

@@ -8,7 +8,7 @@ witness:
          padding_mode: replicate}
 seen: [torch==2.13.0]
 applies:
-  - backend: torch-compile
+  - backend: [torch-compile, torch-compile-dynamic]
     when: {padding_mode: replicate, rank: 2}
     checks: [grad_input]
     verdicts: [error]

@@ -8,7 +8,7 @@ witness:
          layout: channels_last, memory: {kernel: transposed}}
 seen: [torch==2.13.0]
 applies:
-  - backend: [torch, torch-grad-ops, torch-compile]
+  - backend: [torch, torch-grad-ops, torch-compile, torch-compile-dynamic]
     when: {op: conv, rank: 2, grouped: true, kernel: {any: 1}, taps: {min: 2},
            layout: channels_last, memory: {kernel: transposed}, dtype: {not: float64}}
     checks: [output, grad_input]
