@@ -19,34 +19,26 @@ from conformance.spec.resolve import resolve
 from conformance.testing import assert_conforms
 
 KEYS = {"batch": 5, "in_channels": 4, "out_channels": 6, "input": [8, 6], "kernel": 3, "padding": 1}
+_TURNS, _SECONDS_A_TURN = 15, 0.2
 
 
-def milliseconds(function: Callable[[], object], runs: int) -> float:
-    """The median, after one run that pays for imports and compilation."""
+def milliseconds(function: Callable[[], object]) -> float:
+    """The median of one turn."""
     times = []
-    for _ in range(runs + 1):
+    while sum(times) < _SECONDS_A_TURN:
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times[1:])
+    return 1000 * statistics.median(times)
 
 
-def main() -> None:
-    with Runner(load_config().backend("torch"), (), Settings()) as runner:
+def in_turns(functions: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """Each one's best turn. A shared machine has slow spells, and so each gets the same chances."""
+    turns = [{name: milliseconds(one) for name, one in functions.items()} for _ in range(_TURNS)]
+    return {name: min(turn[name] for turn in turns) for name in functions}
 
-        def one_case() -> None:
-            result = runner.run(resolve(KEYS))
-            assert result.verdict == "pass" and result.json_line()
 
-        in_worker = milliseconds(one_case, 200)
-    print(f"one case in a worker, from its keys to its line of results: {in_worker:.1f} ms")
-
-    conv2d = torch.nn.functional.conv2d
-    # Each call prints its summary.
-    with contextlib.redirect_stderr(io.StringIO()):
-        ours = milliseconds(lambda: assert_conforms(conv2d, like=conv2d, cases=[KEYS]), 200)
-    print(f"one case by assert_conforms: {ours:.2f} ms")
-
+def their_checkers() -> dict[str, Callable[[], object]]:
     rng = np.random.default_rng(0)
     x, w = rng.normal(size=(5, 4, 8, 6)), rng.normal(size=(6, 4, 3, 3))
     leaves = [torch.tensor(array, requires_grad=True) for array in (x, w)]
@@ -58,7 +50,7 @@ def main() -> None:
             lambda x, w: torch.nn.functional.conv2d(x, w, padding=1), leaves, fast_mode=fast
         )
 
-    for name, function in {
+    return {
         "torch.autograd.gradcheck": lambda: gradcheck(fast=False),
         "gradcheck's fast mode": lambda: gradcheck(fast=True),
         "tf.test.compute_gradient": lambda: tf.test.compute_gradient(
@@ -67,12 +59,30 @@ def main() -> None:
         "jax check_grads": lambda: check_grads(
             lambda x, w: jax.lax.conv(x, w, (1, 1), "SAME"), (x, w), 1, modes=["rev"]
         ),
-    }.items():
-        theirs = milliseconds(function, 200 if "fast" in name else 5)
-        print(f"  {name}: {theirs:.2f} ms, {theirs / ours:.2f}x that")
-        if "gradcheck" in name:
-            ratios.report(f"one case in a worker against {name}", in_worker / theirs)
-            ratios.report(f"one case in this process against {name}", ours / theirs)
+    }
+
+
+def main() -> None:
+    conv2d, theirs = torch.nn.functional.conv2d, their_checkers()
+    with Runner(load_config().backend("torch"), (), Settings()) as runner:
+
+        def in_a_worker() -> None:
+            """From the case's keys to its line of results."""
+            result = runner.run(resolve(KEYS))
+            assert result.verdict == "pass" and result.json_line()
+
+        ours = {
+            "one case in a worker": in_a_worker,
+            "one case in this process": lambda: assert_conforms(conv2d, like=conv2d, cases=[KEYS]),
+        }
+        # Each call of assert_conforms prints its summary.
+        with contextlib.redirect_stderr(io.StringIO()):
+            times = in_turns(ours | theirs)
+    for name, taken in times.items():
+        print(f"{name}: {taken:.2f} ms")
+    for other in "torch.autograd.gradcheck", "gradcheck's fast mode":
+        for name in ours:
+            ratios.report(f"{name} against {other}", times[name] / times[other])
 
 
 if __name__ == "__main__":
