@@ -204,13 +204,15 @@ class TorchAdapter(Splitting, BatchingAdapter):
             raise Unsupported("this release has no torch.autocast")
         with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
             y = self.convolve(conv, x, w, b)
-            if str(y.dtype).partition(".")[2] not in (conv.arithmetic, *self.kept_dtypes):
+        if str(y.dtype).partition(".")[2] not in (conv.arithmetic, *self.kept_dtypes):
+            # A release that lacks the dtype on this device turns autocast off, and only warns.
+            # The probe has a context of its own, as the kernel may have turned the last one off.
+            with torch.autocast(x.device.type, getattr(torch, conv.arithmetic)):
                 one = torch.ones(1, 1, device=x.device)
-                # A release that lacks the dtype on this device turns autocast off, and only warns.
-                if torch.mm(one, one).dtype == one.dtype:
-                    raise Unsupported(f"this release has no autocast to {conv.arithmetic} here")
-                text = f"under autocast the output is {y.dtype}, not {conv.arithmetic}"
-                raise Fault("dtype", text)
+                product = torch.mm(one, one)
+            if product.dtype == one.dtype:
+                raise Unsupported(f"this release has no autocast to {conv.arithmetic} here")
+            raise Fault("dtype", f"under autocast the output is {y.dtype}, not {conv.arithmetic}")
         return y.float()
 
     @per_case

@@ -158,3 +158,17 @@ def test_its_script_does_not_take_that_for_an_allowed_refusal(name, tmp_path):
         script = write_script(tmp_path, runner, runner.attempt(case), "output", 1, 60)
     done = python(script, cwd=tmp_path)
     assert (done.returncode, "ONNX Runtime refuses it" in done.stderr) == (1, True)
+
+
+@needs("torch")
+def test_a_kernel_that_leaves_autocast_off_is_not_taken_for_an_old_release():
+    import torch
+    from conformance.backends.torch_adapter import TorchAdapter
+
+    class LeavesItOff(TorchAdapter):
+        def convolve(self, conv, x, w, b):
+            torch.set_autocast_enabled("cpu", False)
+            return super().convolve(conv, x, w, b)
+
+    output = try_case(LeavesItOff(), make_case(**ORDINARY, autocast="bfloat16")).checks["output"]
+    assert (output.verdict, output.kind) == ("fail", "dtype")
