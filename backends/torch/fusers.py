@@ -47,9 +47,7 @@ class FoldingFuser(TorchFuser):
     def variants(self) -> list[str]:
         if not self.conv.batch_norm:
             return [""]
-        # Old releases cannot fold a transposed layer.
-        keywords = inspect.signature(torch.nn.utils.fuse_conv_bn_eval).parameters
-        if self.conv.transposed and "transpose" not in keywords:
+        if self.conv.transposed and not _folds_transposed_layers():
             return ["F.batch_norm"]
         return ["F.batch_norm", "fuse_conv_bn_eval"]
 
@@ -67,6 +65,11 @@ class FoldingFuser(TorchFuser):
             "bn.running_mean, bn.running_var = norm[2:]",
             f"y = torch.nn.utils.fuse_conv_bn_eval(layer, bn{keywords})(x)",
         ]
+
+
+def _folds_transposed_layers() -> bool:
+    """Old releases do not."""
+    return "transpose" in inspect.signature(torch.nn.utils.fuse_conv_bn_eval).parameters
 
 
 def variants(conv: Conv) -> list[str]:
